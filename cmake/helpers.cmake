@@ -1,0 +1,44 @@
+# The settings that all of the project's own targets share.
+function(tilewright_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
+                                           $<$<BOOL:${TILEWRIGHT_WERROR}>:-Werror>)
+  target_include_directories(${target} PRIVATE ${tilewright_SOURCE_DIR}
+                                               ${tilewright_SOURCE_DIR}/include)
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF
+    CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+endfunction()
+
+# A layer of the library, from every source under the current folder.
+function(tilewright_add_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(tilewright_${name} STATIC ${sources})
+  tilewright_configure(tilewright_${name})
+  target_link_libraries(tilewright_${name} PUBLIC ${ARGN})
+endfunction()
+
+# Lets `target` include "embedded_files.inc", which lists FILES of the current folder.
+function(tilewright_embed target)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.inc)
+  set(script ${tilewright_SOURCE_DIR}/cmake/embed_files.cmake)
+  add_custom_command(OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DOUTPUT=${output} -DROOT=${CMAKE_CURRENT_SOURCE_DIR}
+            "-DFILES=${ARGN}" -P ${script}
+    DEPENDS ${ARGN} ${script} VERBATIM)
+  target_sources(${target} PRIVATE ${output})
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+# A backend, from every source in the current folder, with the file PRELUDE embedded.
+function(tilewright_add_plugin name prelude)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_library(tilewright_${name} MODULE ${sources})
+  tilewright_configure(tilewright_${name})
+  tilewright_embed(tilewright_${name} ${prelude})
+  target_link_libraries(tilewright_${name} PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+  target_link_options(tilewright_${name} PRIVATE LINKER:--exclude-libs,ALL)
+  set_target_properties(tilewright_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
+    LIBRARY_OUTPUT_DIRECTORY ${tilewright_BINARY_DIR}/lib/tilewright-plugins)
+  add_dependencies(tilewright_plugins tilewright_${name})
+endfunction()

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/plugin.hpp"
+
+namespace tilewright::core {
+
+struct PluginFile {
+  std::string path;
+  std::shared_ptr<const Plugin> plugin;  ///< null if it did not load
+  std::string problem;
+};
+
+/// The folders of TILEWRIGHT_PLUGIN_PATH, then `tilewright-plugins` beside the library.
+std::vector<std::string> plugin_folders();
+
+/// Tries every shared library in `folders`. Of two plugins with one name, the first stands.
+std::vector<PluginFile> load_plugins(const std::vector<std::string>& folders);
+
+}  // namespace tilewright::core

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <tilewright/export.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tilewright {
+
+namespace core {
+class Device;
+}
+
+struct DeviceDescription {
+  std::string name;  ///< "cuda:0"
+  std::string model;
+  std::string driver;
+  std::string target;           ///< what kernels are compiled for: "sm_90a"
+  std::string unusable_reason;  ///< empty if it can be used
+  bool is_gpu = false;
+  int compute_units = 0;
+  int subgroup_size = 0;
+  int64_t memory_bytes = 0;
+};
+
+struct PluginDescription {
+  std::string name;  ///< empty if the file did not load
+  std::string path;
+  std::string problem;  ///< why it did not load, or has no devices
+  std::vector<DeviceDescription> devices;
+};
+
+/// Every file in the plugin folders, loaded or not.
+TILEWRIGHT_API std::vector<PluginDescription> list_plugins();
+
+/// A handle to a device, which is opened once and stays open for the life of the process.
+class TILEWRIGHT_API Device {
+ public:
+  /// The host: tensors there are copied to a device and back.
+  Device() = default;
+  /// "cuda", "vulkan:1" or "host". Throws InvalidArgument, listing what there is.
+  explicit Device(std::string_view name);
+  explicit Device(core::Device& device) : device_(&device) {}
+  /// The best GPU, else a CPU driver.
+  static Device best();
+  /// Runs on the application's own context: for "cuda", `native` is a CUcontext.
+  static Device adopt(std::string_view backend, void* native);
+
+  bool is_host() const { return device_ == nullptr; }
+  std::string name() const;
+  DeviceDescription description() const;
+  core::Device* internal() const { return device_; }
+
+  friend bool operator==(Device, Device) = default;
+
+ private:
+  core::Device* device_ = nullptr;
+};
+
+/// A queue of work on one device.
+class TILEWRIGHT_API Stream {
+ public:
+  /// The default stream of whichever device serves the call.
+  Stream() = default;
+  /// Views the application's cudaStream_t or hipStream_t.
+  explicit Stream(void* native) : handle_(native) {}
+  static Stream create(Device device);
+
+  void synchronize(Device device) const;
+  void* native() const { return handle_; }
+
+ private:
+  void* handle_ = nullptr;
+  std::shared_ptr<void> owner_;
+};
+
+}  // namespace tilewright

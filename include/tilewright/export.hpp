@@ -1,0 +1,3 @@
+#pragma once
+
+#define TILEWRIGHT_API __attribute__((visibility("default")))

@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(tilewright_test_support STATIC ${support_sources})
+tilewright_configure(tilewright_test_support)
+target_link_libraries(tilewright_test_support PUBLIC tilewright_core GTest::gtest GTest::gmock)
+
+# The program test_NAME, from every source in the current folder, linked with the given layers.
+function(tilewright_add_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(test_${name} ${sources})
+  tilewright_configure(test_${name})
+  target_link_libraries(test_${name} PRIVATE tilewright_test_support ${ARGN})
+  add_dependencies(test_${name} tilewright_plugins)
+  add_test(NAME ${name} COMMAND test_${name})
+endfunction()
+
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(folder IN LISTS folders)
+  cmake_path(GET folder PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
