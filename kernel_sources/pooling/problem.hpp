@@ -1,0 +1,107 @@
+// The pooling kind: each output is the mean or the maximum of a box of one channel's inputs.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "core/problem.hpp"
+
+namespace tilewright::kernels {
+
+enum class PoolingFold { average, maximum };
+
+/// One number for each spatial axis. `ceil_mode` shows in the output's shape alone.
+struct SlidingWindows {
+  Dims kernel_size;
+  Dims stride;
+  Dims padding;
+  Dims dilation;  ///< empty for all ones
+  bool count_include_pad = true;
+  std::optional<int64_t> divisor_override;
+};
+
+/// Windows that spread the output's extents evenly over the input's.
+struct AdaptiveWindows {
+  int spatial_rank = 2;
+};
+
+/// The `i32` tensors that cut mean_pooling's axis into sequences, and those into chunks.
+struct ChunkMap {
+  TensorSpec offsets;  ///< [sequences + 1]
+  TensorSpec indices;  ///< [chunks, 2]
+};
+
+/// The windows along one spatial axis.
+struct PoolingAxis {
+  /// The values are fixed: kernels know them as RULE_SLIDING and so on.
+  enum class Rule { sliding = 0, adaptive = 1, ragged = 2 };
+
+  Rule rule = Rule::sliding;
+  int64_t input = 1;
+  int64_t output = 1;
+  int64_t window = 1;  ///< the most taps that a window has
+  int64_t stride = 1;
+  int64_t padding = 0;
+  int64_t dilation = 1;
+
+  /// The inputs from a sliding window's first tap to its last.
+  int64_t reach() const { return (window - 1) * dilation + 1; }
+  /// Whether each output is the input at the same place.
+  bool is_identity() const { return rule == Rule::sliding && window == 1 && input == output; }
+  /// Whether a sliding window has taps outside the input.
+  bool overhangs() const { return padding > 0 || (output - 1) * stride + reach() > input; }
+};
+
+/// The constructors take valid tensors as the caller gave them. Inside, the input and the outputs
+/// have the five axes [batch, channels, depth, height, width], of which the missing have extent 1.
+class PoolingProblem : public core::Problem {
+ public:
+  static constexpr int kAxes = 3;
+
+  /// The tensors are [batch, channels, ...] or [channels, ...]. The call's are `input`, `output`
+  /// and, for a maximum that has them, `indices`.
+  PoolingProblem(PoolingFold fold, const SlidingWindows& windows, const TensorSpec& input,
+                 const TensorSpec& output, const std::optional<TensorSpec>& indices = {});
+  PoolingProblem(PoolingFold fold, AdaptiveWindows windows, const TensorSpec& input,
+                 const TensorSpec& output, const std::optional<TensorSpec>& indices = {});
+  /// mean_pooling, of [batch, seq, heads, dim]. The call's tensors are `input`, the map's `offsets`
+  /// and `indices` if there is one, and `output`. Sums are kept in f32.
+  PoolingProblem(int64_t chunk_size, const TensorSpec& input, const std::optional<ChunkMap>& map,
+                 const TensorSpec& output);
+
+  PoolingFold fold() const { return fold_; }
+  const std::array<PoolingAxis, kAxes>& axes() const { return axes_; }
+  bool counts_padding() const { return counts_padding_; }
+  std::optional<int64_t> divisor_override() const { return divisor_override_; }
+
+  const core::Operand& input() const { return operands().front(); }
+  const core::Operand& output() const { return operands()[is_ragged() ? 3 : 1]; }
+  bool has_indices() const { return operands().size() == 3; }
+  const core::Operand& indices() const { return operands()[2]; }
+  /// Only the last axis can be ragged.
+  bool is_ragged() const { return axes_.back().rule == PoolingAxis::Rule::ragged; }
+  const core::Operand& sequence_offsets() const { return operands()[1]; }
+  const core::Operand& chunk_indices() const { return operands()[2]; }
+
+  /// The most taps that a window has.
+  int64_t taps() const { return axes_[0].window * axes_[1].window * axes_[2].window; }
+
+  const core::Kind& kind() const override;
+  void draw_input(const core::Operand& input, core::InputStyle style, uint64_t seed,
+                  std::span<double> values) const override;
+  void reference(std::span<const core::InputValues> inputs, const core::Operand& output,
+                 std::span<const int64_t> elements, std::span<double> results) const override;
+  int64_t reference_cost() const override { return taps(); }
+  double tolerance(const core::Operand& output) const override;
+
+ private:
+  void add_tensors(int spatial_rank, const TensorSpec& input, const TensorSpec& output,
+                   const std::optional<TensorSpec>& indices);
+
+  PoolingFold fold_;
+  std::array<PoolingAxis, kAxes> axes_;
+  bool counts_padding_ = false;
+  std::optional<int64_t> divisor_override_;
+};
+
+}  // namespace tilewright::kernels
