@@ -1,0 +1,67 @@
+// Folds the elements along some axes into one result.
+#pragma once
+
+#include "kernel_sources/common/axes.hpp"
+
+namespace tilewright::kernels {
+
+/// Each has a row in folds.cpp and a file in folds/.
+enum class Fold {
+  sum,
+  mean,
+  prod,
+  amax,
+  amin,
+  var,  ///< with a second output, which takes the mean, it is var_mean
+  std,
+  argmax,
+  argmin,
+  logsumexp,
+  norm_1,
+  norm_2,
+  norm_inf,
+  all,
+  any,
+  count_nonzero,
+};
+
+struct ReductionParameters {
+  Fold fold = Fold::sum;
+  /// The reduced axes, counted from 0. An empty list reduces nothing. An index counts over them in
+  /// row-major order.
+  std::vector<int> axes;
+  double correction = 1;  ///< of a variance
+};
+
+class ReductionProblem : public core::Problem {
+ public:
+  /// The outputs may keep the reduced axes, with extent 1, or not. If they are floating, each
+  /// element of the input is first cast to their dtype.
+  ReductionProblem(const TensorSpec& input_spec, std::span<const TensorSpec> output_specs,
+                   const ReductionParameters& parameters);
+
+  const core::Kind& kind() const override;
+  void draw_input(const core::Operand& operand, core::InputStyle style, uint64_t seed,
+                  std::span<double> values) const override;
+  void reference(std::span<const core::InputValues> inputs, const core::Operand& operand,
+                 std::span<const int64_t> elements, std::span<double> results) const override;
+  int64_t reference_cost() const override { return length(); }
+  double tolerance(const core::Operand& operand) const override;
+
+  int64_t result_count() const { return count_of(kept); }
+  /// The elements that go into one result.
+  int64_t length() const { return count_of(reduced); }
+  /// What the input's elements are rounded to before they are folded.
+  DType cast_dtype() const {
+    return is_floating(outputs[0].dtype) ? outputs[0].dtype : input.dtype;
+  }
+
+  Fold fold;
+  double correction;
+  Axes kept;
+  Axes reduced;
+  core::Operand input;                 ///< has the kept axes, then the reduced
+  std::vector<core::Operand> outputs;  ///< have the kept axes
+};
+
+}  // namespace tilewright::kernels

@@ -1,0 +1,27 @@
+// Running sums and products along one axis.
+#pragma once
+
+#include "kernel_sources/common/axes.hpp"
+
+namespace tilewright::kernels {
+
+class ScanProblem : public LineProblem {
+ public:
+  enum class Operation { sum, product };
+
+  /// The tensors have one shape and dtype. `axis` counts from 0, and is 0 at rank 0.
+  ScanProblem(const TensorSpec& input_spec, const TensorSpec& output_spec, int axis,
+              Operation operation)
+      : LineProblem(input_spec, output_spec, axis), operation(operation) {}
+
+  const core::Kind& kind() const override;
+  void draw_input(const core::Operand& operand, core::InputStyle style, uint64_t seed,
+                  std::span<double> values) const override;
+  void reference(std::span<const core::InputValues> inputs, const core::Operand& operand,
+                 std::span<const int64_t> elements, std::span<double> results) const override;
+  int64_t reference_cost() const override { return along.extent; }
+
+  Operation operation;
+};
+
+}  // namespace tilewright::kernels

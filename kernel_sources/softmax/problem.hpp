@@ -1,0 +1,26 @@
+// Softmax and its logarithm along one axis.
+#pragma once
+
+#include "kernel_sources/common/axes.hpp"
+
+namespace tilewright::kernels {
+
+class SoftmaxProblem : public LineProblem {
+ public:
+  enum class Form { softmax, log_softmax };
+
+  /// Each element is first cast to the output's dtype. `axis` counts from 0, and is 0 at rank 0.
+  SoftmaxProblem(const TensorSpec& input_spec, const TensorSpec& output_spec, int axis, Form form)
+      : LineProblem(input_spec, output_spec, axis), form(form) {}
+
+  const core::Kind& kind() const override;
+  void draw_input(const core::Operand& operand, core::InputStyle style, uint64_t seed,
+                  std::span<double> values) const override;
+  void reference(std::span<const core::InputValues> inputs, const core::Operand& operand,
+                 std::span<const int64_t> elements, std::span<double> results) const override;
+  int64_t reference_cost() const override { return along.extent; }
+
+  Form form;
+};
+
+}  // namespace tilewright::kernels
