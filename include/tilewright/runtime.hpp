@@ -31,8 +31,25 @@ struct TILEWRIGHT_API Settings {
   std::string capture_path;  ///< a workload file that gets each new problem's line
   Allocator allocator;       ///< empty: the backend's own
 
+  /// How long the search for one problem may go on.
+  double budget_seconds = 1.5;
+  /// The part of the time for which the background worker may keep a device busy.
+  double background_share = 0.25;
+  /// The background worker leaves alone a problem whose buffers would need more.
+  int64_t background_memory_bytes = int64_t{1} << 30;
+  /// How many problems keep their plans and kernels loaded.
+  int64_t loaded_problems = 4096;
+
   /// The defaults, as the TILEWRIGHT_* variables change them.
   static Settings from_environment();
+};
+
+/// What a runtime has done so far.
+struct Statistics {
+  int64_t compiles = 0;
+  int64_t timings = 0;  ///< candidates timed
+  int64_t problems_tuned = 0;
+  int64_t cache_hits = 0;  ///< first calls that a stored winner served
 };
 
 /// A cache, a tuner and the kernels loaded so far. Copies share them.
@@ -43,6 +60,14 @@ class TILEWRIGHT_API Runtime {
   static const Runtime& shared();
 
   const Settings& settings() const;
+  Statistics statistics() const;
+
+  /// Returns when the background worker has left the devices, where it stays until it is resumed.
+  void pause_tuning() const;
+  void resume_tuning() const;
+  /// Returns when the background worker has nothing left to do, or is paused.
+  void wait_for_tuning() const;
+
   ops::RuntimeState& internal() const { return *state_; }
 
  private:

@@ -1,0 +1,51 @@
+// Looks after cache files. Unlike a call, which survives any fault in a cache, these functions
+// throw: InvalidArgument for a file that is missing or is no cache, and Error for anything else.
+#pragma once
+
+#include <tilewright/export.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tilewright {
+
+struct CacheEntry {
+  std::string line;
+  std::string backend;
+  std::string target;
+  std::string device;  ///< the model and its compute units; empty if untimed
+  std::string variant;
+  std::string config;
+  double seconds = 0;        ///< 0 if untimed
+  int64_t binary_bytes = 0;  ///< of the binaries that it names, which others may share
+  int64_t created = 0;       ///< in seconds since 1970
+};
+
+struct CacheChange {
+  int64_t winners = 0;  ///< added, replaced or removed
+  int64_t binaries = 0;
+  int64_t file_bytes = 0;  ///< afterwards
+};
+
+struct PruneLimits {
+  std::optional<int64_t> max_bytes;  ///< the oldest winners go until the file is this small
+  std::optional<int64_t> max_age_seconds;
+};
+
+TILEWRIGHT_API std::vector<CacheEntry> list_cache(const std::string& path);
+
+/// Of two winners for one problem and device, the faster stays. `into` is created if need be.
+TILEWRIGHT_API CacheChange merge_caches(const std::string& into, std::span<const std::string> from);
+
+/// Writes one compact file, fit to be shipped as a read-only cache. It replaces `to` in one step.
+TILEWRIGHT_API CacheChange export_cache(const std::string& path, const std::string& to);
+
+TILEWRIGHT_API CacheChange prune_cache(const std::string& path, const PruneLimits& limits);
+
+/// What is wrong with the file, its checksums or its winners' binaries; empty if nothing is.
+TILEWRIGHT_API std::vector<std::string> verify_cache(const std::string& path);
+
+}  // namespace tilewright
