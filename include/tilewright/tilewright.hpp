@@ -1,0 +1,10 @@
+// All of the public API.
+#pragma once
+
+#include <tilewright/device.hpp>
+#include <tilewright/error.hpp>
+#include <tilewright/log.hpp>
+#include <tilewright/operator.hpp>
+#include <tilewright/problem_line.hpp>
+#include <tilewright/runtime.hpp>
+#include <tilewright/tensor.hpp>
