@@ -86,9 +86,10 @@ class TILEWRIGHT_API Operator {
   std::vector<TensorSpec> output_specs(const TensorList& inputs) const;
   /// The problem that these tensors make. Outputs that are not given are as `call` allocates them.
   ProblemLine problem(const TensorList& inputs, const TensorList& outputs = {}) const;
-  /// Chooses and loads the kernels as a first call would, but touches no tensor. Returns the bytes
-  /// that a workspace has to hold.
-  int64_t workspace_bytes(const TensorList& inputs, const TensorList& outputs = {}) const;
+  /// Chooses and loads the kernels as a first call on `stream` would, but touches no tensor.
+  /// Returns the bytes that a workspace has to hold.
+  int64_t workspace_bytes(const TensorList& inputs, const TensorList& outputs = {},
+                          const Stream& stream = {}) const;
 
   const ops::OperatorState& internal() const { return *state_; }
 

@@ -5,6 +5,7 @@
 #include <tilewright/error.hpp>
 #include <tilewright/log.hpp>
 #include <tilewright/operator.hpp>
+#include <tilewright/operators.hpp>
 #include <tilewright/problem_line.hpp>
 #include <tilewright/runtime.hpp>
 #include <tilewright/tensor.hpp>

@@ -1,0 +1,324 @@
+#include <algorithm>
+
+#include "core/math.hpp"
+#include "kernel_sources/convolution/problem.hpp"
+#include "ops/rules/shapes.hpp"
+
+namespace tilewright::ops {
+namespace {
+
+constexpr int kAnyRank = 0;
+constexpr int64_t kLongestReach = int64_t{1} << 48;
+enum Slot { kInput, kWeight, kBias, kResidual };
+
+/// In the order of kernels::Activation.
+const std::vector<std::string_view>& activation_names() {
+  static const auto* const kNames =
+      new std::vector<std::string_view>{"none", "relu", "silu", "gelu"};
+  return *kNames;
+}
+
+/// What PyTorch's and ONNX's parameters both come down to.
+struct Window {
+  enum class Fill { as_given, same_upper, same_lower };
+
+  List stride, dilation;
+  List pads;  ///< one number for all sides, one for each axis, or all begins and then all ends
+  Fill fill = Fill::as_given;
+  int64_t groups = 1;
+};
+
+/// A window on given tensors, as the forward convolution sees it.
+struct Geometry {
+  int channel_axis = 1;
+  Dims stride, dilation, before, after;
+  Dims output;  ///< the forward output's whole shape
+
+  List pads() const {
+    List all(before.begin(), before.end());
+    all.insert(all.end(), after.begin(), after.end());
+    return all;
+  }
+};
+
+bool is_all(const List& values, int64_t value) {
+  return std::ranges::count(values, value) == std::ssize(values);
+}
+
+void add_axis(Geometry& geometry, const Window& window, int axis, int64_t extent, int64_t filter) {
+  const int64_t stride = geometry.stride[axis];
+  if (filter - 1 > kLongestReach / geometry.dilation[axis]) {
+    refuse("a filter of {} with dilation {} spans over 2^48", filter, geometry.dilation[axis]);
+  }
+  const int64_t reach = (filter - 1) * geometry.dilation[axis] + 1;
+  int64_t before = on_axis(window.pads, axis);
+  const int axes = geometry.stride.size();
+  int64_t after = std::ssize(window.pads) > axes ? window.pads[axes + axis] : before;
+  if (window.fill != Window::Fill::as_given) {
+    const int64_t covered = (core::ceil_div(extent, stride) - 1) * stride + reach;
+    const int64_t total = std::max<int64_t>(covered - extent, 0);
+    before = window.fill == Window::Fill::same_upper ? total / 2 : total - total / 2;
+    after = total - before;
+  }
+  const int64_t padded = before + extent + after;
+  if (padded < reach) {
+    refuse("weight spans {} on spatial axis {}, but the padded input has only {}; add padding",
+           reach, axis, padded);
+  }
+  geometry.before.push_back(before);
+  geometry.after.push_back(after);
+  geometry.output.push_back((padded - reach) / stride + 1);
+}
+
+/// `image` is the forward input, known to the caller as `name`.
+Geometry place_window(const Window& window, int axes, std::string_view name,
+                      const TensorSpec& image, const TensorSpec& weight) {
+  const int channels = channel_axis(name, image, axes);
+  if (weight.rank() != axes + 2) {
+    refuse("weight is {}, but must have {} axes", weight.text(), axes + 2);
+  }
+  if (weight.shape[0] == 0 || weight.shape[0] % window.groups != 0) {
+    refuse("weight is {}, but its first extent must be a positive multiple of the {} groups",
+           weight.text(), window.groups);
+  }
+  if (image.shape[channels] % window.groups != 0 ||
+      image.shape[channels] / window.groups != weight.shape[1]) {
+    refuse("{} has {} channels, but weight {} takes {} in each of {} group(s)", name,
+           image.shape[channels], weight.text(), weight.shape[1], window.groups);
+  }
+  if (weight.shape.from(2).product() == 0) {
+    refuse("weight is {}, but needs at least one tap on each spatial axis", weight.text());
+  }
+  if (image.elements() == 0 && image.shape[0] > 0 && image.shape[channels] > 0) {
+    refuse("{} is [{}], but only its batch or channels may be empty", name, image.shape.text());
+  }
+  Geometry geometry{channels, on_axes(window.stride, axes), on_axes(window.dilation, axes)};
+  if (channels == 1) geometry.output.push_back(image.shape[0]);
+  geometry.output.push_back(weight.shape[0]);
+  for (int axis = 0; axis < axes; ++axis) {
+    add_axis(geometry, window, axis, image.shape[channels + 1 + axis], weight.shape[2 + axis]);
+  }
+  return geometry;
+}
+
+class Convolution : public Rule {
+ public:
+  TensorSpec output(Inputs inputs) const override {
+    const TensorSpec& input = *inputs[kInput];
+    const std::string_view name = input_size_ ? "grad_output" : "input";
+    require_floating(name, input);
+    require_like("weight", *inputs[kWeight], input.dtype, inputs[kWeight]->shape);
+    const Geometry placed = geometry(inputs);
+    const int channels = placed.channel_axis;
+    if (input_size_ && input.shape != placed.output) {
+      refuse("grad_output is [{}], but input_size={} with these parameters makes [{}]",
+             input.shape.text(), input_size_->text(), placed.output.text());
+    }
+    Dims shape = input_size_.value_or(placed.output);
+    if (inputs[kBias] != nullptr) {
+      require_like("bias", *inputs[kBias], input.dtype, {shape[channels]});
+    }
+    // As in PyTorch, an input without channels has an output without channels.
+    if (input.shape[channels] == 0) shape[channels] = 0;
+    if (inputs[kResidual] != nullptr) {
+      require_like("residual", *inputs[kResidual], input.dtype, shape);
+    }
+    return laid_out_like(input, input.dtype, shape, channels);
+  }
+
+  void canonicalize(Inputs inputs, Arguments& arguments) const override {
+    if (inputs[kInput]->dtype != DType::f32) arguments.reset("allow_tf32");
+    arguments.reset("kernel_shape");
+    respell_padding(geometry(inputs), arguments);
+  }
+
+  std::shared_ptr<const core::Problem> lower(Inputs inputs, Outputs outputs) const override {
+    const auto optional = [](const TensorSpec* spec) {
+      return spec != nullptr ? std::optional(*spec) : std::nullopt;
+    };
+    const Geometry placed = geometry(inputs);
+    return std::make_shared<kernels::Convolution>(kernels::ConvolutionCall{
+        *inputs[kInput], *inputs[kWeight], optional(inputs[kBias]), optional(inputs[kResidual]),
+        outputs[0], placed.stride, placed.dilation, placed.before, placed.after, window_.groups,
+        input_size_.has_value(), allow_tf32_, activation_});
+  }
+
+ protected:
+  Convolution(Window window, const Arguments& arguments)
+      : window_(std::move(window)), allow_tf32_(arguments.get<bool>("allow_tf32")) {
+    const auto& names = activation_names();
+    const auto name = std::ranges::find(names, arguments.get<std::string>("activation"));
+    activation_ = static_cast<kernels::Activation>(name - names.begin());
+    if (const auto size = arguments.find<List>("input_size")) input_size_ = Dims(*size);
+  }
+
+  const Window& window() const { return window_; }
+  /// Refuses tensors whose rank does not suit the parameters.
+  virtual int spatial_rank(Inputs inputs) const = 0;
+  virtual void respell_padding(const Geometry& geometry, Arguments& arguments) const = 0;
+
+ private:
+  Geometry geometry(Inputs inputs) const {
+    const int axes = spatial_rank(inputs);
+    if (!input_size_)
+      return place_window(window_, axes, "input", *inputs[kInput], *inputs[kWeight]);
+    return place_window(window_, axes, "input_size",
+                        TensorSpec::contiguous(inputs[kInput]->dtype, *input_size_),
+                        *inputs[kWeight]);
+  }
+
+  Window window_;
+  std::optional<Dims> input_size_;  ///< only backward-input has it
+  bool allow_tf32_;
+  kernels::Activation activation_;
+};
+
+class TorchConvolution : public Convolution {
+ public:
+  TorchConvolution(int axes, const Arguments& arguments)
+      : Convolution(read_window(axes, arguments), arguments),
+        axes_(axes),
+        takes_pads_(arguments.find<List>("input_size").has_value()) {}
+
+ private:
+  static Window read_window(int axes, const Arguments& arguments) {
+    Window window{.stride = arguments.get<List>("stride"),
+                  .dilation = arguments.get<List>("dilation"),
+                  .pads = arguments.find<List>("padding").value_or(List{0}),
+                  .groups = arguments.get<int64_t>("groups")};
+    const auto keyword = arguments.find<std::string>("padding");
+    if (keyword == "same") {
+      if (!is_all(window.stride, 1)) {
+        refuse("padding=same needs stride=1, not {}; give numbers", text_of(window.stride));
+      }
+      window.fill = Window::Fill::same_upper;
+    }
+    if (const auto pads = arguments.find<List>("pads")) {
+      if (keyword || !is_all(window.pads, 0)) refuse("padding and pads are both given; keep one");
+      window.pads = *pads;
+    }
+    const auto size = arguments.find<List>("input_size");
+    if (size && std::ssize(*size) != axes + 2 && std::ssize(*size) != axes + 1) {
+      refuse("input_size={} must be the forward input's whole shape, of {} numbers", text_of(*size),
+             axes + 2);
+    }
+    return window;
+  }
+
+  int spatial_rank(Inputs /*inputs*/) const override { return axes_; }
+
+  void respell_padding(const Geometry& geometry, Arguments& arguments) const override {
+    if (geometry.before == geometry.after) {
+      arguments.set("padding", List(geometry.before.begin(), geometry.before.end()));
+      arguments.reset("pads");
+    } else if (takes_pads_) {
+      arguments.reset("padding");
+      arguments.set("pads", geometry.pads());
+    }
+  }
+
+  int axes_;
+  bool takes_pads_;
+};
+
+class OnnxConvolution : public Convolution {
+ public:
+  explicit OnnxConvolution(const Arguments& arguments)
+      : Convolution(read_window(arguments), arguments),
+        kernel_shape_(arguments.find<List>("kernel_shape")) {}
+
+ private:
+  static Window read_window(const Arguments& arguments) {
+    Window window{.stride = arguments.get<List>("strides"),
+                  .dilation = arguments.get<List>("dilations"),
+                  .pads = arguments.get<List>("pads"),
+                  .groups = arguments.get<int64_t>("group")};
+    const auto& auto_pad = arguments.get<std::string>("auto_pad");
+    if (auto_pad != "notset" && !is_all(window.pads, 0)) {
+      refuse("auto_pad={} and pads={} are both given; keep one", auto_pad, text_of(window.pads));
+    }
+    if (auto_pad == "same_upper") window.fill = Window::Fill::same_upper;
+    if (auto_pad == "same_lower") window.fill = Window::Fill::same_lower;
+    return window;
+  }
+
+  int spatial_rank(Inputs inputs) const override {
+    const TensorSpec& input = *inputs[kInput];
+    const TensorSpec& weight = *inputs[kWeight];
+    const int axes = input.rank() - 2;
+    if (axes < 1) refuse("input is {}, but must have at least 3 axes", input.text());
+    const auto require_length = [&](std::string_view name, const List& values, int length) {
+      if (values.size() == 1 || std::ssize(values) == length) return;
+      refuse("{}={} must have {} numbers for input {}", name, text_of(values), length,
+             input.text());
+    };
+    require_length("strides", window().stride, axes);
+    require_length("dilations", window().dilation, axes);
+    require_length("pads", window().pads, 2 * axes);
+    if (kernel_shape_ && weight.rank() == input.rank()) {
+      require_length("kernel_shape", *kernel_shape_, axes);
+      if (on_axes(*kernel_shape_, axes) != weight.shape.from(2)) {
+        refuse("kernel_shape={} disagrees with weight {}; leave it out", text_of(*kernel_shape_),
+               weight.text());
+      }
+    }
+    return axes;
+  }
+
+  void respell_padding(const Geometry& geometry, Arguments& arguments) const override {
+    // With a stride the pads vary with the extents, and a range of shapes has to keep one spelling.
+    if (window().fill != Window::Fill::as_given && !is_all(window().stride, 1)) return;
+    arguments.reset("auto_pad");
+    arguments.set("pads", geometry.pads());
+  }
+
+  std::optional<List> kernel_shape_;
+};
+
+Parameter keyword(std::string_view name, const std::vector<std::string_view>& keywords) {
+  return {.name = name, .type = Type::keyword, .fallback = keywords.front(), .keywords = keywords};
+}
+
+Definition convolution(std::string name, std::string_view input, std::vector<Parameter> parameters,
+                       bool allow_tf32, decltype(Definition::make_rule) make_rule) {
+  parameters.insert(parameters.end(),
+                    {flag("allow_tf32", allow_tf32), keyword("activation", activation_names()),
+                     flag("constant_weight")});
+  return {.name = std::move(name),
+          .parameters = std::move(parameters),
+          .make_rule = std::move(make_rule),
+          .inputs = {input, "weight", "bias", "residual"},
+          .required_inputs = 2};
+}
+
+}  // namespace
+
+std::vector<Definition> convolution_operators() {
+  std::vector<Definition> all;
+  const Parameter groups{"groups", Type::integer, "1", 1};
+  const Parameter input_size{"input_size", Type::list, "", 0, std::numeric_limits<int64_t>::max()};
+  for (const int axes : {1, 2, 3}) {
+    const Parameter stride = per_axis("stride", axes, "1", 1);
+    const Parameter dilation = per_axis("dilation", axes, "1", 1);
+    const Parameter pads = per_axis("pads", 2 * axes, "none", 0);
+    Parameter padding = per_axis("padding", axes, "0", 0);
+    padding.keywords = {"valid", "same"};
+    all.push_back(convolution(fmt::format("conv{}d", axes), "input",
+                              {stride, padding, dilation, groups}, true,
+                              rule<TorchConvolution>(axes)));
+    all.push_back(convolution(fmt::format("conv{}d_backward_input", axes), "grad_output",
+                              {input_size, stride, padding, pads, dilation, groups}, true,
+                              rule<TorchConvolution>(axes)));
+  }
+  all.push_back(convolution("onnx_conv", "input",
+                            {keyword("auto_pad", {"notset", "valid", "same_upper", "same_lower"}),
+                             per_axis("pads", kAnyRank, "0", 0),
+                             per_axis("strides", kAnyRank, "1", 1),
+                             per_axis("dilations", kAnyRank, "1", 1),
+                             {"group", Type::integer, "1", 1},
+                             per_axis("kernel_shape", kAnyRank, "none", 1)},
+                            false, rule<OnnxConvolution>()));
+  return all;
+}
+
+}  // namespace tilewright::ops

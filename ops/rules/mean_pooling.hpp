@@ -1,0 +1,9 @@
+#pragma once
+
+#include "ops/definition.hpp"
+
+namespace tilewright::ops {
+
+Definition mean_pooling();
+
+}  // namespace tilewright::ops

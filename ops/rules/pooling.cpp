@@ -1,0 +1,180 @@
+#include "core/math.hpp"
+#include "kernel_sources/pooling/problem.hpp"
+#include "ops/rules/mean_pooling.hpp"
+#include "ops/rules/shapes.hpp"
+
+namespace tilewright::ops {
+namespace {
+
+using kernels::PoolingFold;
+using kernels::PoolingProblem;
+
+void require_extents(const TensorSpec& input, int first_axis) {
+  for (int axis = first_axis; axis < input.rank(); ++axis) {
+    if (input.shape[axis] > 0) continue;
+    refuse("axis {} of input {} is empty, but needs at least one element", axis, input.text());
+  }
+}
+
+std::optional<TensorSpec> indices_among(Outputs outputs) {
+  return outputs.size() > 1 ? std::optional(outputs[1]) : std::nullopt;
+}
+
+class SlidingPool : public Rule {
+ public:
+  SlidingPool(PoolingFold fold, int axes, const Arguments& arguments)
+      : fold_(fold), axes_(axes), ceil_mode_(arguments.get<bool>("ceil_mode")) {
+    const List& kernel_size = arguments.get<List>("kernel_size");
+    windows_ = {on_axes(kernel_size, axes),
+                on_axes(arguments.find<List>("stride").value_or(kernel_size), axes),
+                on_axes(arguments.get<List>("padding"), axes),
+                on_axes(arguments.find<List>("dilation").value_or(List{1}), axes),
+                arguments.find<bool>("count_include_pad").value_or(true),
+                arguments.find<int64_t>("divisor_override")};
+    if (windows_.divisor_override == 0) refuse("divisor_override must not be 0; leave it out");
+    for (int axis = 0; axis < axes; ++axis) {
+      if (windows_.padding[axis] <= windows_.kernel_size[axis] / 2) continue;
+      refuse("padding={} must be at most half of kernel_size={}", windows_.padding.text(),
+             windows_.kernel_size.text());
+    }
+  }
+
+  TensorSpec output(Inputs inputs) const override {
+    const TensorSpec& input = *inputs[0];
+    require_floating("input", input);
+    const int channels = channel_axis("input", input, axes_);
+    require_extents(input, channels);
+    Dims shape = input.shape;
+    for (int axis = 0; axis < axes_; ++axis) {
+      int64_t& extent = shape[channels + 1 + axis];
+      // PyTorch's avg_pool3d alone does not let the padding make room for a window.
+      const bool too_short =
+          fold_ == PoolingFold::average && axes_ == 3 && extent < windows_.kernel_size[axis];
+      extent = window_count(extent, axis);
+      if (extent >= 1 && !too_short) continue;
+      refuse("a window that spans {} does not fit axis {} of input {}; use a smaller kernel_size",
+             reach(axis), channels + 1 + axis, input.text());
+    }
+    return laid_out_like(input, input.dtype, shape, channels);
+  }
+
+  void canonicalize(Inputs /*inputs*/, Arguments& arguments) const override {
+    if (windows_.stride == windows_.kernel_size) arguments.reset("stride");
+    if (windows_.stride == Dims::filled(axes_, 1)) arguments.reset("ceil_mode");
+    if (windows_.divisor_override || windows_.padding == Dims::filled(axes_, 0)) {
+      arguments.reset("count_include_pad");
+    }
+  }
+
+  std::shared_ptr<const core::Problem> lower(Inputs inputs, Outputs outputs) const override {
+    return std::make_shared<PoolingProblem>(fold_, windows_, *inputs[0], outputs[0],
+                                            indices_among(outputs));
+  }
+
+ private:
+  int64_t reach(int axis) const {
+    return (windows_.kernel_size[axis] - 1) * windows_.dilation[axis] + 1;
+  }
+
+  int64_t window_count(int64_t extent, int axis) const {
+    const int64_t stride = windows_.stride[axis];
+    const int64_t padding = windows_.padding[axis];
+    const int64_t slack = extent + 2 * padding - reach(axis);
+    if (!ceil_mode_) return core::floor_div(slack, stride) + 1;
+    const int64_t last = core::floor_div(slack + stride - 1, stride);
+    const bool starts_past_input = last * stride >= extent + padding;
+    return starts_past_input ? last : last + 1;
+  }
+
+  PoolingFold fold_;
+  int axes_;
+  bool ceil_mode_;
+  kernels::SlidingWindows windows_;
+};
+
+class AdaptivePool : public Rule {
+ public:
+  static constexpr int kAxes = 2;
+
+  AdaptivePool(PoolingFold fold, const Arguments& arguments)
+      : fold_(fold), sizes_(arguments.get<List>("output_size")) {}
+
+  TensorSpec output(Inputs inputs) const override {
+    const TensorSpec& input = *inputs[0];
+    require_floating("input", input);
+    const int channels = channel_axis("input", input, kAxes);
+    require_extents(input, fold_ == PoolingFold::maximum ? 1 : channels + 1);
+    Dims shape = input.shape;
+    for (int axis = 0; axis < kAxes; ++axis) {
+      if (on_axis(sizes_, axis) != kNoneEntry) shape[channels + 1 + axis] = on_axis(sizes_, axis);
+    }
+    return laid_out_like(input, input.dtype, shape, channels);
+  }
+
+  void canonicalize(Inputs inputs, Arguments& arguments) const override {
+    const Dims extents = inputs[0]->shape.from(inputs[0]->rank() - kAxes);
+    List sizes;
+    for (int axis = 0; axis < kAxes; ++axis) {
+      const int64_t size = on_axis(sizes_, axis);
+      sizes.push_back(size == extents[axis] ? kNoneEntry : size);
+    }
+    arguments.set("output_size", sizes);
+  }
+
+  std::shared_ptr<const core::Problem> lower(Inputs inputs, Outputs outputs) const override {
+    return std::make_shared<PoolingProblem>(fold_, kernels::AdaptiveWindows{kAxes}, *inputs[0],
+                                            outputs[0], indices_among(outputs));
+  }
+
+ private:
+  PoolingFold fold_;
+  List sizes_;
+};
+
+std::vector<Parameter> window_parameters(int axes) {
+  return {per_axis("kernel_size", axes, "", 1), per_axis("stride", axes, "none", 1),
+          per_axis("padding", axes, "0", 0)};
+}
+
+Definition average_pool(int axes) {
+  std::vector<Parameter> parameters = window_parameters(axes);
+  parameters.insert(parameters.end(), {flag("ceil_mode"), flag("count_include_pad", true)});
+  if (axes > 1) parameters.push_back({"divisor_override", Type::integer, "none"});
+  return {fmt::format("avg_pool{}d", axes), parameters,
+          rule<SlidingPool>(PoolingFold::average, axes)};
+}
+
+Definition maximum_pool(int axes) {
+  std::vector<Parameter> parameters = window_parameters(axes);
+  parameters.insert(parameters.end(), {per_axis("dilation", axes, "1", 1), flag("ceil_mode")});
+  return {fmt::format("max_pool{}d", axes), parameters,
+          rule<SlidingPool>(PoolingFold::maximum, axes)};
+}
+
+Definition adaptive_pool(std::string name, PoolingFold fold) {
+  Parameter output_size = per_axis("output_size", AdaptivePool::kAxes, "", 0);
+  output_size.has_none_entries = true;
+  return {std::move(name), {output_size}, rule<AdaptivePool>(fold)};
+}
+
+Definition with_indices(Definition definition) {
+  definition.name += "_with_indices";
+  definition.outputs.push_back({"indices", DType::i64});
+  return definition;
+}
+
+}  // namespace
+
+std::vector<Definition> pooling_operators() {
+  std::vector<Definition> all;
+  for (const int axes : {1, 2, 3}) {
+    all.insert(all.end(),
+               {average_pool(axes), maximum_pool(axes), with_indices(maximum_pool(axes))});
+  }
+  const Definition adaptive_maximum = adaptive_pool("adaptive_max_pool2d", PoolingFold::maximum);
+  all.insert(all.end(), {adaptive_pool("adaptive_avg_pool2d", PoolingFold::average),
+                         adaptive_maximum, with_indices(adaptive_maximum), mean_pooling()});
+  return all;
+}
+
+}  // namespace tilewright::ops
