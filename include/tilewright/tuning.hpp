@@ -65,7 +65,8 @@ struct ProblemReport {
 
   CandidateName choice;
   Origin origin = Origin::nothing_to_run;
-  double seconds = 0;             ///< of one call; 0 if it has not been timed
+  double seconds = 0;  ///< of one call; 0 if it has not been timed
+  CandidateName best_guess;
   double best_guess_seconds = 0;  ///< likewise
   int64_t scratch_bytes = 0;
   int launches = 0;
@@ -82,6 +83,13 @@ struct TuneProgress {
   size_t candidates = 0;
 };
 
+/// A candidate that is not to be run, as when it has hung or crashed an earlier process.
+struct DroppedCandidate {
+  size_t problem = 0;
+  CandidateName name;
+  std::string reason;
+};
+
 struct TuneOptions {
   /// For each problem; by default the runtime's. The best guess is tried whatever it says.
   std::optional<double> budget_seconds;
@@ -89,8 +97,10 @@ struct TuneOptions {
   bool exhaustive = false;
   /// A stored winner stands unless this is set, or an exhaustive search would try more than it did.
   bool retune = false;
+  std::vector<DroppedCandidate> dropped;
 
-  /// The three callbacks are called on the caller's thread.
+  /// Called, like the other callbacks, on the caller's thread: each time before a candidate runs.
+  std::function<void(size_t problem, const CandidateName&)> on_start;
   std::function<void(const TuneProgress&)> on_progress;
   /// The problem's winner is in the cache by then.
   std::function<void(size_t problem, const ProblemReport&)> on_result;
