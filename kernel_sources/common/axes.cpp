@@ -62,6 +62,12 @@ int64_t offset_of(const Axes& axes, AxisField stride, int64_t index) {
   return offset;
 }
 
+bool lie_side_by_side(const Axes& lines, const Axis& along) {
+  if (along.extent <= 1) return true;
+  const int64_t distance = lines.back().input_stride;
+  return distance != 0 && (distance < along.input_stride || along.input_stride == 0);
+}
+
 TensorSpec with_axes(TensorSpec spec, const Axes& axes, AxisField stride) {
   spec.shape = spec.strides = {};
   for (const Axis& axis : axes) {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/problem.hpp"
+#include "core/plan.hpp"
 
 namespace tilewright::kernels {
 
@@ -32,6 +32,8 @@ int64_t count_of(const Axes& axes);
 std::vector<int64_t> values_of(const Axes& axes, AxisField field);
 /// The offset of the position that is number `index` in row-major order.
 int64_t offset_of(const Axes& axes, AxisField stride, int64_t index);
+/// Whether neighbouring lines are nearer in the input than a line's neighbouring elements.
+bool lie_side_by_side(const Axes& lines, const Axis& along);
 /// `spec` with other axes.
 TensorSpec with_axes(TensorSpec spec, const Axes& axes, AxisField stride);
 
@@ -45,6 +47,9 @@ class LineProblem : public core::Problem {
   Axis along;
 
   int64_t line_count() const { return count_of(lines); }
+  bool has_columns() const { return lie_side_by_side(lines, along); }
+  /// Tells a kernel of the kind what to compute.
+  virtual void define_operation(core::Launch& launch) const = 0;
 
  protected:
   LineProblem(const TensorSpec& input_spec, const TensorSpec& output_spec, int axis);

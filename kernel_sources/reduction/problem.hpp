@@ -2,28 +2,9 @@
 #pragma once
 
 #include "kernel_sources/common/axes.hpp"
+#include "kernel_sources/reduction/folds.hpp"
 
 namespace tilewright::kernels {
-
-/// Each has a row in folds.cpp and a file in folds/.
-enum class Fold {
-  sum,
-  mean,
-  prod,
-  amax,
-  amin,
-  var,  ///< with a second output, which takes the mean, it is var_mean
-  std,
-  argmax,
-  argmin,
-  logsumexp,
-  norm_1,
-  norm_2,
-  norm_inf,
-  all,
-  any,
-  count_nonzero,
-};
 
 struct ReductionParameters {
   Fold fold = Fold::sum;
@@ -51,10 +32,6 @@ class ReductionProblem : public core::Problem {
   int64_t result_count() const { return count_of(kept); }
   /// The elements that go into one result.
   int64_t length() const { return count_of(reduced); }
-  /// What the input's elements are rounded to before they are folded.
-  DType cast_dtype() const {
-    return is_floating(outputs[0].dtype) ? outputs[0].dtype : input.dtype;
-  }
 
   Fold fold;
   double correction;

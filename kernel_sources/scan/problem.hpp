@@ -20,6 +20,7 @@ class ScanProblem : public LineProblem {
   void reference(std::span<const core::InputValues> inputs, const core::Operand& operand,
                  std::span<const int64_t> elements, std::span<double> results) const override;
   int64_t reference_cost() const override { return along.extent; }
+  void define_operation(core::Launch& launch) const override;
 
   Operation operation;
 };

@@ -1,0 +1,58 @@
+// One exchange of words among the CLUSTER workgroups of a cluster, through distributed shared
+// memory. Asynchronous stores that a barrier counts need no fence, and so no trip to the L2 cache.
+
+__shared__ u64 cluster_arrivals;
+
+FN u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
+
+FN u32 address_in_workgroup(const void* pointer, i32 rank) {
+  u32 address;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;"
+      : "=r"(address)
+      : "r"(shared_address(pointer)), "r"(rank));
+  return address;
+}
+
+// Tells the others, without waiting for them, that this workgroup is ready for `count` words.
+FN void cluster_expect(i32 count) {
+  if (thread_id() == 0) {
+    asm volatile(
+        "mbarrier.init.shared::cta.b64 [%0], 1;"
+        "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
+        "fence.mbarrier_init.release.cluster;" ::"r"(shared_address(&cluster_arrivals)),
+        "r"(count * 4)
+        : "memory");
+  }
+  __syncwarp();
+  asm volatile("barrier.cluster.arrive.relaxed.aligned;");
+}
+
+FN bool cluster_words_arrived() {
+  u32 arrived;
+  asm volatile(
+      "{ .reg .pred done;"
+      "mbarrier.try_wait.parity.shared::cta.b64 done, [%1], 0;"
+      "selp.u32 %0, 1, 0, done; }"
+      : "=r"(arrived)
+      : "r"(shared_address(&cluster_arrivals))
+      : "memory");
+  return arrived != 0;
+}
+
+// Each subgroup writes its `count` words to `slot` in every workgroup, then waits for the others'.
+FN void cluster_exchange(u32* slot, u32x4 words, i32 count) {
+  asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
+  if (lane_id() < CLUSTER) {
+    UNROLL for (i32 i = 0; i < count; ++i) {
+      asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];"
+                   :
+                   : "r"(address_in_workgroup(slot + i, lane_id())), "r"(words[i]),
+                     "r"(address_in_workgroup(&cluster_arrivals, lane_id()))
+                   : "memory");
+    }
+  }
+  for (i32 tries = 0; !cluster_words_arrived(); ++tries) {
+    if (tries == 1 << 26) __trap();
+  }
+  __syncwarp();
+}

@@ -1,0 +1,248 @@
+#include <algorithm>
+
+#include "kernel_sources/common/line_variants.hpp"
+
+namespace tilewright::kernels {
+namespace {
+
+/// Shorter rows are never worth more than one workgroup, or more than one step.
+constexpr int kLongRowPacks = 1024;
+
+bool is_contiguous(const LineProblem& problem) {
+  return problem.along.input_stride == 1 && problem.along.output_stride == 1;
+}
+
+/// The widest pack that divides every row of both tensors evenly.
+int even_pack(const LineProblem& problem) {
+  const auto most =
+      static_cast<int>(core::power_of_two_factor(problem.along.extent, full_pack(problem)));
+  return std::min(aligned_pack(problem.input, problem.lines, &Axis::input_stride, most),
+                  aligned_pack(problem.output, problem.lines, &Axis::output_stride, most));
+}
+
+/// Whether a row may lie otherwise among the input's packs than among the output's.
+bool is_shifted(const LineProblem& problem, int pack) {
+  const auto differs = [&](const Axis& axis) {
+    return (axis.input_stride - axis.output_stride) % pack != 0;
+  };
+  return aligned_pack(problem.input, {}, &Axis::input_stride, pack) < pack ||
+         aligned_pack(problem.output, {}, &Axis::output_stride, pack) < pack ||
+         std::ranges::any_of(problem.lines, differs);
+}
+
+std::vector<RowTiling> holding_tilings(const RowShape& shape, int smallest_team,
+                                       const Target& target) {
+  const int largest = workgroup_size_up_to(1024, target);
+  std::vector<RowTiling> tilings = row_tilings(shape, target, smallest_team, largest);
+  tilings.push_back(RowTiling::covering(shape, shape.most_packs(), smallest_team, largest));
+  std::erase_if(tilings, [&](const RowTiling& tiling) { return !tiling.holds(shape); });
+  // A workgroup that has its compute unit to itself leaves the memory idle while it computes.
+  std::ranges::stable_partition(tilings,
+                                [](const RowTiling& tiling) { return tiling.team <= 512; });
+  return tilings;
+}
+
+class WholeRow : public RowVariant {
+ public:
+  using RowVariant::RowVariant;
+
+  Fit fit_rows(const LineProblem& problem, const Target& target) const override {
+    if (configs(problem, target).empty())
+      return Fit::refused("a row outgrows a workgroup's registers");
+    const RowShape shape = shape_of(problem);
+    const int longest = shape.rows < target.compute_units ? 16 << 10 : 32 << 10;
+    return Fit::good_if(!target.has(TW_FEATURE_CLUSTERS) || shape.row_bytes() <= longest);
+  }
+
+  std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
+    std::vector<int> packs = {shape_of(problem).pack};
+    if (is_contiguous(problem) && problem.along.extent >= 4 * full_pack(problem)) {
+      packs.push_back(packs[0] == full_pack(problem) ? even_pack(problem) : full_pack(problem));
+    }
+    std::vector<Config> configs;
+    for (const int pack : packs) {
+      for (const RowTiling& tiling : holding_tilings(shape_of(problem, pack), 1, target)) {
+        add_unique(configs, tiling.config());
+      }
+    }
+    return configs;
+  }
+};
+
+class ClusterRow : public RowVariant {
+ public:
+  using RowVariant::RowVariant;
+
+  Fit fit_rows(const LineProblem& problem, const Target& target) const override {
+    if (!target.has(TW_FEATURE_CLUSTERS)) return Fit::refused("the device has no clusters");
+    if (shape_of(problem).packs < kLongRowPacks) return Fit::refused("the rows are too short");
+    if (configs(problem, target).empty())
+      return Fit::refused("a row outgrows a cluster's registers");
+    return Fit::good();
+  }
+
+  std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
+    const RowShape shape = shape_of(problem);
+    const int64_t to_fill = ceil_div(target.compute_units, shape.rows);
+    const int64_t to_hold = ceil_div(shape.packs, 128 * shape.most_packs());
+    const auto best = static_cast<int>(std::clamp<int64_t>(
+        core::next_power_of_two(std::max(to_fill, to_hold)), 2, kLargestCluster));
+    std::vector<Config> configs;
+    for (const int size : {best, best / 2, best * 2}) {
+      if (size < 2 || size > kLargestCluster) continue;
+      for (const RowTiling& tiling :
+           holding_tilings(shape.share(size), target.subgroup_size, target)) {
+        add_unique(configs, tiling.config("cluster", size));
+      }
+    }
+    return configs;
+  }
+
+  Plan plan(const LineProblem& problem, const Target& target, const Config& config,
+            Binding binding) const override {
+    const int size = config["cluster"];
+    return {.launches = {launch(problem, target, RowTiling::of(config), {.splits = size}, binding)
+                             .constant("CLUSTER", size)
+                             .cluster(size)}};
+  }
+};
+
+class StreamedRow : public RowVariant {
+ public:
+  using RowVariant::RowVariant;
+
+  Fit fit_rows(const LineProblem& problem, const Target& target) const override {
+    const RowShape shape = shape_of(problem);
+    if (shape.packs < kLongRowPacks) return Fit::refused("the rows are too short");
+    if (shape.needs_splitting(target)) return Fit::refused("the rows are too few and too long");
+    return Fit::good_if(4 * shape.rows >= 3 * target.compute_units);
+  }
+
+  std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
+    const RowShape shape = shape_of(problem);
+    const int packs = shape.most_packs() / 2;
+    std::vector<Config> configs;
+    for (const int threads : {std::max(streaming_team(shape.rows, target), 512), 1024, 256}) {
+      add_unique(configs,
+                 RowTiling{shape.pack, workgroup_size_up_to(threads, target), packs}.config());
+    }
+    return configs;
+  }
+};
+
+class SplitRow : public RowVariant {
+ public:
+  using RowVariant::RowVariant;
+
+  Fit fit_rows(const LineProblem& problem, const Target& target) const override {
+    const RowShape shape = shape_of(problem);
+    if (shape.packs < kLongRowPacks) return Fit::refused("the rows are too short");
+    if (shape.rows > 4 * target.compute_units) return Fit::refused("the rows fill the device");
+    return Fit::good();
+  }
+
+  std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
+    const RowShape shape = shape_of(problem);
+    const int best = shape.packs_per_thread(target);
+    const int team = workgroup_size_up_to(256, target);
+    return {RowTiling{shape.pack, team, best}.config("per_unit", 8),
+            RowTiling{shape.pack, team, best}.config("per_unit", 4),
+            RowTiling{shape.pack, team, best == 1 ? 2 : best / 2}.config("per_unit", 8)};
+  }
+
+  Plan plan(const LineProblem& problem, const Target& target, const Config& config,
+            Binding binding) const override {
+    const RowTiling tiling = RowTiling::of(config);
+    const RowShape shape = shape_of(problem, tiling.pack);
+    const Split split =
+        Split::filling(tiling.tiles(shape.packs), shape.rows, config["per_unit"], target);
+    return two_pass_plan(launch(problem, target, tiling, split, binding),
+                         shape.rows * split.splits * state_words() * 4);
+  }
+};
+
+class Strided : public RowVariant {
+ public:
+  using RowVariant::RowVariant;
+
+  Fit fit(const LineProblem& problem, const Target& target) const override {
+    return fit_rows(problem, target);
+  }
+
+  Fit fit_rows(const LineProblem& problem, const Target& target) const override {
+    if (shape_of(problem).needs_splitting(target))
+      return Fit::refused("the rows are too few and too long");
+    return Fit::possible();
+  }
+
+  std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
+    return strided_configs(problem.line_count(), problem.along.extent, problem.has_columns(),
+                           target);
+  }
+};
+
+}  // namespace
+
+Fit RowVariant::fit(const LineProblem& problem, const Target& target) const {
+  if (problem.has_columns()) return Fit::refused("the axis is not innermost");
+  return fit_rows(problem, target);
+}
+
+Plan RowVariant::plan(const LineProblem& problem, const Target& target, const Config& config,
+                      Binding binding) const {
+  const RowTiling tiling = RowTiling::of(config);
+  const Split split = Split::of(tiling.tiles(shape_of(problem, tiling.pack).packs), 1);
+  return {.launches = {launch(problem, target, tiling, split, binding)}};
+}
+
+RowShape RowVariant::shape_of(const LineProblem& problem) {
+  if (!is_contiguous(problem)) return shape_of(problem, 1);
+  return shape_of(problem,
+                  preferred_pack(problem.along.extent, even_pack(problem), full_pack(problem)));
+}
+
+RowShape RowVariant::shape_of(const LineProblem& problem, int pack) {
+  const bool starts_aligned =
+      aligned_pack(problem.output, problem.lines, &Axis::output_stride, pack) == pack;
+  return {.rows = problem.line_count(),
+          .packs = ceil_div(problem.along.extent + (starts_aligned ? 0 : pack - 1), pack),
+          .pack = pack,
+          .pack_bytes = pack * kPackBytes / full_pack(problem)};
+}
+
+Launch RowVariant::launch(const LineProblem& problem, const Target& target, const RowTiling& tiling,
+                          const Split& split, Binding binding) const {
+  const int pack = tiling.pack;
+  // A generic binary has to serve the odd lengths too.
+  const bool is_generic = binding == Binding::generic;
+  const bool is_ragged = pack > 1 && (is_generic || pack > even_pack(problem));
+  const int64_t covered = split.splits * split.steps * tiling.team * tiling.packs * pack;
+  Launch launch = line_launch(file(), problem, binding);
+  launch.constant("RAGGED_ROWS", is_ragged)
+      .constant("SHIFTED_ROWS", is_shifted(problem, pack))
+      .constant("WHOLE_TILES", !is_generic && !is_ragged && covered == problem.along.extent);
+  tiling.apply(launch, problem.line_count(), split, target);
+  return launch;
+}
+
+const Variant* whole_row_variant(std::string_view name, std::string_view file) {
+  return new WholeRow(name, file);
+}
+
+const Variant* cluster_row_variant(std::string_view name, std::string_view file) {
+  return new ClusterRow(name, file);
+}
+
+const Variant* streamed_row_variant(std::string_view name, std::string_view file) {
+  return new StreamedRow(name, file);
+}
+
+const Variant* split_row_variant(std::string_view name, std::string_view file, int state_words) {
+  return new SplitRow(name, file, state_words);
+}
+
+const Variant* strided_variant(std::string_view name, std::string_view file) {
+  return new Strided(name, file);
+}
+
+}  // namespace tilewright::kernels

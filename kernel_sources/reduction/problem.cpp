@@ -1,0 +1,94 @@
+#include "kernel_sources/reduction/problem.hpp"
+
+#include <algorithm>
+
+#include "core/element.hpp"
+#include "kernel_sources/common/line_inputs.hpp"
+#include "kernel_sources/reduction/variants.hpp"
+
+namespace tilewright::kernels {
+namespace {
+
+constexpr AxisField kOutputStrides[] = {&Axis::output_stride, &Axis::second_output_stride};
+
+}  // namespace
+
+ReductionProblem::ReductionProblem(const TensorSpec& input_spec,
+                                   std::span<const TensorSpec> output_specs,
+                                   const ReductionParameters& parameters)
+    : fold(parameters.fold), correction(parameters.correction) {
+  for (int i = 0; i < input_spec.rank(); ++i) {
+    Axis axis{input_spec.shape[i], input_spec.strides[i]};
+    if (std::ranges::find(parameters.axes, i) != parameters.axes.end()) {
+      reduced.push_back(axis);
+      continue;
+    }
+    for (size_t o = 0; o < output_specs.size(); ++o) {
+      const bool keeps_axes = output_specs[o].rank() == input_spec.rank();
+      axis.*kOutputStrides[o] =
+          output_specs[o].strides[keeps_axes ? i : static_cast<int>(kept.size())];
+    }
+    kept.push_back(axis);
+  }
+  const bool needs_positions = fold == Fold::argmax || fold == Fold::argmin;
+  reduced = collapse(needs_positions ? reduced : sort_by_input_stride(reduced));
+  kept = collapse(sort_by_input_stride(kept));
+
+  Axes all = kept;
+  all.insert(all.end(), reduced.begin(), reduced.end());
+  input = add_input("input", with_axes(input_spec, all, &Axis::input_stride));
+  for (size_t o = 0; o < output_specs.size(); ++o) {
+    const TensorSpec spec = with_axes(output_specs[o], kept, kOutputStrides[o]);
+    outputs.push_back(add_output(o == 0 ? "output" : "mean", spec));
+  }
+}
+
+const core::Kind& ReductionProblem::kind() const {
+  static const auto& kind = *new core::Kind{.name = "reduction",
+                                            .fingerprint = folder_fingerprint("reduction"),
+                                            .variants = {
+                                                reduction::row_in_subgroup(),
+                                                reduction::row_in_workgroup(),
+                                                reduction::row_across_cluster(),
+                                                reduction::row_across_workgroups(),
+                                                reduction::columns(),
+                                                reduction::columns_across_workgroups(),
+                                                reduction::strided(),
+                                            }};
+  return kind;
+}
+
+void ReductionProblem::draw_input(const Operand& operand, core::InputStyle style, uint64_t seed,
+                                  std::span<double> values) const {
+  LineInputs inputs(kept, reduced, operand.dtype, seed, values);
+  traits_of(fold).draw(inputs, std::max<int64_t>(length(), 1), style == core::InputStyle::hostile);
+}
+
+void ReductionProblem::reference(std::span<const core::InputValues> inputs, const Operand& operand,
+                                 std::span<const int64_t> elements,
+                                 std::span<double> results) const {
+  const core::InputValues& values = inputs[input.slot];
+  const bool is_cast = is_floating(operand.dtype) && operand.dtype != input.dtype;
+  const Axes outer(reduced.begin(), reduced.end() - 1);
+  const Axis inner = reduced.back();
+  const auto reference = traits_of(operand.slot == outputs[0].slot ? fold : Fold::mean).reference;
+  for (size_t i = 0; i < elements.size(); ++i) {
+    const int64_t start = offset_of(kept, &Axis::input_stride, elements[i]);
+    const auto for_each = [&](const std::function<void(double)>& take) {
+      for (int64_t segment = 0, count = count_of(outer); segment < count; ++segment) {
+        const int64_t first = start + offset_of(outer, &Axis::input_stride, segment);
+        for (int64_t place = 0; place < inner.extent; ++place) {
+          const double x = values[first + place * inner.input_stride];
+          take(is_cast ? core::round_to(operand.dtype, x) : x);
+        }
+      }
+    };
+    results[i] = reference({length(), correction, for_each});
+  }
+}
+
+double ReductionProblem::tolerance(const Operand& operand) const {
+  return traits_of(fold).is_exact ? 0 : Problem::tolerance(operand);
+}
+
+}  // namespace tilewright::kernels

@@ -1,0 +1,3 @@
+// The splits of a row are the workgroups of a cluster.
+#include "common/cluster.cu"
+#include "reduction/rows.kernel"

@@ -1,0 +1,87 @@
+#include <algorithm>
+
+#include "kernel_sources/common/line_variants.hpp"
+#include "kernel_sources/scan/problem.hpp"
+
+namespace tilewright::kernels {
+namespace {
+
+class RowChained : public RowVariant {
+ public:
+  RowChained() : RowVariant("row_chained", "scan/rows_chained.kernel") {}
+
+  Fit fit_rows(const LineProblem& problem, const Target& target) const override {
+    if (!target.has(TW_FEATURE_FORWARD_PROGRESS)) {
+      return Fit::refused("the device does not let one workgroup wait for another");
+    }
+    if (shape_of(problem).packs < 2048) return Fit::refused("the rows are too short");
+    return Fit::good();
+  }
+
+  std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
+    const RowShape shape = shape_of(problem);
+    const int packs = std::min(2 * shape.packs_per_thread(target), shape.most_packs());
+    std::vector<Config> configs;
+    for (const auto& [team, halves] :
+         {std::pair{256, 2}, {256, 1}, {512, 2}, {128, 2}, {512, 1}, {256, 3}, {128, 4}}) {
+      const RowTiling tiling{shape.pack, workgroup_size_up_to(team, target), packs * halves / 2};
+      add_unique(configs, tiling.config());
+    }
+    return configs;
+  }
+
+  Plan plan(const LineProblem& problem, const Target& target, const Config& config,
+            Binding binding) const override {
+    const RowTiling tiling = RowTiling::of(config);
+    const int64_t tiles = std::max<int64_t>(tiling.tiles(shape_of(problem, tiling.pack).packs), 2);
+    // The tree's levels, from the tiles up to the children of the root.
+    std::vector<int64_t> first_nodes;
+    int64_t nodes = 0;
+    for (int64_t count = tiles; count > 1; count = ceil_div(count, target.subgroup_size)) {
+      first_nodes.push_back(nodes);
+      nodes += count;
+    }
+    const int64_t count = problem.line_count() * nodes;
+
+    Plan plan;
+    const Place mailboxes = plan.add_scratch(count * 8);
+    plan.launches = {emptying(mailboxes, count, target),
+                     launch(problem, target, tiling, {.splits = tiles}, binding)
+                         .address("MAILBOXES", mailboxes)
+                         .constant("LEVELS", std::ssize(first_nodes))
+                         .extents("FIRST_NODE", first_nodes)
+                         .extent("NODES", nodes)};
+    return plan;
+  }
+
+ private:
+  static Launch emptying(const Place& mailboxes, int64_t count, const Target& target) {
+    const int threads = workgroup_size_up_to(256, target);
+    return Launch(kernel_text("scan/empty_mailboxes.kernel"), Binding::generic, false)
+        .address("MAILBOXES", mailboxes)
+        .extent("COUNT", count)
+        .grid(ceil_div(count, threads), threads);
+  }
+};
+
+}  // namespace
+
+const core::Kind& ScanProblem::kind() const {
+  constexpr int kColumnWords = 2;
+  static const auto& kind = *new core::Kind{
+      .name = "scan",
+      .fingerprint = folder_fingerprint("scan"),
+      .variants = {
+          whole_row_variant("row_in_workgroup", "scan/rows.kernel"),
+          cluster_row_variant("row_across_cluster", "scan/rows_in_cluster.cu"),
+          new RowChained,
+          streamed_row_variant("row_tiled", "scan/rows.kernel"),
+          split_row_variant("row_across_workgroups", "scan/rows.kernel", 1),
+          streamed_strip_variant("columns", "scan/columns.kernel", kColumnWords),
+          split_strip_variant("columns_across_workgroups", "scan/columns.kernel", kColumnWords),
+          strided_variant("strided", "scan/rows.kernel"),
+      }};
+  return kind;
+}
+
+}  // namespace tilewright::kernels

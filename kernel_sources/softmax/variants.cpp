@@ -1,0 +1,24 @@
+#include "kernel_sources/common/line_variants.hpp"
+#include "kernel_sources/softmax/problem.hpp"
+
+namespace tilewright::kernels {
+
+const core::Kind& SoftmaxProblem::kind() const {
+  constexpr int kStateWords = 2;
+  static const auto& kind = *new core::Kind{
+      .name = "softmax",
+      .fingerprint = folder_fingerprint("softmax"),
+      .variants = {
+          whole_row_variant("row_in_registers", "softmax/rows_in_registers.kernel"),
+          cluster_row_variant("row_across_cluster", "softmax/rows_in_cluster.cu"),
+          streamed_row_variant("row_online", "softmax/rows_online.kernel"),
+          split_row_variant("row_across_workgroups", "softmax/rows_online.kernel", kStateWords),
+          held_strip_variant("columns_in_registers", "softmax/columns.kernel", kStateWords),
+          streamed_strip_variant("columns_online", "softmax/columns.kernel", kStateWords),
+          split_strip_variant("columns_across_workgroups", "softmax/columns.kernel", kStateWords),
+          strided_variant("strided", "softmax/rows_online.kernel"),
+      }};
+  return kind;
+}
+
+}  // namespace tilewright::kernels
