@@ -18,7 +18,7 @@ find_package(Threads REQUIRED)
 
 add_custom_target(tilewright_plugins)
 add_subdirectory(plugins/cuda)
-# add_subdirectory(plugins/vulkan)
+add_subdirectory(plugins/vulkan)
 
 add_subdirectory(core)
 

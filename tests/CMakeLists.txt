@@ -5,6 +5,12 @@ add_library(tilewright_test_support STATIC ${support_sources})
 tilewright_configure(tilewright_test_support)
 target_link_libraries(tilewright_test_support PUBLIC tilewright_core GTest::gtest GTest::gmock)
 
+# conda-forge's Vulkan loader does not look for layers in its own prefix.
+find_path(VULKAN_LAYER_DIR VkLayer_khronos_validation.json
+  PATHS ${CMAKE_PREFIX_PATH} ENV CMAKE_PREFIX_PATH PATH_SUFFIXES share/vulkan/explicit_layer.d)
+set_property(SOURCE support/main.cpp
+  PROPERTY COMPILE_DEFINITIONS TILEWRIGHT_VULKAN_LAYERS="${VULKAN_LAYER_DIR}")
+
 # The program test_NAME, from every source in the current folder, linked with the given layers.
 function(tilewright_add_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)

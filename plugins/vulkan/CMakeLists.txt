@@ -1,0 +1,12 @@
+# Headers only: the loader and the compiler are opened when they are needed.
+find_package(VulkanHeaders 1.4.311 REQUIRED)
+find_path(SHADERC_INCLUDE_DIR shaderc/shaderc.h REQUIRED)
+find_path(VMA_INCLUDE_DIR vk_mem_alloc.h PATH_SUFFIXES vma REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+tilewright_add_plugin(vulkan prelude.glsl)
+target_link_libraries(tilewright_vulkan PRIVATE Vulkan::Headers Threads::Threads)
+target_include_directories(tilewright_vulkan SYSTEM PRIVATE
+  ${SHADERC_INCLUDE_DIR} ${VMA_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+target_compile_definitions(tilewright_vulkan PRIVATE VK_NO_PROTOTYPES
+  VMA_STATIC_VULKAN_FUNCTIONS=0 VMA_DYNAMIC_VULKAN_FUNCTIONS=1 VMA_STATS_STRING_ENABLED=0)

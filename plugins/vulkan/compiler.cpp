@@ -1,0 +1,143 @@
+#include "plugins/vulkan/compiler.hpp"
+
+#include <tilewright/plugin.hpp>
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <shaderc/shaderc.h>
+
+#include <memory>
+
+namespace tilewright::vulkan {
+namespace {
+
+using plugin::Failure;
+
+struct EmbeddedFile {
+  const char* path;
+  const char* text;
+  const char* digest;
+};
+
+constexpr EmbeddedFile kFiles[] = {
+#include "embedded_files.inc"
+};
+
+void* open_shaderc() {
+  std::string first_error;
+  for (const char* name : {"libshaderc.so.1", "libshaderc_shared.so.1"}) {
+    if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) return library;
+    if (first_error.empty()) first_error = dlerror();
+  }
+  throw Failure(TW_UNAVAILABLE,
+                "shaderc, the Vulkan kernel compiler, did not open: " + first_error);
+}
+
+void* find_symbol(void* library, const char* name) {
+  if (void* symbol = dlsym(library, name)) return symbol;
+  throw Failure(TW_UNAVAILABLE, fmt::format("the installed shaderc has no {}", name));
+}
+
+/// One compiler and one set of options serve all threads.
+struct Shaderc {
+  void* library = open_shaderc();
+#define TILEWRIGHT_FIND(name)      \
+  decltype(&shaderc_##name) name = \
+      reinterpret_cast<decltype(&shaderc_##name)>(find_symbol(library, "shaderc_" #name))
+  TILEWRIGHT_FIND(compiler_initialize);
+  TILEWRIGHT_FIND(compile_options_initialize);
+  TILEWRIGHT_FIND(compile_options_set_target_env);
+  TILEWRIGHT_FIND(compile_options_set_suppress_warnings);
+  TILEWRIGHT_FIND(compile_into_spv);
+  TILEWRIGHT_FIND(result_get_compilation_status);
+  TILEWRIGHT_FIND(result_get_error_message);
+  TILEWRIGHT_FIND(result_get_bytes);
+  TILEWRIGHT_FIND(result_get_length);
+  TILEWRIGHT_FIND(result_release);
+#undef TILEWRIGHT_FIND
+  shaderc_compiler_t compiler = compiler_initialize();
+  shaderc_compile_options_t options = compile_options_initialize();
+
+  // There is no optimisation pass: drivers run their own, and shaderc's takes longer than theirs.
+  Shaderc() {
+    if (compiler == nullptr || options == nullptr) throw std::bad_alloc();
+    compile_options_set_target_env(options, shaderc_target_env_vulkan,
+                                   shaderc_env_version_vulkan_1_2);
+    compile_options_set_suppress_warnings(options);
+  }
+
+  void compile(const std::string& text, const char* name, TwBytesCallback receive,
+               void* context) const {
+    const std::unique_ptr<shaderc_compilation_result, decltype(result_release)> result(
+        compile_into_spv(compiler, text.data(), text.size(), shaderc_compute_shader, name, "main",
+                         options),
+        result_release);
+    if (result == nullptr) throw std::bad_alloc();
+    if (result_get_compilation_status(result.get()) != shaderc_compilation_status_success) {
+      throw Failure(TW_COMPILE_FAILED, result_get_error_message(result.get()));
+    }
+    receive(context, result_get_bytes(result.get()), result_get_length(result.get()));
+  }
+};
+
+const Shaderc& shaderc() {
+  static const Shaderc instance;
+  return instance;
+}
+
+void check_target(std::string_view name) {
+  if (name == kTarget || name == kBasicTarget) return;
+  throw Failure(TW_INVALID, fmt::format("Vulkan has no target '{}'; it has {} and {}", name,
+                                        kTarget, kBasicTarget));
+}
+
+/// Shaderc has no call for its version, but each module's header names its generator's.
+std::string read_version() {
+  uint32_t generator = 0;
+  shaderc().compile(
+      "#version 460\nvoid main() {}", "version",
+      [](void* to, const void* words, size_t) {
+        std::memcpy(to, static_cast<const uint32_t*>(words) + 2, sizeof(uint32_t));
+      },
+      &generator);
+  return fmt::format("shaderc, generator {}.{}", generator >> 16, generator & 0xffff);
+}
+
+}  // namespace
+
+const char* prelude() { return kFiles[0].text; }
+
+void describe_target(const char* name, TwTarget* target) {
+  check_target(name);
+  TwTarget typical{.struct_size = sizeof(TwTarget),
+                   .compute_units = 32,
+                   .subgroup_size = 32,
+                   .max_workgroup_size = 1024,
+                   .shared_bytes = 32 * 1024};
+  plugin::copy_text(typical.name, name);
+  if (name == kTarget) {
+    typical.compute_units = 64;
+    typical.shared_bytes = 48 * 1024;
+    typical.matrix_shapes[typical.matrix_shape_count++] = {TW_MATRIX_F16, 16, 16, 16};
+    typical.matrix_shapes[typical.matrix_shape_count++] = {TW_MATRIX_BF16, 16, 16, 16};
+  }
+  plugin::copy_struct(target, typical);
+}
+
+void compiler_version(const char** version) {
+  static const std::string* const text = new std::string(read_version());
+  *version = text->c_str();
+}
+
+void compile(const TwSource* source, TwBytesCallback receive, void* context) {
+  check_target(source->target);
+  const std::string text = fmt::format(
+      "#version 460\n"
+      "#extension GL_GOOGLE_cpp_style_line_directive : require\n"
+      "#define TW_NATIVE_F16 {:d}\n"
+      "{}\n#line 1 \"prelude.glsl\"\n{}\n#line 1 \"{}\"\n{}\n",
+      source->target == kTarget, source->definitions, prelude(), source->name, source->text);
+  shaderc().compile(text, source->name, receive, context);
+}
+
+}  // namespace tilewright::vulkan

@@ -1,0 +1,95 @@
+#include "plugins/vulkan/spirv.hpp"
+
+#include <fmt/format.h>
+
+#include <span>
+
+namespace tilewright::vulkan {
+namespace {
+
+// Numbers from the SPIR-V specification.
+constexpr uint32_t kMagic = 0x07230203;
+constexpr size_t kHeaderWords = 5;
+constexpr uint32_t kOpExecutionMode = 16;
+constexpr uint32_t kOpCapability = 17;
+constexpr uint32_t kOpFunctionEnd = 56;
+constexpr uint32_t kModeDenormPreserve = 4459;
+constexpr uint32_t kModeSignedZeroInfNanPreserve = 4461;
+constexpr uint32_t kModeRoundingRte = 4462;
+constexpr uint32_t kCapabilityFloat16 = 9;
+constexpr uint32_t kCapabilityInt64Atomics = 12;
+constexpr uint32_t kCapabilityDenormPreserve = 4464;
+constexpr uint32_t kCapabilityBFloat16Type = 5116;
+constexpr uint32_t kCapabilityCooperativeMatrix = 6022;
+
+/// Null unless `capability` needs an optional feature that is off.
+const char* lacking_feature(const Features& features, uint32_t capability) {
+  switch (capability) {
+    case kCapabilityFloat16:
+      return features.v12.shaderFloat16 ? nullptr : "shaderFloat16";
+    case kCapabilityInt64Atomics:
+      return features.v12.shaderBufferInt64Atomics ? nullptr : "shaderBufferInt64Atomics";
+    case kCapabilityBFloat16Type:
+      return features.bf16.shaderBFloat16Type ? nullptr : "shaderBFloat16Type";
+    case kCapabilityCooperativeMatrix:
+      return features.matrix.cooperativeMatrix ? nullptr : "cooperativeMatrix";
+    default:
+      return nullptr;
+  }
+}
+
+struct Instruction {
+  std::span<const uint32_t> words;
+
+  uint32_t opcode() const { return words[0] & 0xffff; }
+  uint32_t operand(size_t i) const { return i + 1 < words.size() ? words[i + 1] : 0; }
+  bool sets_mode(uint32_t mode) const { return opcode() == kOpExecutionMode && operand(1) == mode; }
+  bool asks_for_denormal_mode() const {
+    return (opcode() == kOpCapability && operand(0) == kCapabilityDenormPreserve) ||
+           sets_mode(kModeDenormPreserve);
+  }
+};
+
+/// Empty if the words are not a whole module.
+std::vector<Instruction> split(std::span<const uint32_t> words) {
+  if (words.size() <= kHeaderWords || words[0] != kMagic) return {};
+  std::vector<Instruction> instructions;
+  for (words = words.subspan(kHeaderWords); !words.empty();) {
+    const size_t length = words[0] >> 16;
+    if (length == 0 || length > words.size()) return {};
+    instructions.push_back({words.first(length)});
+    words = words.subspan(length);
+  }
+  if (instructions.back().opcode() != kOpFunctionEnd) return {};
+  return instructions;
+}
+
+}  // namespace
+
+std::vector<uint32_t> adapt_module(const Adapter& adapter, const TwBinary& binary) {
+  std::vector<uint32_t> words(binary.size / sizeof(uint32_t));
+  if (!words.empty()) std::memcpy(words.data(), binary.bytes, words.size() * sizeof(uint32_t));
+  const std::vector<Instruction> instructions = split(words);
+  if (instructions.empty() || binary.size % sizeof(uint32_t) != 0) {
+    throw Failure(TW_INVALID, fmt::format("the binary of kernel {} is not SPIR-V", binary.name));
+  }
+
+  std::vector<uint32_t> adapted(words.begin(), words.begin() + kHeaderWords);
+  for (const Instruction& instruction : instructions) {
+    if (instruction.opcode() == kOpCapability) {
+      if (const char* feature = lacking_feature(adapter.features, instruction.operand(0))) {
+        throw Failure(TW_INVALID, fmt::format("kernel {} needs {}, which {} lacks", binary.name,
+                                              feature, adapter.info.model));
+      }
+    }
+    if (instruction.asks_for_denormal_mode() && !adapter.sets_f16_denormal_mode) continue;
+    adapted.insert(adapted.end(), instruction.words.begin(), instruction.words.end());
+    if (instruction.sets_mode(kModeRoundingRte) && instruction.operand(2) == 16) {
+      adapted.insert(adapted.end(), {instruction.words[0], instruction.operand(0),
+                                     kModeSignedZeroInfNanPreserve, 16});
+    }
+  }
+  return adapted;
+}
+
+}  // namespace tilewright::vulkan
