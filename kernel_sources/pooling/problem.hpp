@@ -1,6 +1,7 @@
 // The pooling kind: each output is the mean or the maximum of a box of one channel's inputs.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
@@ -39,11 +40,13 @@ struct PoolingAxis {
   Rule rule = Rule::sliding;
   int64_t input = 1;
   int64_t output = 1;
-  int64_t window = 1;  ///< the most taps that a window has
+  int64_t window = 1;  ///< the taps of the widest window, padding included
   int64_t stride = 1;
   int64_t padding = 0;
   int64_t dilation = 1;
 
+  /// The most taps that a window can have inside the input.
+  int64_t taps() const { return std::min(window, input); }
   /// The inputs from a sliding window's first tap to its last.
   int64_t reach() const { return (window - 1) * dilation + 1; }
   /// Whether each output is the input at the same place.
@@ -71,6 +74,8 @@ class PoolingProblem : public core::Problem {
 
   PoolingFold fold() const { return fold_; }
   const std::array<PoolingAxis, kAxes>& axes() const { return axes_; }
+  /// Whether the windows follow from the extents, even if they come out as sliding ones.
+  bool is_adaptive() const { return is_adaptive_; }
   bool counts_padding() const { return counts_padding_; }
   std::optional<int64_t> divisor_override() const { return divisor_override_; }
 
@@ -83,8 +88,8 @@ class PoolingProblem : public core::Problem {
   const core::Operand& sequence_offsets() const { return operands()[1]; }
   const core::Operand& chunk_indices() const { return operands()[2]; }
 
-  /// The most taps that a window has.
-  int64_t taps() const { return axes_[0].window * axes_[1].window * axes_[2].window; }
+  /// The most taps that a window can have inside the input.
+  int64_t taps() const;
 
   const core::Kind& kind() const override;
   void draw_input(const core::Operand& input, core::InputStyle style, uint64_t seed,
@@ -100,6 +105,7 @@ class PoolingProblem : public core::Problem {
 
   PoolingFold fold_;
   std::array<PoolingAxis, kAxes> axes_;
+  bool is_adaptive_ = false;
   bool counts_padding_ = false;
   std::optional<int64_t> divisor_override_;
 };

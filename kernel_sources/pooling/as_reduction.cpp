@@ -1,0 +1,75 @@
+// Windows that tile the input exactly, as in global pooling, are a reduction over axes of their
+// own.
+#include <fmt/format.h>
+
+#include "kernel_sources/pooling/variants.hpp"
+#include "kernel_sources/reduction/problem.hpp"
+
+namespace tilewright::kernels::pooling {
+namespace {
+
+ReductionProblem reduction_of(const PoolingProblem& problem) {
+  TensorSpec input = problem.input();
+  ReductionParameters parameters;
+  parameters.fold = problem.fold() == PoolingFold::average ? Fold::mean : Fold::amax;
+  for (int i = 0; i < PoolingProblem::kAxes; ++i) {
+    const PoolingAxis& axis = problem.axes()[i];
+    parameters.axes.push_back(input.rank());
+    input.shape.push_back(axis.window);
+    input.strides.push_back(input.strides[2 + i]);
+    input.shape[2 + i] = axis.output;
+    input.strides[2 + i] *= axis.stride;
+  }
+  const TensorSpec outputs[] = {problem.output()};
+  return {input, outputs, parameters};
+}
+
+bool tiles_exactly(const PoolingAxis& axis) {
+  return axis.rule == PoolingAxis::Rule::sliding && axis.dilation == 1 && !axis.overhangs() &&
+         (axis.output == 1 || axis.stride == axis.window);
+}
+
+class AsReduction final : public core::VariantOf<PoolingProblem> {
+ public:
+  explicit AsReduction(const Variant& reduction)
+      : reduction_(reduction), name_(fmt::format("reduce_{}", reduction.name())) {}
+
+  std::string_view name() const override { return name_; }
+
+  Fit fit(const PoolingProblem& problem, const Target& target) const override {
+    constexpr int64_t kLeastTaps = 32;
+    constexpr int64_t kTapsOfManyWorkgroups = 1 << 14;
+    if (problem.has_indices() || problem.divisor_override()) {
+      return Fit::refused("a reduction has neither pooling's indices nor its divisor_override");
+    }
+    if (!std::ranges::all_of(problem.axes(), tiles_exactly)) {
+      return Fit::refused("the windows do not tile the input exactly");
+    }
+    if (problem.taps() < kLeastTaps) return Fit::refused("a window has fewer than 32 taps");
+    const ReductionProblem reduction = reduction_of(problem);
+    Fit fit = reduction_.fit(reduction, target);
+    const bool is_one_run =
+        reduction.reduced.size() == 1 && reduction.reduced.back().input_stride == 1;
+    if (fit.level != Fit::Level::good) return fit;
+    return Fit::good_if(is_one_run || problem.taps() >= kTapsOfManyWorkgroups);
+  }
+
+  std::vector<Config> configs(const PoolingProblem& problem, const Target& target) const override {
+    return reduction_.configs(reduction_of(problem), target);
+  }
+
+  Plan plan(const PoolingProblem& problem, const Target& target, const Config& config,
+            Binding binding) const override {
+    return reduction_.plan(reduction_of(problem), target, config, binding);
+  }
+
+ private:
+  const Variant& reduction_;
+  std::string name_;
+};
+
+}  // namespace
+
+const Variant* as_reduction(const Variant* reduction) { return new AsReduction(*reduction); }
+
+}  // namespace tilewright::kernels::pooling
