@@ -8,4 +8,6 @@
 #include <tilewright/operators.hpp>
 #include <tilewright/problem_line.hpp>
 #include <tilewright/runtime.hpp>
+#include <tilewright/safetensors.hpp>
 #include <tilewright/tensor.hpp>
+#include <tilewright/workload.hpp>

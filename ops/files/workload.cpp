@@ -1,0 +1,147 @@
+#include <tilewright/workload.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <fstream>
+#include <system_error>
+
+#include "ops/files/line_pattern.hpp"
+#include "ops/files/line_reader.hpp"
+#include "ops/refusal.hpp"
+
+namespace tilewright {
+namespace {
+
+constexpr size_t kMaxBuckets = 1024;
+constexpr size_t kMaxMembers = 20'000;
+constexpr size_t kMaxErrors = 10;
+
+std::vector<int64_t> buckets_of(ops::Range range) {
+  std::vector<int64_t> values{range.first};
+  for (int bit = 0; bit < 63; ++bit) {
+    const int64_t power = int64_t{1} << bit;
+    if (range.first < power && power < range.last) values.push_back(power);
+  }
+  if (range.last > range.first) values.push_back(range.last);
+  return values;
+}
+
+/// At most `limit` values, both ends among them. Which kernel serves an extent depends on its size
+/// and on its low bits, so they come in runs of neighbours, evenly spread on a logarithmic scale.
+std::vector<int64_t> sample_of(ops::Range range, int64_t limit) {
+  std::vector<int64_t> values;
+  const auto add_run = [&](int64_t first, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) values.push_back(first + i);
+  };
+  if (range.last - range.first < limit) {
+    add_run(range.first, range.last - range.first + 1);
+    return values;
+  }
+  const int64_t run = std::clamp<int64_t>(limit / 4, 1, 64);
+  const int64_t runs = limit / run;
+  const int64_t last_start = range.last - run + 1;
+  const double lowest = static_cast<double>(std::max<int64_t>(range.first, 1));
+  int64_t next = range.first;
+  for (int64_t i = 0; i + 1 < runs; ++i) {
+    const double share = static_cast<double>(i) / static_cast<double>(runs - 1);
+    const double ideal = lowest * std::pow(static_cast<double>(last_start) / lowest, share);
+    const int64_t start = i == 0 ? next : std::max(next, static_cast<int64_t>(ideal));
+    if (start > last_start - run) break;
+    add_run(start, run);
+    next = start + run;
+  }
+  add_run(last_start, run);
+  return values;
+}
+
+ProblemLine parse_bucket(const std::string& line, bool from_range) {
+  try {
+    return ProblemLine::parse(line);
+  } catch (const InvalidArgument& error) {
+    if (!from_range) throw;
+    ops::refuse("{} (the range includes '{}')", error.what(), line);
+  }
+}
+
+}  // namespace
+
+WorkloadLine::WorkloadLine(std::string text, std::string place)
+    : text_(std::move(text)), place_(std::move(place)) {
+  ops::concerning(place_, [&] {
+    const ops::LinePattern pattern(text_);
+    for (const std::string& line : pattern.expand(buckets_of, kMaxBuckets)) {
+      problems_.push_back(parse_bucket(line, !pattern.ranges().empty()));
+    }
+  });
+}
+
+std::vector<ProblemLine> WorkloadLine::members() const {
+  if (!is_range()) return problems_;
+  const ops::LinePattern pattern(text_);
+  double all = 1;
+  int varying = 0;
+  for (const ops::Range& range : pattern.ranges()) {
+    all *= static_cast<double>(range.last - range.first) + 1;
+    varying += range.last > range.first ? 1 : 0;
+  }
+  const auto each = static_cast<int64_t>(std::pow(kMaxMembers, all > kMaxMembers ? 1.0 / varying : 1));
+
+  std::vector<ProblemLine> members;
+  const auto pick = [&](ops::Range range) { return sample_of(range, each); };
+  for (const std::string& line : pattern.expand(pick, kMaxMembers)) {
+    try {
+      members.push_back(ProblemLine::parse(line));
+    } catch (const InvalidArgument&) {
+      continue;  // no call can have this shape, as when the groups do not divide the channels
+    }
+  }
+  return members;
+}
+
+std::vector<WorkloadLine> read_workload(std::istream& text, const std::string& name) {
+  std::vector<WorkloadLine> workload;
+  std::vector<std::string> errors;
+  ops::LineReader reader(*text.rdbuf());
+  const auto place = [&] { return fmt::format("{}:{}", name, reader.line_number()); };
+  const auto add = [&](std::string line) {
+    try {
+      workload.emplace_back(std::move(line), place());
+    } catch (const InvalidArgument& error) {
+      errors.emplace_back(error.what());
+    }
+  };
+
+  try {
+    for (auto line = reader.next(); line && errors.size() < kMaxErrors; line = reader.next()) {
+      if (!ProblemLine::is_blank(*line)) add(std::move(*line));
+    }
+  } catch (const InvalidArgument& error) {
+    errors.push_back(fmt::format("{}: {}", place(), error.what()));
+  }
+  if (!errors.empty()) ops::refuse("{}", fmt::join(errors, "\n"));
+  return workload;
+}
+
+std::vector<WorkloadLine> read_workload(const std::string& path) {
+  try {
+    std::ifstream file(path, std::ios::binary);
+    if (!file) throw std::system_error(errno, std::generic_category());
+    return read_workload(file, path);
+  } catch (const std::system_error& error) {
+    ops::refuse("cannot read {}: {}", path, error.code().message());
+  }
+}
+
+std::vector<ProblemLine> problems_of(std::span<const WorkloadLine> workload) {
+  std::vector<ProblemLine> problems;
+  for (const WorkloadLine& line : workload) {
+    problems.insert(problems.end(), line.problems().begin(), line.problems().end());
+  }
+  return problems;
+}
+
+}  // namespace tilewright
