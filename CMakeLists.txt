@@ -31,6 +31,7 @@ add_subdirectory(kernel_sources)
 # add_subdirectory(ops)
 
 # add_subdirectory(cli)
+# add_subdirectory(examples)
 
 # add_subdirectory(python)
 

@@ -1,0 +1,120 @@
+#include <tilewright/cache.hpp>
+#include <tilewright/error.hpp>
+
+#include <fmt/format.h>
+
+#include <ctime>
+#include <utility>
+
+#include "cli/commands/commands.hpp"
+#include "cli/output/json.hpp"
+#include "cli/output/text.hpp"
+#include "cli/setup.hpp"
+
+namespace tilewright::cli {
+namespace {
+
+std::string cache_path(const CommonOptions& options) {
+  std::string path = settings_for(options).cache_path;
+  if (path.empty()) throw InvalidArgument("no cache is set; give --cache PATH");
+  return path;
+}
+
+std::string date_of(std::time_t time) {
+  std::tm parts{};
+  char text[32];
+  if (localtime_r(&time, &parts) == nullptr) return "-";
+  return {text, std::strftime(text, sizeof text, "%Y-%m-%d %H:%M", &parts)};
+}
+
+void print_table(std::span<const CacheEntry> entries) {
+  Table table({{"problem"}, {"device"}, {"winner"}, numbers("µs"), numbers("binaries"), {"stored"}});
+  for (const CacheEntry& entry : entries) {
+    table.add({entry.line,
+               fmt::format("{} {}", entry.backend,
+                           entry.device.empty() ? entry.target + " (untimed)" : entry.device),
+               CandidateName{entry.variant, entry.config}.text(), microseconds(entry.seconds),
+               byte_size(entry.binary_bytes), date_of(entry.created)});
+  }
+  table.print();
+}
+
+Exit report_change(const CommonOptions& options, std::string_view verb, const std::string& path,
+                   const CacheChange& change) {
+  if (options.json) {
+    print_json(change);
+  } else {
+    fmt::print("{} {} and {}; {} has {}\n", verb, counted(change.winners, "winner"),
+               counted(change.binaries, "binary", "binaries"), path, byte_size(change.file_bytes));
+  }
+  return Exit::done;
+}
+
+/// Of each line that `cache-only` would not wholly serve, the first problem that it would miss.
+std::vector<std::string> uncovered_lines(const WorkloadOptions& options,
+                                         std::span<const WorkloadLine> workload) {
+  // The file is only read, so that verifying a damaged cache does not set it aside.
+  Settings settings = settings_for(options);
+  settings.readonly_caches.push_back(std::exchange(settings.cache_path, ""));
+  const Runtime runtime(settings);
+
+  std::vector<std::string> uncovered;
+  for (const WorkloadLine& line : workload) {
+    const Device device = open_device(device_name_for(line.problems().front(), options));
+    for (const ProblemLine& member : line.members()) {
+      if (is_covered(runtime, device, member)) continue;
+      uncovered.push_back(fmt::format("{}: {}", line.place(), member.text()));
+      break;
+    }
+  }
+  return uncovered;
+}
+
+}  // namespace
+
+Exit CacheListCommand::run() const {
+  const auto entries = list_cache(cache_path(*this));
+  json ? print_json(entries) : print_table(entries);
+  return Exit::done;
+}
+
+Exit CacheMergeCommand::run() const {
+  const std::string path = cache_path(*this);
+  return report_change(*this, "merged", path, merge_caches(path, parts));
+}
+
+Exit CacheExportCommand::run() const {
+  return report_change(*this, "exported", destination, export_cache(cache_path(*this), destination));
+}
+
+Exit CachePruneCommand::run() const {
+  if (!max_bytes && !max_age_seconds) throw InvalidArgument("give --max-size, --max-age or both");
+  if (max_bytes.value_or(0) < 0 || max_age_seconds.value_or(0) < 0) {
+    throw InvalidArgument("--max-size and --max-age cannot be negative");
+  }
+  const std::string path = cache_path(*this);
+  return report_change(*this, "removed", path, prune_cache(path, {max_bytes, max_age_seconds}));
+}
+
+Exit CacheVerifyCommand::run() const {
+  const auto workload = sources.empty() ? std::vector<WorkloadLine>() : read_sources(sources);
+  const std::string path = cache_path(*this);
+  const auto faults = verify_cache(path);
+  const auto uncovered = uncovered_lines(*this, workload);
+
+  if (json) {
+    print_verdict_json(faults, uncovered);
+  } else {
+    for (const std::string& fault : faults) fmt::print("fault: {}\n", printable(fault));
+    for (const std::string& line : uncovered) fmt::print("not covered: {}\n", printable(line));
+    fmt::print("{}: {}", path, counted(std::ssize(faults), "fault"));
+    if (!workload.empty()) {
+      fmt::print(", {} of {} covered", workload.size() - uncovered.size(),
+                 counted(std::ssize(workload), "line"));
+    }
+    fmt::print("\n");
+  }
+  return faults.empty() && uncovered.empty() ? Exit::done : Exit::failed;
+}
+
+}  // namespace tilewright::cli

@@ -1,0 +1,35 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cli/commands/commands.hpp"
+#include "cli/output/json.hpp"
+#include "cli/output/text.hpp"
+#include "cli/setup.hpp"
+
+namespace tilewright::cli {
+namespace {
+
+void print_table(std::span<const ProblemResult> results) {
+  Table table({{"problem"}, {"best guess"}});
+  for (const ProblemResult& result : results) table.add({result.title(), result.kernel()});
+  table.print();
+}
+
+}  // namespace
+
+Exit CompileCommand::run() const {
+  const Shard share = Shard::parse(shard);
+  const auto problems = problems_of(share_of(read_sources(sources), share));
+  const auto reports = compile(Runtime(settings_for(*this, share)), target, problems);
+
+  std::vector<ProblemResult> results;
+  results.reserve(problems.size());
+  for (size_t i = 0; i < problems.size(); ++i) {
+    results.push_back({problems[i], {.target = target}, reports[i]});
+  }
+  json ? print_json(results) : print_table(results);
+  return std::ranges::any_of(results, &ProblemResult::failed) ? Exit::failed : Exit::done;
+}
+
+}  // namespace tilewright::cli
