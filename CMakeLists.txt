@@ -22,9 +22,9 @@ add_subdirectory(plugins/vulkan)
 
 add_subdirectory(core)
 
-# add_subdirectory(cache)
+add_subdirectory(cache)
 
-# add_subdirectory(tuner)
+add_subdirectory(tuner)
 
 add_subdirectory(kernel_sources)
 

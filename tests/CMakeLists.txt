@@ -3,7 +3,7 @@ find_package(GTest REQUIRED)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(tilewright_test_support STATIC ${support_sources})
 tilewright_configure(tilewright_test_support)
-target_link_libraries(tilewright_test_support PUBLIC tilewright_core GTest::gtest GTest::gmock)
+target_link_libraries(tilewright_test_support PUBLIC tilewright_tuner GTest::gtest GTest::gmock)
 
 # conda-forge's Vulkan loader does not look for layers in its own prefix.
 find_path(VULKAN_LAYER_DIR VkLayer_khronos_validation.json

@@ -31,8 +31,8 @@ struct TILEWRIGHT_API Settings {
   std::string capture_path;  ///< a workload file that gets each new problem's line
   Allocator allocator;       ///< empty: the backend's own
 
-  /// How long the search for one problem may go on.
-  double budget_seconds = 1.5;
+  /// A search for one problem begins no more compiles after this long.
+  double budget_seconds = 1;
   /// The part of the time for which the background worker may keep a device busy.
   double background_share = 0.25;
   /// The background worker leaves alone a problem whose buffers would need more.
