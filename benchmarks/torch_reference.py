@@ -1,0 +1,212 @@
+"""Each operator in terms of PyTorch: the benchmarks' peer, and the tests' source of truth."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.nn import functional
+from torch.nn import grad as gradients
+
+Tensor = torch.Tensor
+Parameters = dict[str, Any]
+
+DTYPES = {
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+    "f32": torch.float32,
+    "bool": torch.bool,
+    "i32": torch.int32,
+    "i64": torch.int64,
+}
+_TOLERANCES = {torch.float32: 1e-4, torch.float16: 2e-3, torch.bfloat16: 1.6e-2}
+_TF32_TOLERANCE = 2e-3
+_SMALLEST_F16 = 2.0**-24
+_WORDS = {"true": True, "false": False, "none": None, "[]": (), **DTYPES}
+_ONLY_OURS = ("target", "scratch_limit", "allow_tf32", "constant_weight", "validate_inputs")
+
+
+def parameters_of(call: str) -> Parameters:
+    """Reads a canonical line without tensors."""
+
+    def value_of(text: str) -> Any:
+        if "," in text:
+            return tuple(value_of(entry) for entry in text.split(","))
+        for convert in (int, float):
+            try:
+                return convert(text)
+            except ValueError:
+                continue
+        return _WORDS.get(text, text)
+
+    return {name: value_of(text) for name, text in (item.split("=") for item in call.split()[1:])}
+
+
+def _per_axis(value: int | Sequence[int], axes: int) -> list[int]:
+    return [value] * axes if isinstance(value, int) else list(value)
+
+
+def _same_pads(
+    extents: Sequence[int], weight: Tensor, stride: Any, dilation: Any, upper: bool
+) -> list[int]:
+    strides, dilations = _per_axis(stride, len(extents)), _per_axis(dilation, len(extents))
+    totals = [
+        max((math.ceil(extent / step) - 1) * step + (taps - 1) * gap + 1 - extent, 0)
+        for extent, taps, step, gap in zip(
+            extents, weight.shape[2:], strides, dilations, strict=True
+        )
+    ]
+    less, more = [total // 2 for total in totals], [total - total // 2 for total in totals]
+    return less + more if upper else more + less
+
+
+def _convolve(
+    x: Tensor, weight: Tensor, stride: list[int], dilation: list[int], groups: int
+) -> Any:
+    """Without padding. Beyond PyTorch's three axes, it sums over the first axis's taps."""
+    axes = weight.dim() - 2
+    if axes <= 3:
+        return getattr(functional, f"conv{axes}d")(x, weight, None, stride, 0, dilation, groups)
+    reach = (weight.shape[2] - 1) * dilation[0] + 1
+    if reach > x.shape[2]:
+        raise ValueError("the filter is larger than the input")
+
+    def term(start: int, tap: int) -> Any:
+        plane = x[:, :, start + tap * dilation[0]]
+        return _convolve(plane, weight[:, :, tap], stride[1:], dilation[1:], groups)
+
+    starts = range(0, x.shape[2] - reach + 1, stride[0])
+    planes: list[Any] = [sum(term(at, tap) for tap in range(weight.shape[2])) for at in starts]
+    return torch.stack(planes, 2)
+
+
+def _add_bias(y: Tensor, bias: Tensor | None, axes: int) -> Tensor:
+    return y if bias is None else y + bias.view(-1, *[1] * axes)
+
+
+def _onnx_conv(x: Tensor, weight: Tensor, bias: Tensor | None, **given: Any) -> Tensor:
+    axes = x.dim() - 2
+    stride, dilation = given.get("strides", 1), given.get("dilations", 1)
+    pads = _per_axis(given.get("pads", 0), 2 * axes)
+    if (auto_pad := given.get("auto_pad", "notset").lower()).startswith("same"):
+        pads = _same_pads(x.shape[2:], weight, stride, dilation, auto_pad == "same_upper")
+    x = functional.pad(x, [pad for axis in range(axes)[::-1] for pad in pads[axis::axes]])
+    groups = given.get("group", 1)
+    y = _convolve(x, weight, _per_axis(stride, axes), _per_axis(dilation, axes), groups)
+    return _add_bias(y, bias, axes)
+
+
+def _backward_input(
+    grad: Tensor, weight: Tensor, bias: Tensor | None, input_size: Sequence[int], **given: Any
+) -> Tensor:
+    axes = weight.dim() - 2
+    gradient = getattr(gradients, f"conv{axes}d_input")
+    if (pads := given.pop("pads", None)) is None:
+        return _add_bias(gradient(input_size, weight, grad, **given), bias, axes)
+    pads = _per_axis(pads, 2 * axes)
+    padded = [extent + sum(pads[axis::axes]) for axis, extent in enumerate(input_size[2:])]
+    y = gradient([*input_size[:2], *padded], weight, grad, **given)
+    for axis, extent in enumerate(input_size[2:]):
+        y = y.narrow(2 + axis, pads[axis], extent)
+    return _add_bias(y, bias, axes)
+
+
+def _fused(
+    convolve: Callable[..., Tensor], activation: str | None = None, **given: Any
+) -> Callable[..., Tensor]:
+    def run(x: Tensor, weight: Tensor, bias: Any = None, residual: Any = None) -> Tensor:
+        y = convolve(x, weight, bias, **given)
+        y = y if residual is None else y + residual
+        return y if activation in (None, "none") else getattr(functional, str(activation))(y)
+
+    return run
+
+
+def _mean_pooling(x: Tensor, offsets: Any = None, indices: Any = None, *, size: int) -> Tensor:
+    if offsets is None and x.shape[1] % size == 0:
+        return torch.unflatten(x, 1, (x.shape[1] // size, size)).mean(2)
+    if offsets is None:
+        return torch.stack([chunk.mean(1) for chunk in x.split(size, 1)], 1)
+    bounds = offsets.tolist()
+    chunks = [
+        x[:, bounds[sequence] : bounds[sequence + 1]].split(size, 1)[chunk].mean(1)
+        for sequence, chunk in indices.tolist()
+    ]
+    return torch.stack(chunks, 1) if chunks else x[:, :0]
+
+
+def torch_function(name: str, parameters: Parameters) -> Callable[..., Any]:
+    """What takes the operator's tensors in order, and returns a tensor or a tuple of two."""
+    given = {key: value for key, value in parameters.items() if key not in _ONLY_OURS}
+    if name == "onnx_conv":
+        return _fused(_onnx_conv, **given)
+    if name.endswith("backward_input"):
+        return _fused(_backward_input, **given)
+    if name.startswith("conv"):
+        return _fused(getattr(functional, name), **given)
+    if name == "mean_pooling":
+        return functools.partial(_mean_pooling, size=given["chunk_size"])
+    if name.endswith("_with_indices"):
+        name = name.removesuffix("_with_indices")
+        given["return_indices"] = True
+    if name.startswith("adaptive") and given["output_size"] is None:
+        given["output_size"] = (None, None)
+    if name.startswith("cum"):
+        given.setdefault("dim", -1)
+    given = {key: value for key, value in given.items() if value is not None}
+    in_functional = "pool" in name or "softmax" in name
+    module = functional if in_functional else torch.linalg if name == "vector_norm" else torch
+    function = getattr(module, name)
+    return lambda x: function(x, **given)
+
+
+def as_tuple(results: Any) -> tuple[Tensor, ...]:
+    return tuple(results) if isinstance(results, (tuple, list)) else (results,)
+
+
+def exact_results(
+    name: str, parameters: Parameters, tensors: Sequence[Any], precision: torch.dtype
+) -> tuple[Tensor, ...]:
+    """Computes in `precision`, after the cast that a `dtype` parameter asks for."""
+    given = dict(parameters)
+    cast = given.pop("dtype", None)
+    widened = [
+        each.to(cast or each.dtype).to(precision).contiguous()
+        if each is not None and each.is_floating_point()
+        else each
+        for each in tensors
+    ]
+    return as_tuple(torch_function(name, given)(*widened))
+
+
+def tolerance(name: str, parameters: Parameters, dtype: torch.dtype) -> float:
+    """The `rtol` of an output of `dtype`."""
+    selects = "max_pool" in name or name in ("amax", "amin") or parameters.get("ord") == math.inf
+    if selects or not dtype.is_floating_point:
+        return 0.0
+    tf32 = "conv" in name and parameters.get("allow_tf32", name != "onnx_conv")
+    return _TF32_TOLERANCE if tf32 and dtype == torch.float32 else _TOLERANCES[dtype]
+
+
+def mismatch(result: Tensor, exact: Tensor, rtol: float) -> str | None:
+    """Says where `result` is not within rtol * (|exact| + rms(exact)), if anywhere."""
+    if result.shape != exact.shape:
+        return f"the shape is {list(result.shape)}, not {list(exact.shape)}"
+    if result.numel() == 0:
+        return None
+    rounded = exact.to(result.dtype)
+    right = (result == rounded) | (result.isnan() & rounded.isnan())
+    if rtol > 0:
+        finite = exact.nan_to_num(0.0, 0.0, 0.0)
+        rms = float(torch.linalg.vector_norm(finite)) / max(int(exact.isfinite().sum()), 1) ** 0.5
+        floor = max(rtol * rms, _SMALLEST_F16 if result.dtype == torch.float16 else 0.0)
+        right |= (result.to(exact.dtype) - exact).abs_() <= finite.abs_().mul_(rtol).add_(floor)
+    if bool(right.all()):
+        return None
+    wrong = (~right).flatten()
+    first = int(wrong.to(torch.uint8).argmax())
+    return (
+        f"{int(wrong.sum())} of {wrong.numel()} elements differ; number {first} is "
+        f"{result.flatten()[first].item()}, not {exact.flatten()[first].item()}"
+    )

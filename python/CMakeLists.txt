@@ -1,0 +1,42 @@
+find_package(Python 3.10 COMPONENTS Interpreter Development.Module)
+if(Python_FOUND)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_package(nanobind 2 CONFIG QUIET)
+endif()
+if(NOT nanobind_FOUND)
+  if(SKBUILD)
+    message(FATAL_ERROR "A wheel needs Python's headers and nanobind 2")
+  endif()
+  message(STATUS "Leaving out the Python module: it needs Python's headers and nanobind 2")
+  return()
+endif()
+
+set(package ${tilewright_BINARY_DIR}/python/tilewright)
+file(GLOB native_sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(tilewright_native NB_STATIC NB_SUPPRESS_WARNINGS ${native_sources})
+tilewright_configure(tilewright_native)
+target_link_libraries(tilewright_native PRIVATE tilewright)
+target_include_directories(tilewright_native SYSTEM PRIVATE ${TILEWRIGHT_DLPACK_INCLUDE})
+# A wheel keeps the library inside the package; a build or a bundle, beside python/.
+set_target_properties(tilewright_native PROPERTIES
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package}
+  INSTALL_RPATH "$ORIGIN/lib;$ORIGIN/../../${CMAKE_INSTALL_LIBDIR};$ORIGIN/../../lib")
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS tilewright/*.py tilewright/*.pyi tilewright/py.typed)
+add_custom_command(OUTPUT ${package}/_classes.pyi
+  COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/tilewright ${package}
+  COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${package}/..
+          ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py ${package}/_classes.pyi
+  DEPENDS ${sources} write_stubs.py tilewright_native tilewright VERBATIM)
+add_custom_target(tilewright_python ALL DEPENDS ${package}/_classes.pyi)
+
+if(SKBUILD)
+  set(destination .)
+else()
+  set(destination python/tilewright)
+endif()
+install(TARGETS tilewright_native LIBRARY DESTINATION ${destination} COMPONENT python)
+install(DIRECTORY tilewright/ DESTINATION ${destination} COMPONENT python
+        PATTERN __pycache__ EXCLUDE)
+install(FILES ${package}/_classes.pyi DESTINATION ${destination} COMPONENT python)

@@ -1,0 +1,142 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+#include <tilewright/error.hpp>
+#include <tilewright/tiling.hpp>
+
+#include "python/native/bindings.hpp"
+
+namespace tilewright::python {
+namespace {
+
+using namespace nb::literals;
+
+std::vector<Tensor> views_of(const Operator& op, const nb::list& objects, bool are_outputs) {
+  const std::vector<std::string>& names = are_outputs ? op.output_names() : op.input_names();
+  std::vector<Tensor> tensors;
+  tensors.reserve(objects.size());
+  try {
+    for (const nb::handle object : objects) tensors.push_back(view_of(object, are_outputs));
+  } catch (const InvalidArgument& error) {
+    const std::string name = tensors.size() < names.size() ? names[tensors.size()] : "a tensor";
+    throw InvalidArgument(op.description().name + ": " + name + ": " + error.what());
+  }
+  return tensors;
+}
+
+std::vector<Tensor> inputs_of(const Operator& op, const nb::list& objects) {
+  return views_of(op, objects, false);
+}
+
+std::vector<Tensor> outputs_of(const Operator& op, const nb::list& objects) {
+  return views_of(op, objects, true);
+}
+
+nb::tuple to_python(const TensorSpec& spec) {
+  return nb::make_tuple(name_of(spec.dtype), to_tuple(spec.shape), to_tuple(spec.strides));
+}
+
+nb::list output_specs(const Operator& op, const nb::list& inputs) {
+  nb::list specs;
+  for (const TensorSpec& spec : op.output_specs(inputs_of(op, inputs))) {
+    specs.append(to_python(spec));
+  }
+  return specs;
+}
+
+std::vector<Result> call(const Operator& op, const nb::list& inputs, uintptr_t stream) {
+  const std::vector<Tensor> tensors = inputs_of(op, inputs);
+  const nb::gil_scoped_release released;
+  std::vector<Result> results;
+  for (Tensor& output : op.call(tensors, stream_at(stream))) {
+    results.push_back({std::move(output), stream_at(stream)});
+  }
+  return results;
+}
+
+int64_t workspace_bytes(const Operator& op, const nb::list& inputs, const nb::list& outputs,
+                        uintptr_t stream) {
+  const std::vector<Tensor> read = inputs_of(op, inputs);
+  const std::vector<Tensor> written = outputs_of(op, outputs);
+  const nb::gil_scoped_release released;
+  return op.workspace_bytes(read, written, stream_at(stream));
+}
+
+void run(const Operator& op, const nb::list& inputs, const nb::list& outputs, uintptr_t stream,
+         nb::handle workspace) {
+  const std::vector<Tensor> read = inputs_of(op, inputs);
+  const std::vector<Tensor> written = outputs_of(op, outputs);
+  const Tensor scratch = view_of(workspace, true);
+  const nb::gil_scoped_release released;
+  op.run(read, written, stream_at(stream), scratch);
+}
+
+nb::dict tiling(const Operator& op, const nb::list& inputs) {
+  const ConvolutionTiling tiling = convolution_tiling(op, inputs_of(op, inputs));
+  nb::dict fields;
+  fields["variant"] = tiling.variant;
+  fields["config"] = tiling.config;
+  for (const auto& [name, value] : fields_of(tiling)) fields[name.c_str()] = value;
+  return fields;
+}
+
+nb::dict specs_by_name(const std::vector<NamedSpec>& tensors) {
+  nb::dict specs;
+  for (const NamedSpec& tensor : tensors) specs[tensor.name.c_str()] = to_python(tensor.spec);
+  return specs;
+}
+
+void bind_description(nb::module_& module) {
+  using Parameter = OperatorDescription::Parameter;
+  nb::class_<Parameter>(module, "Parameter")
+      .def_ro("name", &Parameter::name)
+      .def_ro("python_type", &Parameter::python_type)
+      .def_ro("default_value", &Parameter::default_value);
+  nb::class_<OperatorDescription>(module, "OperatorDescription")
+      .def_ro("name", &OperatorDescription::name)
+      .def_ro("class_name", &OperatorDescription::class_name)
+      .def_ro("inputs", &OperatorDescription::inputs)
+      .def_ro("required_inputs", &OperatorDescription::required_inputs)
+      .def_ro("outputs", &OperatorDescription::outputs)
+      .def_ro("parameters", &OperatorDescription::parameters);
+  module.def("list_operators", list_operators);
+}
+
+void bind_problem_line(nb::module_& module) {
+  nb::class_<ProblemLine>(module, "ProblemLine", "A checked line; str() gives its canonical text.")
+      .def("__init__",
+           [](ProblemLine* self, std::string_view line) {
+             new (self) ProblemLine(ProblemLine::parse(line));
+           })
+      .def_static("is_blank", &ProblemLine::is_blank)
+      .def("__str__", &ProblemLine::text)
+      .def_prop_ro("label", &ProblemLine::label)
+      .def_prop_ro("operator_name", &ProblemLine::operator_name)
+      .def_prop_ro("call", &ProblemLine::call)
+      .def_prop_ro("inputs", [](const ProblemLine& self) { return specs_by_name(self.inputs()); })
+      .def_prop_ro("outputs",
+                   [](const ProblemLine& self) { return specs_by_name(self.outputs()); });
+}
+
+}  // namespace
+
+void bind_operator(nb::module_& module) {
+  bind_description(module);
+  bind_problem_line(module);
+  nb::class_<Operator>(module, "Operator")
+      .def(nb::init<std::string_view, std::optional<Runtime>>(), "call"_a, "runtime"_a = nb::none())
+      .def_prop_ro("text", &Operator::text)
+      .def("output_specs", output_specs)
+      .def("call", call)
+      .def("workspace_bytes", workspace_bytes)
+      .def("run", run, "inputs"_a, "outputs"_a, "stream"_a, "workspace"_a.none())
+      .def("problem",
+           [](const Operator& op, const nb::list& inputs, const nb::list& outputs) {
+             return op.problem(inputs_of(op, inputs), outputs_of(op, outputs));
+           })
+      .def("tiling", tiling);
+}
+
+}  // namespace tilewright::python

@@ -1,0 +1,29 @@
+"""GPU operators that are compiled and tuned on their first call.
+
+conv = tilewright.Conv2d(stride=2, padding=1)  # or tilewright.op("conv2d stride=2 padding=1")
+y = conv(x, weight)
+"""
+
+from ._classes import *  # noqa: F403
+from ._native import CacheMiss as CacheMiss
+from ._native import CompileError as CompileError
+from ._native import DeviceLost as DeviceLost
+from ._native import Error as Error
+from ._native import InvalidArgument as InvalidArgument
+from ._native import OutOfMemory as OutOfMemory
+from ._native import ProblemLine as ProblemLine
+from ._native import Runtime as Runtime
+from ._native import Tensor as Tensor
+from ._native import devices as devices
+from ._native import list_operators as list_operators
+from ._operator import Operator as Operator
+from ._operator import op as op
+
+
+def __getattr__(name: str) -> object:
+    """Imports `tilewright.torch`, and with it PyTorch, only when it is asked for."""
+    if name != "torch":
+        raise AttributeError(f"module 'tilewright' has no attribute '{name}'")
+    import importlib
+
+    return importlib.import_module("tilewright.torch")

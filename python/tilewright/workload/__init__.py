@@ -1,0 +1,50 @@
+"""Turns a PyTorch model or an ONNX file into a workload file for `tilewright tune`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from typing import Any
+
+from .._native import InvalidArgument, ProblemLine
+
+
+class Workload:
+    """Problems in the order of their first use. `str()` gives the file's text."""
+
+    def __init__(self) -> None:
+        self.labels: dict[str, str] = {}
+        """Each canonical line, with the name of the first layer that has it."""
+        self.skipped: list[str] = []
+        """Layers of a kind that Tilewright has, but that it cannot serve, each with the reason."""
+
+    def add(self, line: str, label: str) -> None:
+        self.labels.setdefault(str(ProblemLine(line)), " ".join(label.split()))
+
+    @contextmanager
+    def skipping_refusals(self, label: str) -> Iterator[None]:
+        try:
+            yield
+        except InvalidArgument as error:
+            self.skipped.append(" ".join(f"{label}: {error}".split()))
+
+    def __str__(self) -> str:
+        lines = [f"{line}  # {label}" if label else line for line, label in self.labels.items()]
+        return "".join(f"{line}\n" for line in lines + [f"# skipped {s}" for s in self.skipped])
+
+
+def from_torch(model: Any, *inputs: Any) -> Workload:
+    """Runs `model(*inputs)` once, without gradients, and records what Tilewright could serve."""
+    from ._from_torch import record
+
+    workload = Workload()
+    record(workload, model, inputs)
+    return workload
+
+
+def from_onnx(path: str | PathLike[str], sizes: dict[str, int] | None = None) -> Workload:
+    """`sizes` gives the extents that the model's inputs leave open, such as {"batch": 8}."""
+    from ._from_onnx import record
+
+    workload = Workload()
+    record(workload, path, sizes or {})
+    return workload

@@ -1,0 +1,88 @@
+"""Writes the problems of a PyTorch model or an ONNX file as a workload for `tilewright tune`."""
+
+import argparse
+import importlib
+import runpy
+import sys
+from pathlib import Path
+from typing import Any
+
+from .._native import InvalidArgument, ProblemLine
+from . import Workload, from_onnx, from_torch
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m tilewright.workload", description=__doc__)
+    add = parser.add_argument
+    add("model", help="FILE.onnx; or MODULE:NAME or FILE.py:NAME, a model or a function making one")
+    add("--input", action="append", default=[], help="a PyTorch model's: f16[8,3,224,224]")
+    add("--size", action="append", default=[], metavar="NAME=N", help="an ONNX file's open extent")
+    add("-o", "--output", type=Path, help="by default, standard output")
+    return parser.parse_args()
+
+
+def load_torch_model(name: str) -> Any:
+    import torch
+
+    source, _, attribute = name.rpartition(":")
+    if not source:
+        raise InvalidArgument(f"'{name}' is not FILE.onnx, MODULE:NAME or FILE.py:NAME")
+    is_file = source.endswith(".py")
+    names = runpy.run_path(source) if is_file else vars(importlib.import_module(source))
+    if attribute not in names:
+        raise InvalidArgument(f"{source} has no '{attribute}'")
+    found = names[attribute]
+    return found if isinstance(found, torch.nn.Module) else found()
+
+
+def record_torch_model(name: str, specs: list[str]) -> Workload:
+    import torch
+
+    from .._torch_call import DTYPES
+
+    if not specs:
+        raise InvalidArgument("a PyTorch model needs --input, as in --input 'f16[8,3,224,224]'")
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    inputs = []
+    for spec in specs:
+        dtype, shape, strides = ProblemLine(f"any input={spec}").inputs["input"]
+        inputs.append(
+            torch.empty_strided(shape, strides, dtype=DTYPES[dtype], device=device).zero_()
+        )
+    model = load_torch_model(name).eval().to(device)
+    first = inputs[0]
+    if first.is_floating_point():
+        model = model.to(first.dtype)
+    if first.dim() == 4 and not first.is_contiguous() and first.stride(1) == 1:
+        model = model.to(memory_format=torch.channels_last)
+    return from_torch(model, *inputs)
+
+
+def parse_sizes(items: list[str]) -> dict[str, int]:
+    sizes = dict(item.rpartition("=")[::2] for item in items)
+    if "" in sizes or not all(number.isdigit() for number in sizes.values()):
+        raise InvalidArgument(f"--size takes NAME=N, not {' '.join(items)}")
+    return {name: int(number) for name, number in sizes.items()}
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    try:
+        if arguments.model.lower().endswith(".onnx"):
+            workload = from_onnx(arguments.model, parse_sizes(arguments.size))
+        else:
+            workload = record_torch_model(arguments.model, arguments.input)
+        if arguments.output:
+            arguments.output.write_text(str(workload), encoding="utf-8")
+        else:
+            print(workload, end="")
+    except Exception as error:  # the model's own code and the file's parser may raise anything
+        print(f"tilewright.workload: {arguments.model}: {error}", file=sys.stderr)
+        return 2
+    for skipped in workload.skipped:
+        print(f"skipped {skipped}", file=sys.stderr)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,185 @@
+"""Random calls of every operator. A few of them are meant to be refused."""
+
+import math
+import random
+
+import torch
+
+FLOATING = (torch.float32, torch.float16, torch.bfloat16)
+SPECIAL = (math.nan, math.inf, -math.inf, 0.0, -0.0)
+
+
+class Draw:
+    def __init__(self, name, seed):
+        self.name = name
+        self.random = random.Random(f"{name} {seed}")
+        self.generator = torch.Generator().manual_seed(self.random.getrandbits(32))
+        self.dtype = self.pick(*FLOATING)
+        self.parameters = {}
+        if "conv" in name:
+            self.tensors = self.convolution()
+        elif name == "mean_pooling":
+            self.tensors = self.mean_pooling()
+        elif "pool" in name:
+            self.tensors = self.pooling()
+        else:
+            self.tensors = self.reduction()
+
+    def pick(self, *choices):
+        return self.random.choice(choices)
+
+    def sometimes(self, chance):
+        return self.random.random() < chance
+
+    def maybe(self, name, value, chance=0.5):
+        if self.sometimes(chance):
+            self.parameters[name] = value
+
+    def per_axis(self, axes, *choices):
+        values = [self.pick(*choices) for _ in range(axes)]
+        return values if self.sometimes(0.6) else values[0]
+
+    def values(self, count, special):
+        x = torch.randn(count, generator=self.generator)
+        style = self.pick("plain", "plain", "ties", "offset")
+        if "prod" in self.name:
+            x = (1 + 0.02 * x) * torch.randn(count, generator=self.generator).sign()
+        elif self.name in ("all", "any", "count_nonzero"):
+            x = (3 * x).round() * (x.abs() > self.pick(0, 0.5, 2.5)) + self.pick(0, 0, 9)
+        elif style == "ties":
+            x = x.round()
+        elif style == "offset" and special:
+            x = x + self.pick(100, -100)
+        if special and count and self.dtype.is_floating_point and self.sometimes(0.25):
+            subnormal = torch.finfo(self.dtype).smallest_normal / 4
+            selects = any(word in self.name for word in ("all", "any", "nonzero", "arg", "max_"))
+            for _ in range(self.pick(1, 2, 8)):
+                value = self.pick(*SPECIAL, *[subnormal] * selects)
+                x[self.random.randrange(count)] = value
+        return x.to(self.dtype)
+
+    def tensor(self, shape, special=False):
+        """Dense, channels-last, permuted, sliced or broadcast, and perhaps off alignment."""
+        order = list(range(len(shape)))
+        layout = self.pick("dense", "dense", "channels_last", "permuted")
+        if layout == "channels_last" and len(shape) > 2:
+            order.append(order.pop(1))
+        elif layout == "permuted":
+            self.random.shuffle(order)
+        strides, size, sliced = [0] * len(shape), 1, self.sometimes(0.25)
+        for axis in reversed(order):
+            if sliced and self.sometimes(0.15):
+                continue
+            strides[axis] = size * (self.pick(1, 1, 2) if sliced else 1)
+            size = strides[axis] * max(shape[axis], 1) + (self.pick(0, 0, 1, 8) if sliced else 0)
+        offset = self.pick(0, 0, 0, 1, 2, 4)
+        return self.values(size + offset, special).as_strided(shape, strides, offset)
+
+    def extents(self, axes):
+        longest = {1: 300, 2: 24, 3: 10}.get(axes, 5)
+        return [
+            self.pick(self.random.randint(1, longest), longest // 8 * 8 or 4) for _ in range(axes)
+        ]
+
+    def convolution(self):
+        onnx, backward = self.name == "onnx_conv", "backward" in self.name
+        axes = self.pick(1, 2, 2, 3, 4) if onnx else int(self.name[4])
+        groups = self.pick(1, 1, 1, 2, 3, 8)
+        widths = (1, 1, 2, 4) if groups > 2 else (1, 3, 5, 7, 8, 16, 32, 40)
+        fan_in, fan_out = self.pick(*widths), self.pick(*widths)
+        taps = [self.pick(1, 1, 2, 3, 3, 5 if axes < 3 else 2) for _ in range(axes)]
+        image = [0 if self.sometimes(0.02) else self.pick(1, 2, 3), groups * fan_in]
+        image += [extent + self.pick(0, 4) for extent in self.extents(axes)]
+        stride, dilation = self.per_axis(axes, 1, 1, 2, 3), self.per_axis(axes, 1, 1, 1, 2)
+        pads = [self.pick(0, 1, 2, 3) for _ in range(2 * axes)]
+        if onnx:
+            self.parameters = {"strides": stride, "dilations": dilation, "group": groups}
+            auto_pad = self.pick("VALID", "SAME_UPPER", "SAME_LOWER")
+            self.parameters |= self.pick({"pads": pads}, {"auto_pad": auto_pad})
+        else:
+            self.parameters = {"stride": stride, "dilation": dilation, "groups": groups}
+            other = {"pads": pads} if backward else {"padding": self.pick("valid", "same")}
+            self.parameters |= other if self.sometimes(0.3) else {"padding": pads[:axes]}
+            if self.parameters.get("padding") == "same" and self.sometimes(0.9):
+                self.parameters["stride"] = 1
+        self.maybe("allow_tf32", self.sometimes(0.5))
+        self.maybe("activation", self.pick("relu", "silu", "gelu"), 0.3)
+        self.maybe("constant_weight", True, 0.2)
+
+        weight = self.tensor([groups * fan_out, fan_in + self.sometimes(0.02), *taps])
+        if backward:
+            self.parameters["input_size"] = image
+            x = self.tensor([image[0], groups * fan_out, *self.gradient_extents(image, taps)])
+        else:
+            x = self.tensor(image[1:] if not onnx and self.sometimes(0.1) else image)
+        bias = self.tensor([groups * (fan_in if backward else fan_out)])
+        return [x, weight, bias if self.sometimes(0.5) else None]
+
+    def gradient_extents(self, image, taps):
+        def on_axis(name, axis):
+            value = self.parameters[name]
+            return value if isinstance(value, int) else value[axis]
+
+        pads = self.parameters.get("pads") or self.parameters["padding"] * 2
+        extents = []
+        for axis, extent in enumerate(image[2:]):
+            padded = extent + sum(pads[axis :: len(taps)])
+            reach = (taps[axis] - 1) * on_axis("dilation", axis) + 1
+            extents.append(max((padded - reach) // on_axis("stride", axis) + 1, 1))
+        return extents
+
+    def pooling(self):
+        axes = int(self.name.split("pool")[1][0])
+        if self.name.startswith("adaptive"):
+            self.parameters["output_size"] = self.pick(1, 7, [self.pick(None, 1, 3, 30), 5])
+        else:
+            self.parameters["kernel_size"] = self.per_axis(axes, 1, 2, 2, 3, 3, 3, 4, 5)
+            self.maybe("stride", self.per_axis(axes, 1, 2, 2, 3), 0.7)
+            self.maybe("padding", self.per_axis(axes, 0, 1, 1, 1, 1, 2))
+            self.maybe("ceil_mode", True)
+            if self.name.startswith("max"):
+                self.maybe("dilation", self.per_axis(axes, 1, 2, 3), 0.3)
+            else:
+                self.maybe("count_include_pad", False)
+                self.maybe("divisor_override", self.pick(7, -2), 0.2 * (axes > 1))
+        batch = self.pick([], [1], [2], [3], [0] if self.sometimes(0.2) else [2])
+        extents = [extent + self.pick(0, 4) for extent in self.extents(axes)]
+        return [self.tensor([*batch, self.pick(1, 3, 5, 8, 16), *extents], special=True)]
+
+    def mean_pooling(self):
+        size = self.pick(32, 64, 96)
+        self.parameters = {"chunk_size": size, "accum_dtype": self.pick(*FLOATING)}
+        lengths = [self.pick(0, size, self.random.randint(1, 150)) for _ in range(3)] + [1]
+        x = self.tensor([self.pick(1, 2), sum(lengths), self.pick(1, 3), self.pick(5, 16)], True)
+        if self.sometimes(0.5):
+            return [x]
+        self.maybe("validate_inputs", True)
+        chunks = [[i, j] for i, n in enumerate(lengths) for j in range(math.ceil(n / size))]
+        return [x, torch.tensor([0, *lengths]).cumsum(0).int(), torch.tensor(chunks).int()]
+
+    def reduction(self):
+        name, rank = self.name, self.pick(0, 1, 1, 2, 2, 2, 3, 3, 4, 5, 8)
+        shape = [self.pick(1, 2, 3, *[5, 8, 17] * (rank < 5)) for _ in range(rank)]
+        if rank:
+            long = (33, 64, 257, 1024, 4099, 40000) if rank < 3 else (33, 64, 129)
+            shape[self.random.randrange(rank)] = 0 if self.sometimes(0.05) else self.pick(*long)
+        axes = self.random.sample(range(rank or 1), self.random.randint(0, rank or 1))
+        dims = [axis - self.pick(0, rank or 1) + self.sometimes(0.02) for axis in axes]
+
+        keeps_shape = "softmax" in name or name.startswith("cum")
+        single = keeps_shape or name in ("prod", "argmax", "argmin")
+        dim = (dims[0] if dims else -1) if single else dims
+        if name == "logsumexp":
+            dim = dims or [0]
+        self.maybe("dim", dim, 1 if name in ("prod", "logsumexp") else 0.85)
+        if not keeps_shape and name != "count_nonzero" and "dim" in self.parameters:
+            self.maybe("keepdim", True)
+        if name in ("sum", "mean", "prod", "softmax", "log_softmax", "vector_norm"):
+            self.maybe("dtype", self.pick(*FLOATING), 0.3)
+        if name in ("var", "std", "var_mean"):
+            self.maybe("correction", self.pick(0, 0.5, 2, -1, None))
+        if name == "vector_norm":
+            self.maybe("ord", self.pick(1, 2, math.inf), 0.8)
+        if name in ("all", "any", "count_nonzero"):
+            self.dtype = self.pick(*FLOATING, torch.bool, torch.int32, torch.int64)
+        return [self.tensor(shape, special=True)]

@@ -1,0 +1,84 @@
+import sys
+
+import pytest
+import tilewright.workload
+import torch
+from tilewright.workload.__main__ import main
+from torch import nn
+
+MODEL = """
+from torch import nn
+def make():
+    return nn.Sequential(nn.Conv2d(3, 4, 3, 2, bias=False), nn.MaxPool2d(2), nn.Softmax(1))
+"""
+
+
+def run(monkeypatch, *arguments):
+    monkeypatch.setattr(sys, "argv", ["workload", *map(str, arguments)])
+    return main()
+
+
+def test_a_model_in_a_file(tmp_path, monkeypatch):
+    (tmp_path / "model.py").write_text(MODEL)
+    output = tmp_path / "model.txt"
+    assert run(monkeypatch, tmp_path / "model.py:make", "-o", output) == 2
+    assert not output.exists()
+    assert (
+        run(monkeypatch, tmp_path / "model.py:make", "--input", "bf16[2,3,9,9]", "-o", output) == 0
+    )
+    assert output.read_text().splitlines() == [
+        "conv2d input=bf16[2,3,9,9] weight=bf16[4,3,3,3] stride=2  # 0",
+        "max_pool2d input=bf16[2,4,4,4] kernel_size=2  # 1",
+        "softmax input=bf16[2,4,2,2] dim=1  # 2",
+    ]
+
+
+def test_functions_and_methods_are_recorded_once():
+    up = nn.ConvTranspose1d(2, 1, 2, 2, bias=False)
+
+    def model(x):
+        y = up(x)
+        return y.var(1, False), y.sum(-1), torch.sum(y, dim=2), y.double().cumsum(0)
+
+    workload = tilewright.workload.from_torch(model, torch.ones(2, 2, 3))
+    assert list(workload.labels) == [
+        "conv1d_backward_input grad_output=f32[2,2,3] weight=f32[2,1,2] input_size=2,1,6 stride=2",
+        "var input=f32[2,1,6] dim=1 correction=0",
+        "sum input=f32[2,1,6] dim=2",
+    ]
+    assert ["float64" in reason for reason in workload.skipped] == [True]
+
+
+def test_an_onnx_file(tmp_path, monkeypatch, capsys):
+    onnx = pytest.importorskip("onnx")
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 18]>
+        net (float[batch, 3, 8, 8] x, float[4, 3, 3, 3] w) => (int64[batch] g)
+            <int64[2] axes = {2, 3}>
+        {
+            a = Conv <pads = [1, 1, 1, 1]> (x, w)
+            b = MaxPool <kernel_shape = [2, 2]> (a)
+            c = AveragePool <kernel_shape = [2, 2], pads = [0, 0, 1, 1]> (b)
+            up = ConvTranspose <strides = [2, 2]> (c, w)
+            d = GlobalAveragePool (c)
+            e = ReduceL1 <keepdims = 0> (d, axes)
+            f = Softmax (e)
+            g = ArgMax <axis = 1, keepdims = 0> (f)
+        }""")
+    path = tmp_path / "net.onnx"
+    onnx.save(model, path)
+    assert run(monkeypatch, path) == 2
+    assert "--size batch=N" in capsys.readouterr().err
+    assert run(monkeypatch, path, "--size", "batch=2") == 0
+    *lines, skipped = capsys.readouterr().out.splitlines()
+    assert lines == [
+        "onnx_conv input=f32[2,3,8,8] weight=f32[4,3,3,3] pads=1  # a",
+        "max_pool2d input=f32[2,4,8,8] kernel_size=2 stride=1  # b",
+        "conv2d_backward_input grad_output=f32[2,4,7,7] weight=f32[4,3,3,3] input_size=2,3,15,15"
+        " stride=2 allow_tf32=false  # up",
+        "adaptive_avg_pool2d input=f32[2,4,7,7] output_size=1  # d",
+        "vector_norm input=f32[2,4,1,1] ord=1 dim=2,3  # e",
+        "softmax input=f32[2,4] dim=-1  # f",
+        "argmax input=f32[2,4] dim=1  # g",
+    ]
+    assert skipped.startswith("# skipped c: pads=")
