@@ -1,0 +1,122 @@
+// The public tuning functions: from problem lines to the tuner.
+#include <tilewright/error.hpp>
+#include <tilewright/tuning.hpp>
+
+#include <fmt/format.h>
+
+#include "core/registry.hpp"
+#include "ops/request.hpp"
+#include "ops/runtime_state.hpp"
+#include "tuner/conformance.hpp"
+#include "tuner/generic_forms.hpp"
+#include "tuner/offline.hpp"
+#include "tuner/report.hpp"
+#include "tuner/timer.hpp"
+
+namespace tilewright {
+namespace {
+
+core::Device& opened(Device device) {
+  if (device.is_host()) {
+    throw InvalidArgument("kernels do not run on the host; name a device, or take Device::best()");
+  }
+  return *device.internal();
+}
+
+tuner::Archive& archive_of(const Runtime& runtime) {
+  return runtime.internal().tuner().workshop().archive;
+}
+
+std::vector<core::Request> requests_to_run(std::span<const ProblemLine> lines, Device device) {
+  std::vector<core::Request> requests;
+  for (const ProblemLine& line : lines) {
+    ops::check_fits(line, opened(device));
+    requests.push_back(ops::make_request(line));
+  }
+  return requests;
+}
+
+// Those of the problems that have something to run.
+template <class... Place>
+std::vector<tuner::Job> jobs_of(std::span<const ProblemLine> lines, const Place&... place) {
+  std::vector<tuner::Job> jobs;
+  for (const ProblemLine& line : lines) {
+    core::Request request = ops::make_request(line);
+    if (!request.problem->has_empty_outputs()) jobs.emplace_back(std::move(request), place...);
+  }
+  return jobs;
+}
+
+std::pair<const core::Plugin*, core::Target> find_target(const std::string& name) {
+  std::string backends;
+  for (const core::PluginFile& file : core::plugin_files()) {
+    if (!file.plugin) continue;
+    if (auto target = file.plugin->find_target(name))
+      return {file.plugin.get(), std::move(*target)};
+    backends += (backends.empty() ? "" : ", ") + file.plugin->name();
+  }
+  throw InvalidArgument(fmt::format(
+      "'{}' is no target of any backend ({}); targets have names like sm_90a, gfx942 and spirv",
+      name, backends));
+}
+
+}  // namespace
+
+std::vector<ProblemReport> tune(const Runtime& runtime, Device device,
+                                std::span<const ProblemLine> problems, const TuneOptions& options) {
+  if (!(options.budget_seconds.value_or(0) >= 0)) {
+    throw InvalidArgument(
+        fmt::format("the budget is {} seconds; it has to be 0 or more", *options.budget_seconds));
+  }
+  return tuner::tune(runtime.internal().tuner(), opened(device), requests_to_run(problems, device),
+                     options);
+}
+
+int cover_range(const Runtime& runtime, Device device, std::span<const ProblemLine> members) {
+  return tuner::cover_range(archive_of(runtime), jobs_of(members, opened(device)));
+}
+
+ProblemReport bench(const Runtime& runtime, Device device, const ProblemLine& problem) {
+  return tuner::bench(runtime.internal().tuner(), opened(device),
+                      requests_to_run({&problem, 1}, device).front());
+}
+
+ProblemReport explain(const Runtime& runtime, Device device, const ProblemLine& problem) {
+  return tuner::explain(archive_of(runtime), {ops::make_request(problem), opened(device)});
+}
+
+bool is_covered(const Runtime& runtime, Device device, const ProblemLine& problem) {
+  const std::vector<tuner::Job> jobs = jobs_of({&problem, 1}, opened(device));
+  return jobs.empty() || runtime.internal().tuner().covering(jobs.front()).has_value();
+}
+
+void preload(const Runtime& runtime, Device device, std::span<const ProblemLine> problems) {
+  for (const ProblemLine& problem : problems) {
+    ops::prepare(problem, runtime.internal().dispatcher(), opened(device));
+  }
+}
+
+std::vector<ProblemReport> compile(const Runtime& runtime, const std::string& target,
+                                   std::span<const ProblemLine> problems) {
+  const auto [plugin, described] = find_target(target);
+  const std::vector<std::string> failures =
+      tuner::compile_untimed(archive_of(runtime), jobs_of(problems, *plugin, described));
+
+  std::vector<ProblemReport> reports;
+  auto failure = failures.begin();
+  for (const ProblemLine& problem : problems) {
+    ProblemReport& report = reports.emplace_back(
+        tuner::explain(archive_of(runtime), {ops::make_request(problem), *plugin, described}));
+    if (report.origin != Origin::nothing_to_run) report.error = *failure++;
+  }
+  return reports;
+}
+
+DeviceRates measure_rates(Device device) { return tuner::measure_rates(opened(device)); }
+
+std::vector<CheckResult> check(Device device, std::span<const ProblemLine> problems,
+                               const CheckOptions& options) {
+  return tuner::check(opened(device), requests_to_run(problems, device), options);
+}
+
+}  // namespace tilewright

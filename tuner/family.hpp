@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tilewright::tuner {
+
+/// A canonical line, split so that problems which differ only in their numbers can be compared.
+struct FamilyMember {
+  static FamilyMember of(std::string_view line);
+
+  std::string family;  ///< "softmax input=f16[#,#] dim=#"
+  std::vector<int64_t> numbers;
+};
+
+/// The sum of the logarithms of the numbers' ratios; infinite between lists of different lengths.
+double distance(const std::vector<int64_t>& a, const std::vector<int64_t>& b);
+
+}  // namespace tilewright::tuner

@@ -1,0 +1,154 @@
+#include "tuner/offline.hpp"
+
+#include <tilewright/error.hpp>
+
+#include <algorithm>
+#include <deque>
+
+#include "tuner/conformance.hpp"
+#include "tuner/generic_forms.hpp"
+#include "tuner/report.hpp"
+#include "tuner/stopwatch.hpp"
+#include "tuner/timer.hpp"
+
+namespace tilewright::tuner {
+namespace {
+
+constexpr size_t kProblemsAhead = 8;
+
+// A failure is one problem's own, unless it has taken the device along.
+ProblemReport report_or_error(const core::Request& request,
+                              const std::function<ProblemReport()>& work) {
+  try {
+    return work();
+  } catch (const DeviceLost&) {
+    throw;
+  } catch (const Error& error) {
+    ProblemReport report = outline_of(request);
+    report.error = error.what();
+    return report;
+  }
+}
+
+class Campaign {
+ public:
+  Campaign(Tuner& tuner, core::Device& device, std::span<const core::Request> requests,
+           const TuneOptions& options)
+      : tuner_(tuner), device_(device), requests_(requests), options_(options) {}
+
+  std::vector<ProblemReport> run() {
+    std::vector<ProblemReport> reports;
+    for (size_t index = 0; index < requests_.size() && !is_cancelled(); ++index) {
+      const Stopwatch stopwatch;
+      ProblemReport report = report_or_error(requests_[index], [&] { return tune_one(index); });
+      if (interrupted_) break;
+      report.tuning_seconds = stopwatch.seconds();
+      if (options_.on_result) options_.on_result(index, report);
+      reports.push_back(std::move(report));
+    }
+    for (const Task<void>& task : afterwork_) task.get();
+    return reports;
+  }
+
+ private:
+  bool is_cancelled() const { return options_.cancelled && options_.cancelled(); }
+
+  bool is_settled(const Job& job) {
+    if (job.request.problem->has_empty_outputs()) return true;
+    const std::vector<StoredWinner> winners = archive_.winners(job);
+    if (options_.retune || winners.empty()) return false;
+    const auto& [candidate, origin, record] = winners.front();
+    return origin == Origin::cached && (record.exhaustive || !options_.exhaustive) &&
+           record.compiler == job.plugin->compiler_version().value_or(record.compiler) &&
+           archive_.has_binaries(job, job.plan(candidate));
+  }
+
+  // Null if there is nothing to search for.
+  std::shared_ptr<Search> begin_search(size_t index) {
+    const Job job(requests_[index], device_);
+    const bool is_repeated =
+        std::ranges::count(requests_.first(index), job.request.line, &core::Request::line) > 0;
+    if (is_repeated || is_settled(job)) return nullptr;
+
+    SearchLimits limits = tuner_.limits_for(job);
+    if (options_.retune) limits.dropped.clear();
+    limits.budget_seconds = options_.exhaustive
+                                ? SearchLimits().budget_seconds
+                                : options_.budget_seconds.value_or(limits.budget_seconds);
+    for (const DroppedCandidate& dropped : options_.dropped) {
+      if (dropped.problem == index) limits.dropped[dropped.name.text()] = dropped.reason;
+    }
+    return std::make_shared<Search>(tuner_.workshop(), device_, job, std::move(limits), pool_);
+  }
+
+  // What one of them throws is kept for its own turn.
+  std::shared_ptr<Search> take_search(size_t index) {
+    while (ahead_.size() < kProblemsAhead && index + ahead_.size() < requests_.size()) {
+      const size_t next = index + ahead_.size();
+      ahead_.emplace_back([this, next] { return begin_search(next); }).runner()();
+    }
+    const Task<std::shared_ptr<Search>> search = std::move(ahead_.front());
+    ahead_.pop_front();
+    return search.get();
+  }
+
+  SearchHooks hooks_for(size_t index) const {
+    return {.before_run =
+                [this, index](const core::Candidate& candidate) {
+                  if (options_.on_start) options_.on_start(index, name_of(candidate));
+                },
+            .on_progress =
+                [this, index](size_t done, size_t total) {
+                  if (options_.on_progress) options_.on_progress({index, done, total});
+                },
+            .cancelled = options_.cancelled};
+  }
+
+  ProblemReport tune_one(size_t index) {
+    const Job job(requests_[index], device_);
+    const std::shared_ptr<Search> search = take_search(index);
+    if (!search) return explain(archive_, job);
+    const std::optional<SearchResult> result = search->run(hooks_for(index));
+    interrupted_ = !result;
+    if (interrupted_) return {};
+
+    const StoredWinner& winner = result->winner;
+    afterwork_.push_back(pool_.submit([&archive = archive_, job, record = winner.record] {
+      store_generic_forms(archive, job, record);
+    }));
+    return report_of(job, {winner.candidate, winner.origin}, &winner.record);
+  }
+
+  Tuner& tuner_;
+  Archive& archive_ = tuner_.workshop().archive;
+  core::Device& device_;
+  std::span<const core::Request> requests_;
+  const TuneOptions& options_;
+  TaskPool pool_{compile_threads(device_)};
+  std::deque<Task<std::shared_ptr<Search>>> ahead_;
+  std::vector<Task<void>> afterwork_;
+  bool interrupted_ = false;
+};
+
+}  // namespace
+
+std::vector<ProblemReport> tune(Tuner& tuner, core::Device& device,
+                                std::span<const core::Request> requests,
+                                const TuneOptions& options) {
+  return Campaign(tuner, device, requests, options).run();
+}
+
+ProblemReport bench(Tuner& tuner, core::Device& device, const core::Request& request) {
+  if (request.problem->has_empty_outputs()) return outline_of(request);
+  return report_or_error(request, [&] {
+    const Job job(request, device);
+    const Tuner::Choice choice = tuner.choose(job, device, /*may_tune=*/true);
+    const std::vector<StoredWinner> winners = tuner.workshop().archive.winners(job);
+    ProblemReport report = report_of(job, {choice.candidate, choice.origin},
+                                     winners.empty() ? nullptr : &winners.front().record);
+    report.seconds = benchmark(device, request, *choice.executable);
+    return report;
+  });
+}
+
+}  // namespace tilewright::tuner

@@ -1,0 +1,221 @@
+#include "tuner/tuner.hpp"
+
+#include <tilewright/error.hpp>
+
+#include "core/log.hpp"
+#include "tuner/capture.hpp"
+#include "tuner/generic_forms.hpp"
+
+namespace tilewright::tuner {
+namespace {
+
+using core::Binding;
+using Quality = Guesses::Quality;
+
+/// Nobody waits for the worker, which also has fewer threads and only a share of the device.
+constexpr double kBackgroundBudgetFactor = 8;
+
+bool is_tuned_here(Origin origin) { return origin == Origin::cached || origin == Origin::tuned; }
+
+}  // namespace
+
+Tuner::Tuner(Settings settings)
+    : settings_(std::move(settings)),
+      workshop_({.path = settings_.cache_path,
+                 .readonly_paths = settings_.readonly_caches,
+                 .warn = core::warn_once}) {}
+
+Statistics Tuner::statistics() const {
+  return {.compiles = workshop_.jit.compile_count() + workshop_.archive.compile_count(),
+          .timings = workshop_.timings,
+          .problems_tuned = workshop_.problems_tuned,
+          .cache_hits = cache_hits_};
+}
+
+core::Selector::Selection Tuner::select(const core::Request& request, core::Device& device,
+                                        bool capturing, Replace replace) {
+  if (!settings_.capture_path.empty()) capture_line(settings_.capture_path, request.line);
+  const Job job(request, device);
+  const Choice choice = choose(job, device, /*may_tune=*/!capturing);
+
+  const bool in_background = settings_.tuning == TuningMode::background;
+  const bool wants_tuning = in_background ? !is_tuned_here(choice.origin)
+                                          : settings_.tuning == TuningMode::first_call &&
+                                                choice.origin < Origin::borrowed;
+  if (wants_tuning && in_background && !capturing) {
+    background_.add([this, job, &device, replace = std::move(replace)] {
+      return tune_in_background(job, device, replace);
+    });
+  }
+  return {choice.executable, /*provisional=*/wants_tuning && capturing};
+}
+
+Tuner::Choice Tuner::choose(const Job& job, core::Device& device, bool may_tune) {
+  if (settings_.tuning == TuningMode::cache_only) return cached_choice(job, device);
+  const bool tunes = may_tune && settings_.tuning == TuningMode::first_call;
+  std::optional<Choice> choice = stored_choice(job, device, /*must_be_timed=*/tunes);
+  if (!choice && tunes) choice = tuned_choice(job, device);
+  return choice ? *choice : guessed_choice(job, device);
+}
+
+std::shared_ptr<const core::Executable> Tuner::build(const Job& job, core::Device& device,
+                                                     const core::Candidate& candidate) {
+  const int64_t compiles = workshop_.jit.compile_count();
+  auto executable = core::Executable::build(workshop_.jit, device, job.plan(candidate));
+  if (workshop_.jit.compile_count() != compiles) workshop_.archive.store_binaries(*executable);
+  return executable;
+}
+
+std::optional<Tuner::Choice> Tuner::stored_choice(const Job& job, core::Device& device,
+                                                  bool must_be_timed) {
+  for (const StoredWinner& winner : workshop_.archive.winners(job)) {
+    // Another model's plan may need other binaries, and a generic one may be at hand.
+    const bool may_compile = winner.origin == Origin::cached || must_be_timed;
+    if (must_be_timed && winner.origin == Origin::untimed) continue;
+    try {
+      const auto executable = may_compile ? build(job, device, winner.candidate)
+                                          : core::Executable::build_if_compiled(
+                                                workshop_.jit, device, job.plan(winner.candidate));
+      if (!executable) continue;
+      ++cache_hits_;
+      core::log_debug("cache hit for {}: {}", job.request.line, winner.candidate.text());
+      return Choice{winner.candidate, winner.origin, executable};
+    } catch (const CompileError& error) {
+      core::log_debug("the winner of {} is of no use: {}", job.request.line, error.what());
+    }
+  }
+  return std::nullopt;
+}
+
+SearchLimits Tuner::limits_for(const Job& job) {
+  SearchLimits limits{.budget_seconds = settings_.budget_seconds};
+  for (const cache::Fault& fault : workshop_.archive.cache().faults(job.request.line, job.scope)) {
+    limits.dropped[CandidateName{fault.variant, fault.config}.text()] = fault.reason;
+  }
+  return limits;
+}
+
+std::optional<Tuner::Choice> Tuner::tuned_choice(const Job& job, core::Device& device) {
+  try {
+    TaskPool pool(compile_threads(device));
+    const SearchResult result = *Search(workshop_, device, job, limits_for(job), pool).run({});
+    store_generic_forms(workshop_.archive, job, result.winner.record);
+    return Choice{result.winner.candidate, Origin::tuned, result.executable};
+  } catch (const OutOfMemory& error) {
+    core::warn_once(fmt::format("'{}' runs untuned: {}", job.request.line, error.what()));
+  } catch (const CompileError& error) {
+    core::log_debug("{} cannot be tuned: {}", job.request.line, error.what());
+  }
+  return std::nullopt;
+}
+
+std::optional<Guess> Tuner::covering(const Job& job) {
+  Archive& archive = workshop_.archive;
+  const auto is_stored = [&](const core::Candidate& candidate) {
+    return archive.has_binaries(job, job.plan(candidate));
+  };
+  const std::vector<StoredWinner> winners = archive.winners(job);
+  for (const StoredWinner& winner : winners) {
+    if (is_stored(winner.candidate)) return Guess{winner.candidate, winner.origin};
+  }
+  if (winners.empty() && !archive.is_in_stored_range(job)) return std::nullopt;
+  return Guesses(archive, job).first(Binding::generic, Quality::any, is_stored);
+}
+
+Tuner::Choice Tuner::cached_choice(const Job& job, core::Device& device) {
+  if (const std::optional<Guess> found = covering(job)) {
+    if (const auto executable = core::Executable::build_if_compiled(workshop_.jit, device,
+                                                                    job.plan(found->candidate))) {
+      ++cache_hits_;
+      core::log_debug("cache hit for {}: {}", job.request.line, found->candidate.text());
+      return {found->candidate, found->origin, executable};
+    }
+  }
+  throw CacheMiss(
+      fmt::format("tuning is cache-only, and no cache covers '{0}' on {1} ({2}); run `tilewright "
+                  "tune '{0}'` with this cache, or choose another mode",
+                  job.request.line, device.name(), job.model));
+}
+
+Tuner::Choice Tuner::guessed_choice(const Job& job, core::Device& device) {
+  const Guesses guesses(workshop_.archive, job);
+  // A graph keeps what it has captured, so that is worth a compile of its own.
+  if (settings_.tuning == TuningMode::first_call && job.plugin->compiler_version()) {
+    return compile_guess(job, device, guesses, *guesses.first(Binding::specialized, Quality::any));
+  }
+
+  // A slow kernel will do while the worker finds a better, or where compiles were done ahead.
+  const bool any_will_do =
+      settings_.tuning != TuningMode::off || workshop_.archive.is_in_stored_range(job);
+  std::shared_ptr<const core::Executable> executable;
+  const auto is_compiled = [&](const core::Candidate& candidate) {
+    executable = core::Executable::build_if_compiled(workshop_.jit, device, job.plan(candidate));
+    return executable != nullptr;
+  };
+  if (const auto guess = guesses.first(
+          Binding::generic, any_will_do ? Quality::any : Quality::promising, is_compiled)) {
+    core::log_debug("cache hit for {}: the binary of {}", job.request.line,
+                    guess->candidate.text());
+    return {guess->candidate, guess->origin, executable};
+  }
+  return compile_guess(job, device, guesses, guesses.to_compile());
+}
+
+Tuner::Choice Tuner::compile_guess(const Job& job, core::Device& device, const Guesses& guesses,
+                                   Guess guess) {
+  std::shared_ptr<const core::Executable> executable;
+  std::string first_error;
+  const auto compiles = [&](const core::Candidate& candidate) {
+    try {
+      executable = build(job, device, candidate);
+    } catch (const CompileError& error) {
+      core::log_debug("dropped {}: {}", candidate.text(), error.what());
+      if (first_error.empty()) first_error = error.what();
+    }
+    return executable != nullptr;
+  };
+  if (!compiles(guess.candidate)) {
+    const auto other = guesses.first(Binding::specialized, Quality::any, compiles);
+    if (!other) {
+      throw CompileError(fmt::format("no cache covers '{}', and no kernel for it compiles: {}",
+                                     job.request.line, first_error));
+    }
+    guess = *other;
+  }
+  core::log_debug("{} runs untuned: {}", job.request.line, guess.candidate.text());
+  return {guess.candidate, guess.origin, executable};
+}
+
+bool Tuner::tune_in_background(const Job& job, core::Device& device, const Replace& replace) {
+  try {
+    // Another process, or an earlier chore, may have tuned it meanwhile.
+    const std::vector<StoredWinner> winners = workshop_.archive.winners(job);
+    if (!winners.empty() && is_tuned_here(winners.front().origin)) {
+      replace(build(job, device, winners.front().candidate));
+      return true;
+    }
+    SearchLimits limits = limits_for(job);
+    limits.budget_seconds *= kBackgroundBudgetFactor;
+    limits.memory_bytes = settings_.background_memory_bytes;
+    const double rest_ratio = 1 / settings_.background_share - 1;
+    const SearchHooks hooks{
+        .after_run = [&](double seconds) { background_.rest(seconds * rest_ratio); },
+        .cancelled = [&] { return background_.interrupted(); }};
+    try {
+      TaskPool pool(compile_threads(device) / 4);
+      const auto result = Search(workshop_, device, job, std::move(limits), pool).run(hooks);
+      if (!result) return false;
+      replace(result->executable);
+      store_generic_forms(workshop_.archive, job, result->winner.record);
+    } catch (const OutOfMemory& error) {
+      core::log_debug("{} runs untuned: {}", job.request.line, error.what());
+      const Guesses guesses(workshop_.archive, job);
+      replace(build(job, device, guesses.first(Binding::specialized, Quality::any)->candidate));
+    }
+  } catch (const std::exception& error) {
+    core::warn_once(fmt::format("tuning in the background has failed: {}", error.what()));
+  }
+  return true;
+}
+
+}  // namespace tilewright::tuner

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <tilewright/runtime.hpp>
+
+#include "core/selector.hpp"
+#include "tuner/background.hpp"
+#include "tuner/guesses.hpp"
+#include "tuner/search.hpp"
+
+namespace tilewright::tuner {
+
+/// Answers the dispatcher from the caches and, as the mode has it, by tuning or by a guess.
+class Tuner : public core::Selector {
+ public:
+  struct Choice {
+    core::Candidate candidate;
+    Origin origin;
+    std::shared_ptr<const core::Executable> executable;
+  };
+
+  explicit Tuner(Settings settings);
+
+  Selection select(const core::Request& request, core::Device& device, bool capturing,
+                   Replace replace) override;
+  /// What a first call runs. Only if `may_tune` does it time anything, and it starts no worker.
+  Choice choose(const Job& job, core::Device& device, bool may_tune);
+  /// What `cache-only` would run. It loads nothing.
+  std::optional<Guess> covering(const Job& job);
+  /// The runtime's budget, and the candidates that have faulted a device before.
+  SearchLimits limits_for(const Job& job);
+
+  Workshop& workshop() { return workshop_; }
+  Background& background() { return background_; }
+  Statistics statistics() const;
+
+ private:
+  std::optional<Choice> stored_choice(const Job& job, core::Device& device, bool must_be_timed);
+  std::optional<Choice> tuned_choice(const Job& job, core::Device& device);
+  Choice cached_choice(const Job& job, core::Device& device);
+  Choice guessed_choice(const Job& job, core::Device& device);
+  Choice compile_guess(const Job& job, core::Device& device, const Guesses& guesses, Guess guess);
+  /// Compiles what the caches lack, and stores it.
+  std::shared_ptr<const core::Executable> build(const Job& job, core::Device& device,
+                                                const core::Candidate& candidate);
+  bool tune_in_background(const Job& job, core::Device& device, const Replace& replace);
+
+  Settings settings_;
+  Workshop workshop_;
+  std::atomic<int64_t> cache_hits_ = 0;
+  Background background_;  ///< last, since its thread uses the rest
+};
+
+}  // namespace tilewright::tuner
