@@ -87,6 +87,11 @@ class Device {
  private:
   struct FinishedCaptures;
 
+  template <class Entry, class... Arguments>
+  void call(Entry TwPlugin::* entry, Arguments... arguments);
+  template <class Object>
+  std::shared_ptr<Object> own(Object* object, void (*destroy)(TwDevice*, Object*));
+
   const Plugin& plugin_;
   int index_;
   TwDevice* handle_;

@@ -88,6 +88,7 @@ typedef struct TwDeviceInfo {
   uint32_t kind;
   int32_t dlpack_type; /* the DLDeviceType of its memory */
   uint64_t memory_bytes;
+  uint32_t index; /* of an adopted device: its number among those that the plugin counts */
 } TwDeviceInfo;
 
 /* Memory and streams */

@@ -1,0 +1,36 @@
+// The public Device and Stream.
+#include <tilewright/device.hpp>
+#include <tilewright/error.hpp>
+
+#include "core/registry.hpp"
+
+namespace tilewright {
+
+Device::Device(std::string_view name)
+    : device_(name == "host" ? nullptr : &core::find_device(name)) {}
+
+Device Device::best() { return Device(core::best_device()); }
+
+Device Device::adopt(std::string_view backend, void* native) {
+  return Device(core::adopt_device(backend, native));
+}
+
+std::string Device::name() const { return is_host() ? "host" : device_->name(); }
+
+DeviceDescription Device::description() const {
+  return is_host() ? DeviceDescription{.name = name()} : device_->description();
+}
+
+Stream Stream::create(Device device) {
+  if (device.is_host()) throw InvalidArgument("the host has no streams; name a device");
+  Stream stream;
+  stream.owner_ = device.internal()->create_stream();
+  stream.handle_ = stream.owner_.get();
+  return stream;
+}
+
+void Stream::synchronize(Device device) const {
+  if (!device.is_host()) device.internal()->synchronize(core::handle_of(*this));
+}
+
+}  // namespace tilewright

@@ -1,0 +1,117 @@
+// Inputs for checks, and the float64 result. It follows the definition, not the phases.
+#include <cmath>
+#include <numbers>
+#include <random>
+
+#include "kernel_sources/convolution/problem.hpp"
+
+namespace tilewright::kernels {
+namespace {
+
+constexpr double kTf32Tolerance = 2e-3;
+
+double activate(Activation activation, double x) {
+  switch (activation) {
+    case Activation::relu:
+      return x < 0 ? 0 : x;
+    case Activation::silu:
+      return x / (1 + std::exp(-x));
+    case Activation::gelu:
+      return 0.5 * x * (1 + std::erf(x / std::numbers::sqrt2));
+    case Activation::none:
+      break;
+  }
+  return x;
+}
+
+std::optional<int64_t> input_position(const ConvolutionAxis& axis, bool backward, int64_t output,
+                                      int64_t tap) {
+  int64_t position = output * axis.stride - axis.pad_before + tap * axis.dilation;
+  if (backward) {
+    const int64_t spread = output + axis.pad_before - tap * axis.dilation;
+    if (spread % axis.stride != 0) return std::nullopt;
+    position = spread / axis.stride;
+  }
+  if (position < 0 || position >= axis.input) return std::nullopt;
+  return position;
+}
+
+struct TapOffsets {
+  int64_t input, weight;
+};
+
+// The taps that fall inside the input, for the output at `coordinates`.
+std::vector<TapOffsets> live_taps(const Convolution& conv, const Dims& coordinates) {
+  std::vector<TapOffsets> taps = {{0, 0}};
+  for (int index = 0; index < conv.spatial_rank(); ++index) {
+    const ConvolutionAxis& axis = conv.axes[index];
+    std::vector<TapOffsets> extended;
+    for (int64_t tap = 0; tap < axis.filter; ++tap) {
+      const auto position = input_position(axis, conv.backward, coordinates[2 + index], tap);
+      if (!position) continue;
+      for (const TapOffsets& outer : taps) {
+        extended.push_back({outer.input + *position * conv.input.strides[2 + index],
+                            outer.weight + tap * conv.weight.strides[2 + index]});
+      }
+    }
+    taps = std::move(extended);
+  }
+  return taps;
+}
+
+double output_element(const Convolution& conv, std::span<const core::InputValues> inputs,
+                      int64_t element) {
+  Dims coordinates = conv.output.shape;
+  int64_t rest = element;
+  for (int axis = conv.output.rank() - 1; axis >= 0; --axis) {
+    coordinates[axis] = rest % conv.output.shape[axis];
+    rest /= conv.output.shape[axis];
+  }
+  const int64_t channel = coordinates[1];
+  const int64_t group = channel / conv.output_channels;
+  const WeightStrides strides = conv.weight_strides();
+  const int64_t image = coordinates[0] * conv.input.strides[0];
+  const int64_t filter =
+      group * strides.group + channel % conv.output_channels * strides.output_channel;
+
+  double sum = 0;
+  for (const TapOffsets& tap : live_taps(conv, coordinates)) {
+    for (int64_t k = 0; k < conv.input_channels; ++k) {
+      const int64_t plane = (group * conv.input_channels + k) * conv.input.strides[1];
+      sum += inputs[conv.input.slot][image + plane + tap.input] *
+             inputs[conv.weight.slot][filter + k * strides.input_channel + tap.weight];
+    }
+  }
+  if (conv.bias) sum += inputs[conv.bias->slot][conv.bias->offset_of(channel)];
+  if (conv.residual) sum += inputs[conv.residual->slot][conv.residual->offset_of(element)];
+  return activate(conv.activation, sum);
+}
+
+}  // namespace
+
+// A non-finite operand may spread to nearby outputs, so even hostile inputs are finite.
+void Convolution::draw_input(const core::Operand& operand, core::InputStyle style, uint64_t seed,
+                             std::span<double> values) const {
+  const bool is_weight = operand.slot == weight.slot;
+  const double scale = is_weight ? 3 / std::sqrt(static_cast<double>(reference_cost())) : 1;
+  std::mt19937_64 random(seed);
+  std::uniform_real_distribution<double> uniform(-scale, scale);
+  for (double& value : values) {
+    value = uniform(random);
+    // Sparse and of one sign, as after a ReLU.
+    if (style == core::InputStyle::hostile && !is_weight) value = value < 0 ? -0.0 : 64 * value;
+  }
+}
+
+void Convolution::reference(std::span<const core::InputValues> inputs, const core::Operand&,
+                            std::span<const int64_t> elements, std::span<double> results) const {
+  for (size_t i = 0; i < elements.size(); ++i) {
+    results[i] = output_element(*this, inputs, elements[i]);
+  }
+}
+
+double Convolution::tolerance(const core::Operand& result) const {
+  return dtype() == DType::f32 && allow_tf32 ? kTf32Tolerance : Problem::tolerance(result);
+}
+
+}  // namespace tilewright::kernels
