@@ -28,10 +28,10 @@ add_subdirectory(tuner)
 
 add_subdirectory(kernel_sources)
 
-# add_subdirectory(ops)
+add_subdirectory(ops)
 
-# add_subdirectory(cli)
-# add_subdirectory(examples)
+add_subdirectory(cli)
+add_subdirectory(examples)
 
 # add_subdirectory(python)
 

@@ -11,7 +11,8 @@ namespace {
 
 int64_t scratch_limit(const Request& request) {
   constexpr int64_t kLeastDefault = int64_t{64} << 20;
-  return request.scratch_limit.value_or(std::max(2 * request.problem->bytes_moved(), kLeastDefault));
+  return request.scratch_limit.value_or(
+      std::max(2 * request.problem->bytes_moved(), kLeastDefault));
 }
 
 // Why the request cannot have this candidate; nothing if it can.
@@ -36,7 +37,8 @@ std::vector<Offer> fits(const Request& request, const Target& target) {
   for (const Variant* variant : request.problem->kind().variants) {
     result.push_back({variant, variant->fit(*request.problem, target), {}});
   }
-  std::ranges::stable_sort(result, std::greater{}, [](const Offer& each) { return each.fit.level; });
+  std::ranges::stable_sort(result, std::greater{},
+                           [](const Offer& each) { return each.fit.level; });
   return result;
 }
 
@@ -78,7 +80,8 @@ Candidate best_guess(const Request& request, const Target& target, Binding bindi
     if (!offer.configs.empty()) return {offer.variant, std::move(offer.configs.front()), binding};
     reasons += fmt::format("\n  {}: {}", offer.variant->name(), offer.fit.reason);
   }
-  throw InvalidArgument(fmt::format("no variant serves {} on {}:{}", request.line, target.name, reasons));
+  throw InvalidArgument(
+      fmt::format("no variant serves {} on {}:{}", request.line, target.name, reasons));
 }
 
 std::optional<Candidate> find_candidate(const Request& request, const Target& target,

@@ -17,7 +17,8 @@ Dims Dims::filled(int size, int64_t value) {
 }
 
 void Dims::push_back(int64_t value) {
-  if (size_ == kMaxRank) throw InvalidArgument(fmt::format("at most {} axes are allowed", kMaxRank));
+  if (size_ == kMaxRank)
+    throw InvalidArgument(fmt::format("at most {} axes are allowed", kMaxRank));
   values_[size_++] = value;
 }
 

@@ -32,7 +32,8 @@ DLDataType dlpack_type_of(DType dtype) {
 Device device_of(DLDevice device) {
   const DLDeviceType type = device.device_type;
   if (type == kDLCPU || type == kDLCUDAHost || type == kDLROCMHost) return {};
-  return Device(core::find_dlpack_device(type == kDLCUDAManaged ? kDLCUDA : type, device.device_id));
+  return Device(
+      core::find_dlpack_device(type == kDLCUDAManaged ? kDLCUDA : type, device.device_id));
 }
 
 struct Exported {
@@ -41,17 +42,17 @@ struct Exported {
   DLManagedTensorVersioned managed;
 };
 
-}  // namespace
-
-Tensor Tensor::from_dlpack(const DLTensor& tensor, std::shared_ptr<void> owner) {
+Tensor view_of(const DLTensor& tensor, std::shared_ptr<void> owner) {
   if (tensor.ndim < 0) throw InvalidArgument("a DLPack tensor has a negative rank");
   const auto rank = static_cast<size_t>(tensor.ndim);
   TensorSpec spec =
       TensorSpec::contiguous(dtype_of(tensor.dtype), Dims(std::span(tensor.shape, rank)));
   if (tensor.strides != nullptr) spec.strides = Dims(std::span(tensor.strides, rank));
   void* data = reinterpret_cast<void*>(core::address_of(tensor.data) + tensor.byte_offset);
-  return view(data, spec, device_of(tensor.device), std::move(owner));
+  return Tensor::view(data, spec, device_of(tensor.device), std::move(owner));
 }
+
+}  // namespace
 
 Tensor Tensor::from_dlpack(DLManagedTensorVersioned* tensor) {
   if (tensor == nullptr) throw InvalidArgument("a DLPack tensor is null");
@@ -62,7 +63,7 @@ Tensor Tensor::from_dlpack(DLManagedTensorVersioned* tensor) {
     throw InvalidArgument(fmt::format("a tensor is of DLPack {}, and this library reads DLPack {}",
                                       tensor->version.major, DLPACK_MAJOR_VERSION));
   }
-  return from_dlpack(tensor->dl_tensor, std::move(owner));
+  return view_of(tensor->dl_tensor, std::move(owner));
 }
 
 DLManagedTensorVersioned* Tensor::to_dlpack() const {

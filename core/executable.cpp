@@ -8,7 +8,8 @@ namespace {
 
 using ModuleGetter = std::shared_ptr<const Module> (Jit::*)(Device&, const Launch&);
 
-std::shared_ptr<const Executable> build_with(ModuleGetter get, Jit& jit, Device& device, Plan plan) {
+std::shared_ptr<const Executable> build_with(ModuleGetter get, Jit& jit, Device& device,
+                                             Plan plan) {
   std::vector<std::shared_ptr<const Module>> modules;
   for (const auto* launches : {&plan.packing, &plan.launches}) {
     for (const Launch& launch : *launches) {
@@ -38,11 +39,13 @@ std::shared_ptr<const Executable> Executable::build(Jit& jit, Device& device, Pl
   return build_with(&Jit::module, jit, device, std::move(plan));
 }
 
-std::shared_ptr<const Executable> Executable::build_if_compiled(Jit& jit, Device& device, Plan plan) {
+std::shared_ptr<const Executable> Executable::build_if_compiled(Jit& jit, Device& device,
+                                                                Plan plan) {
   return build_with(&Jit::compiled_module, jit, device, std::move(plan));
 }
 
-Executable::Executable(Device& device, Plan plan, std::vector<std::shared_ptr<const Module>> modules)
+Executable::Executable(Device& device, Plan plan,
+                       std::vector<std::shared_ptr<const Module>> modules)
     : device_(device), plan_(std::move(plan)), modules_(std::move(modules)) {}
 
 void Executable::pack(StreamHandle stream, const CallMemory& memory) const {

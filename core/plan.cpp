@@ -151,8 +151,8 @@ std::string Launch::extent_expression(int64_t value) {
 uint32_t Launch::append_argument(const void* value, size_t size, size_t alignment) {
   const auto offset = static_cast<size_t>(round_up(std::ssize(arguments_), alignment));
   if (offset + size > TW_MAX_ARGUMENT_BYTES) {
-    throw InvalidArgument(
-        fmt::format("{} would need over {} bytes of arguments", text_->name, TW_MAX_ARGUMENT_BYTES));
+    throw InvalidArgument(fmt::format("{} would need over {} bytes of arguments", text_->name,
+                                      TW_MAX_ARGUMENT_BYTES));
   }
   arguments_.resize(offset + size);
   if (value != nullptr) std::memcpy(&arguments_[offset], value, size);

@@ -5,8 +5,9 @@
 namespace tilewright::core {
 
 bool Problem::has_empty_outputs() const {
-  return std::ranges::none_of(
-      operands_, [](const Operand& operand) { return operand.is_output && operand.elements() > 0; });
+  return std::ranges::none_of(operands_, [](const Operand& operand) {
+    return operand.is_output && operand.elements() > 0;
+  });
 }
 
 int64_t Problem::bytes_moved() const {

@@ -212,8 +212,8 @@ namespace tilewright {
 std::vector<PluginDescription> list_plugins() {
   std::vector<PluginDescription> plugins;
   for (const core::PluginFile& file : core::plugin_files()) {
-    PluginDescription& plugin = plugins.emplace_back(
-        PluginDescription{.path = file.path, .problem = file.problem});
+    PluginDescription& plugin =
+        plugins.emplace_back(PluginDescription{.path = file.path, .problem = file.problem});
     if (!file.plugin) continue;
     plugin.name = file.plugin->name();
     try {

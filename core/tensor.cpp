@@ -60,7 +60,8 @@ Tensor Tensor::empty(DType dtype, const Dims& shape, Device device) {
   return empty(TensorSpec::contiguous(dtype, shape), device);
 }
 
-Tensor Tensor::view(void* data, const TensorSpec& spec, Device device, std::shared_ptr<void> owner) {
+Tensor Tensor::view(void* data, const TensorSpec& spec, Device device,
+                    std::shared_ptr<void> owner) {
   Tensor tensor;
   tensor.spec_ = spec;
   tensor.spec_.alignment = static_cast<int>(

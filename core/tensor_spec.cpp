@@ -86,7 +86,8 @@ bool TensorSpec::may_overlap_itself() const {
   if (elements() == 0) return false;
   Dims order = shape;
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return strides[a] < strides[b]; });
+  std::stable_sort(order.begin(), order.end(),
+                   [&](int a, int b) { return strides[a] < strides[b]; });
   int64_t reach = 0;
   for (const int axis : order) {
     if (shape[axis] == 1) continue;

@@ -7,7 +7,6 @@
 #include <span>
 #include <vector>
 
-struct DLTensor;
 struct DLManagedTensorVersioned;
 
 namespace tilewright {
@@ -27,8 +26,6 @@ class TILEWRIGHT_API Tensor {
   static Tensor from_values(std::span<const float> values, DType dtype, const Dims& shape,
                             Device device);
 
-  /// Views a DLPack tensor.
-  static Tensor from_dlpack(const DLTensor& tensor, std::shared_ptr<void> owner = {});
   /// Takes a DLPack tensor over, and calls its deleter in the end.
   static Tensor from_dlpack(DLManagedTensorVersioned* tensor);
   /// The caller calls the result's deleter.
