@@ -82,6 +82,19 @@ Buffer Device::allocate(int64_t bytes, uint32_t flags) {
   return {std::shared_ptr<void>(reinterpret_cast<void*>(address), release), bytes};
 }
 
+Buffer Device::adopt_memory(void* native, int64_t bytes) {
+  if (plugin_.table().adopt_memory == nullptr) {
+    throw InvalidArgument(name() + " has no buffers to adopt; give Tensor::view the address");
+  }
+  if (bytes < 0) throw InvalidArgument(fmt::format("a buffer cannot have {} bytes", bytes));
+  Address address = 0;
+  call(&TwPlugin::adopt_memory, native, bytes, &address);
+  const auto release = [this](void* memory) {
+    plugin_.table().release(handle_, address_of(memory), 0);
+  };
+  return {std::shared_ptr<void>(reinterpret_cast<void*>(address), release), bytes};
+}
+
 int64_t Device::available_memory() {
   uint64_t bytes = 0;
   call(&TwPlugin::available_memory, &bytes);
@@ -107,6 +120,15 @@ void Device::fill(StreamHandle stream, Address to, uint8_t value, int64_t bytes)
 OwnedStream Device::create_stream() {
   StreamHandle stream = nullptr;
   call(&TwPlugin::create_stream, &stream);
+  return own(stream, plugin_.table().destroy_stream);
+}
+
+OwnedStream Device::adopt_stream(void* native) {
+  if (plugin_.table().adopt_stream == nullptr) {
+    throw InvalidArgument(name() + " has no command buffers; give Stream the native stream");
+  }
+  StreamHandle stream = nullptr;
+  call(&TwPlugin::adopt_stream, native, &stream);
   return own(stream, plugin_.table().destroy_stream);
 }
 

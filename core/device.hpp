@@ -56,6 +56,7 @@ class Device {
 
   /// `flags` are the ABI's TW_MEMORY_*.
   Buffer allocate(int64_t bytes, uint32_t flags = 0);
+  Buffer adopt_memory(void* native, int64_t bytes);
   int64_t available_memory();
   void upload(StreamHandle stream, Address to, const void* from, int64_t bytes);
   void download(StreamHandle stream, void* to, Address from, int64_t bytes);
@@ -63,6 +64,7 @@ class Device {
   void fill(StreamHandle stream, Address to, uint8_t value, int64_t bytes);
 
   OwnedStream create_stream();
+  OwnedStream adopt_stream(void* native);
   void synchronize(StreamHandle stream);
   TwStreamState state_of(StreamHandle stream);
   /// Holds `object` for as long as the capture under way on `stream` may be replayed.

@@ -15,6 +15,11 @@ Device Device::adopt(std::string_view backend, void* native) {
   return Device(core::adopt_device(backend, native));
 }
 
+std::shared_ptr<void> Device::adopt_memory(void* native, int64_t bytes) const {
+  if (is_host()) throw InvalidArgument("the host has no buffers to adopt; name a device");
+  return device_->adopt_memory(native, bytes).memory();
+}
+
 std::string Device::name() const { return is_host() ? "host" : device_->name(); }
 
 DeviceDescription Device::description() const {
@@ -25,6 +30,14 @@ Stream Stream::create(Device device) {
   if (device.is_host()) throw InvalidArgument("the host has no streams; name a device");
   Stream stream;
   stream.owner_ = device.internal()->create_stream();
+  stream.handle_ = stream.owner_.get();
+  return stream;
+}
+
+Stream Stream::adopt(Device device, void* native) {
+  if (device.is_host()) throw InvalidArgument("the host has no streams; name a device");
+  Stream stream;
+  stream.owner_ = device.internal()->adopt_stream(native);
   stream.handle_ = stream.owner_.get();
   return stream;
 }

@@ -46,8 +46,12 @@ class TILEWRIGHT_API Device {
   explicit Device(core::Device& device) : device_(&device) {}
   /// The best GPU, else a CPU driver.
   static Device best();
-  /// Runs on the application's own context: for "cuda", `native` is a CUcontext.
+  /// Runs on the application's own context: for "cuda", `native` is a CUcontext, and for
+  /// "vulkan" it points to a TwVulkanDevice (vulkan_device.h).
   static Device adopt(std::string_view backend, void* native);
+  /// Makes the application's VkBuffer addressable, for as long as the result is held. The result
+  /// points to its first byte, for Tensor::view. Letting go of it waits for the device.
+  std::shared_ptr<void> adopt_memory(void* native, int64_t bytes) const;
 
   bool is_host() const { return device_ == nullptr; }
   std::string name() const;
@@ -68,6 +72,9 @@ class TILEWRIGHT_API Stream {
   /// Views the application's cudaStream_t or hipStream_t.
   explicit Stream(void* native) : handle_(native) {}
   static Stream create(Device device);
+  /// Calls on this stream are recorded into the application's VkCommandBuffer, as in a capture.
+  /// Keep it, and the tensors, for as long as the command buffer may run.
+  static Stream adopt(Device device, void* native);
 
   void synchronize(Device device) const;
   void* native() const { return handle_; }

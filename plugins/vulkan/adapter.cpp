@@ -189,6 +189,8 @@ Adapter describe(const Api& api, VkPhysicalDevice handle, const VkDeviceCreateIn
   TwDeviceInfo& info = adapter.info;
   plugin::copy_text(info.model, adapter.properties.deviceName);
   info.kind = kind_of(adapter.properties.deviceType);
+  const auto devices = physical_devices(api);
+  info.index = std::find(devices.begin(), devices.end(), handle) - devices.begin();
   info.dlpack_type = kDLPackVulkan;
   info.memory_bytes = largest_local_heap(adapter);
   if (adapter.properties.apiVersion < VK_API_VERSION_1_3) {
@@ -212,15 +214,14 @@ Adapter describe(const Api& api, VkPhysicalDevice handle, const VkDeviceCreateIn
 
 }  // namespace
 
-std::vector<VkPhysicalDevice> own_physical_devices() {
-  const Api& api = own_api();
+std::vector<VkPhysicalDevice> physical_devices(const Api& api) {
   return enumerate<VkPhysicalDevice>([&](uint32_t* count, auto items) {
     check(api.vkEnumeratePhysicalDevices(api.instance, count, items), "list its devices");
   });
 }
 
 Adapter Adapter::at(uint32_t index) {
-  const auto devices = own_physical_devices();
+  const auto devices = physical_devices(own_api());
   if (index >= devices.size()) {
     throw Failure(TW_INVALID, fmt::format("there is no Vulkan device {}", index));
   }

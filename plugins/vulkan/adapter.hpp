@@ -26,6 +26,6 @@ struct Adapter {
   bool sets_f16_denormal_mode = false;
 };
 
-std::vector<VkPhysicalDevice> own_physical_devices();
+std::vector<VkPhysicalDevice> physical_devices(const Api& api);
 
 }  // namespace tilewright::vulkan

@@ -10,7 +10,7 @@ namespace tilewright::vulkan {
 namespace {
 
 void count_devices(uint32_t* count) {
-  *count = static_cast<uint32_t>(own_physical_devices().size());
+  *count = static_cast<uint32_t>(physical_devices(own_api()).size());
 }
 
 void describe(const Adapter& adapter, TwDeviceInfo* info, TwTarget* target) {
