@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include "kernel_sources/library.hpp"
@@ -11,6 +12,23 @@ namespace tilewright::kernels {
 inline void add_unless_present(std::vector<Config>& configs, Config config) {
   if (std::ranges::find(configs, config) == configs.end()) configs.push_back(std::move(config));
 }
+
+/// Configurations in the order of an estimate of their cost.
+class RankedConfigs {
+ public:
+  void add(double cost, Config config) { by_cost_.emplace(cost, std::move(config)); }
+
+  std::vector<Config> best(size_t count) const {
+    std::vector<Config> configs;
+    for (const auto& [cost, config] : by_cost_) {
+      if (configs.size() < count) configs.push_back(config);
+    }
+    return configs;
+  }
+
+ private:
+  std::multimap<double, Config> by_cost_;
+};
 
 /// The nearest workgroup size to `wanted`, a power of two, that the target runs.
 inline int workgroup_size_near(int wanted, const Target& target) {

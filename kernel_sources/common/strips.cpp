@@ -53,19 +53,9 @@ double StripTile::utilization() const {
          static_cast<double>(bands() * rows * strips() * columns);
 }
 
-void StripTile::define(Launch& launch, bool packed_words) const {
-  const int load_vector = packed_words ? 1 : vector();
-  const int store_vector = std::min(widest_pack(output, output.rank() - 1), columns);
-  const bool has_pairs = size_of(input.dtype) == 2 && (packed_words || load_vector > 1);
-  launch.constant("DTYPE", input.dtype)
-      .constant("ROWS", rows)
+void StripTile::define_geometry(Launch& launch) const {
+  launch.constant("ROWS", rows)
       .constant("COLUMNS", columns)
-      .constant("VECTOR", load_vector)
-      .constant("PER_WORD", has_pairs ? 2 : 1)
-      .constant("STORE_VECTOR", store_vector)
-      .constant("REALIGNS_STORES", output.strides.back() == 1 && columns > 2 * store_vector)
-      .constant("INPUT_COLUMN_STRIDE", input.strides.back())
-      .constant("OUTPUT_COLUMN_STRIDE", output.strides.back())
       .constant("INPUT_HEIGHT", height.input)
       .constant("OUTPUT_HEIGHT", height.output)
       .constant("ROW_TAPS", height.taps)
@@ -78,6 +68,19 @@ void StripTile::define(Launch& launch, bool packed_words) const {
       .constant("COLUMN_STEP", width.step)
       .constant("COLUMN_PADDING", width.padding)
       .constant("COLUMN_DILATION", width.dilation);
+}
+
+void StripTile::define(Launch& launch, bool packed_words) const {
+  const int load_vector = packed_words ? 1 : vector();
+  const int store_vector = std::min(widest_pack(output, output.rank() - 1), columns);
+  const bool has_pairs = size_of(input.dtype) == 2 && (packed_words || load_vector > 1);
+  define_geometry(launch);
+  launch.constant("VECTOR", load_vector)
+      .constant("PER_WORD", has_pairs ? 2 : 1)
+      .constant("STORE_VECTOR", store_vector)
+      .constant("REALIGNS_STORES", output.strides.back() == 1 && columns > 2 * store_vector)
+      .constant("INPUT_COLUMN_STRIDE", input.strides.back())
+      .constant("OUTPUT_COLUMN_STRIDE", output.strides.back());
 }
 
 }  // namespace tilewright::kernels

@@ -1,4 +1,4 @@
-// The host's side of common/strips.kernel.
+// The host's side of common/tiles.kernel and common/strips.kernel.
 #pragma once
 
 #include "kernel_sources/library.hpp"
@@ -47,6 +47,7 @@ struct StripTile {
   /// The part of the tiles' outputs that exist.
   double utilization() const;
 
+  void define_geometry(Launch& launch) const;
   /// With `packed_words`, a kernel that fills the strips itself gets whole words from the first
   /// tap.
   void define(Launch& launch, bool packed_words = false) const;

@@ -3,12 +3,24 @@
 
 namespace tilewright::kernels {
 
+const Variant* banded_depthwise_convolution();
+const Variant* few_channels_mma_convolution();
+const Variant* row_window_convolution();
+const Variant* register_tiled_1d_convolution();
+const Variant* channel_reduction_convolution();
+const Variant* channels_last_window_convolution();
 const Variant* direct_convolution();
 
 const core::Kind& Convolution::kind() const {
   static const auto& kind = *new core::Kind{"convolution",
                                             folder_fingerprint("convolution"),
                                             {
+                                                banded_depthwise_convolution(),
+                                                few_channels_mma_convolution(),
+                                                row_window_convolution(),
+                                                register_tiled_1d_convolution(),
+                                                channel_reduction_convolution(),
+                                                channels_last_window_convolution(),
                                                 direct_convolution(),
                                             }};
   return kind;

@@ -76,7 +76,6 @@ class Direct final : public core::VariantOf<PoolingProblem> {
     }
     Launch launch = window_launch("pooling/direct.kernel", problem, View(problem), binding);
     launch.grid(ceil_div(window_count(problem), threads / slices), threads)
-        .constant("DTYPE", problem.input().dtype)
         .constant("VECTOR", vector)
         .constant("SLICES", slices)
         .constant("CHANNELS_INNER", has_inner_channels(problem))

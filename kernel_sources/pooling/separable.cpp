@@ -71,7 +71,6 @@ class Separable final : public core::VariantOf<PoolingProblem> {
     const int64_t lines = std::clamp<int64_t>(threads / packs, 1, lines_that_fit(problem, target));
     Launch launch = window_launch("pooling/separable.kernel", problem, View(problem), binding);
     launch.grid(ceil_div(line_count(problem), lines), threads)
-        .constant("DTYPE", problem.input().dtype)
         .constant("VECTOR", vector)
         .constant("LINES", lines)
         .constant("BATCH", batch_size(column_taps(problem), vector > 4 ? 12 : 16));

@@ -116,7 +116,8 @@ Launch window_launch(std::string_view kernel, const PoolingProblem& problem, con
     launch.address("INDICES", *view.indices).extents("INDICES_STRIDE", view.indices->strides);
   }
   if (problem.is_ragged()) define_chunk_map(launch, problem);
-  launch.constant("IS_AVERAGE", is_average)
+  launch.constant("DTYPE", view.input.dtype)
+      .constant("IS_AVERAGE", is_average)
       .constant("HAS_INDICES", problem.has_indices())
       .constant("IS_RAGGED", problem.is_ragged())
       .extents("INPUT_EXTENT", view.input.shape)

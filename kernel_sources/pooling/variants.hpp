@@ -30,7 +30,7 @@ struct View {
 /// Whether a generic kernel knows how many taps a window has.
 bool has_fixed_taps(const PoolingProblem& problem);
 
-/// A launch of `kernel` with all that pooling/windows.kernel reads, but for DTYPE.
+/// A launch of `kernel` with all that pooling/windows.kernel reads.
 Launch window_launch(std::string_view kernel, const PoolingProblem& problem, const View& view,
                      Binding binding);
 

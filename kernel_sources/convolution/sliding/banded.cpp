@@ -1,0 +1,129 @@
+// Large depthwise filters as banded products on NVIDIA's tensor cores.
+#include <algorithm>
+
+#include "kernel_sources/common/configs.hpp"
+#include "kernel_sources/convolution/sliding/view.hpp"
+
+namespace tilewright::kernels::sliding {
+namespace {
+
+/// A team of warps takes one tile of one image; a workgroup's teams and rounds share a channel.
+struct Tiling {
+  Tiling(const Convolution& conv, const Config& config)
+      : height(sliding_axes(conv)[1]),
+        width(sliding_axes(conv)[2]),
+        row_groups(equal_part(ceil_div(height.output, 8), config["row_groups"])),
+        team_warps(equal_part(ceil_div(width.output, 16), 4)),
+        teams(std::min(4 / team_warps, conv.batch)),
+        rounds(equal_part(ceil_div(conv.batch, teams), config["rounds"])),
+        workgroups(ceil_div(conv.batch, teams * rounds) * conv.groups * conv.output_channels *
+                   ceil_div(height.output, 8 * row_groups) *
+                   ceil_div(width.output, 16 * team_warps)) {}
+
+  int64_t lead() const { return round_up(width.padding, 8); }
+  int64_t band_blocks() const { return ceil_div(lead() - width.padding + width.reach(16), 16); }
+
+  /// The kernel asserts that it agrees.
+  int64_t storage_bytes() const {
+    const int64_t input = round_up(height.reach(8 * row_groups), row_groups) *
+                          (16 * (team_warps + band_blocks() - 1) + 8);
+    const int64_t output = 8 * row_groups * (16 * team_warps + 8);
+    return 2 * teams * ((rounds > 1 ? 2 : 1) * input + output) +
+           4 * height.taps * 16 * (band_blocks() + 1);
+  }
+
+  SlidingAxis height;
+  SlidingAxis width;
+  int64_t row_groups;
+  int64_t team_warps;
+  int64_t teams;
+  int64_t rounds;
+  int64_t workgroups;
+};
+
+class Banded final : public ConvolutionVariant {
+ public:
+  std::string_view name() const override { return "banded_depthwise"; }
+
+  Fit fit(const Convolution& conv, const Target& target) const override {
+    constexpr int64_t kLongestFilter = 64;
+    if (std::string obstacle = obstacle_to_warp_products(conv, target); !obstacle.empty()) {
+      return Fit::refused(std::move(obstacle));
+    }
+    if (conv.input_channels != 1) return Fit::refused("it is not depthwise");
+    const auto [depth, height, width] = sliding_axes(conv);
+    if (depth.taps != 1 || depth.output != 1 || depth.padding != 0) {
+      return Fit::refused("it has three spatial axes");
+    }
+    if (std::max({height.step, height.dilation, width.step, width.dilation}) > 1) {
+      return Fit::refused("it has a stride or a dilation");
+    }
+    if (height.output < 4) return Fit::refused("the output has fewer than 4 rows");
+    if (conv.taps() < 16 || std::max(height.taps, width.taps) > kLongestFilter ||
+        configs(conv, target).empty()) {
+      return Fit::refused("the filter has fewer than 16 taps, or is too large for shared memory");
+    }
+    const bool has_wide_loads = widest_pack(conv.input, 4) > 1;
+    return Fit::good_if(width.taps >= 5 && conv.taps() >= (has_wide_loads ? 25 : 81));
+  }
+
+  std::vector<Config> configs(const Convolution& conv, const Target& target) const override {
+    std::vector<Config> configs;
+    const auto add = [&](int row_groups, int rounds) {
+      const Tiling tiling(conv, {{"row_groups", row_groups}, {"rounds", rounds}});
+      if (tiling.storage_bytes() > target.dynamic_shared_bytes) return;
+      add_unless_present(configs, {{"row_groups", tiling.row_groups}, {"rounds", tiling.rounds}});
+    };
+    // Rounds hide the loads behind the products, but only while the device stays full.
+    const int64_t tiles = Tiling(conv, {{"row_groups", 8}, {"rounds", 1}}).workgroups;
+    const int64_t each = tiles / target.compute_units;
+    add(each < 2 ? 4 : 8, each >= 32 ? 2 : 1);
+    for (const int rounds : {1, 2, 4, 8}) add(8, rounds);
+    for (const int rounds : {1, 4}) add(4, rounds);
+    return configs;
+  }
+
+  Plan plan(const Convolution& conv, const Target& /*target*/, const Config& config,
+            Binding /*binding*/) const override {
+    const Tiling tiling(conv, config);
+    Launch launch = sliding_launch("convolution/sliding/banded.cu", conv, {});
+    strip_tile(conv, {}, 1, 1).define_geometry(launch);
+    launch.grid(tiling.workgroups, static_cast<int>(kWarp * tiling.team_warps * tiling.teams))
+        .dynamic_shared(static_cast<int>(tiling.storage_bytes()))
+        .constant("STORAGE_BYTES", tiling.storage_bytes())
+        .constant("ROW_GROUPS", tiling.row_groups)
+        .constant("TEAM_WARPS", tiling.team_warps)
+        .constant("ROUNDS", tiling.rounds)
+        .constant("LEAD", tiling.lead())
+        .constant("BAND_BLOCKS", tiling.band_blocks())
+        .constant("INPUT_VECTOR", widest_pack(conv.input, 4))
+        .constant("OUTPUT_VECTOR", widest_pack(conv.output, 4));
+    return {.launches = {std::move(launch)}};
+  }
+
+  KernelTiling tiling(const Convolution& conv, const Target& /*target*/,
+                      const Config& config) const override {
+    const Tiling tiling(conv, config);
+    const int64_t images = tiling.teams * tiling.rounds;
+    return {.pixels = images * 8 * tiling.row_groups * 16 * tiling.team_warps,
+            .rows = 8 * tiling.row_groups,
+            .batch = images,
+            .base_m = 16,
+            .base_n = 8,
+            .base_k = 16,
+            .steps_m = tiling.team_warps,
+            .steps_n = tiling.row_groups,
+            .input_steps_k = tiling.band_blocks(),
+            .weight_steps_k = tiling.band_blocks(),
+            .input_shared_buffers = tiling.rounds > 1 ? 2 : 1};
+  }
+};
+
+}  // namespace
+}  // namespace tilewright::kernels::sliding
+
+namespace tilewright::kernels {
+
+const Variant* banded_depthwise_convolution() { return new sliding::Banded; }
+
+}  // namespace tilewright::kernels

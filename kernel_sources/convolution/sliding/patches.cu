@@ -1,0 +1,236 @@
+// Convolution with few input channels in a group, on tensor cores. A workgroup stages the patch of
+// input under ROWS x COLUMNS outputs, channels innermost. Each warp keeps the whole filter of some
+// output channels in registers, and reads the other operand straight from the patch.
+#include "common/tiles.kernel"
+#include "convolution/epilogue.kernel"
+#include "convolution/sliding/patch_weights.cu"
+
+CONST i32 PIXELS = ROWS * COLUMNS;
+// A warp takes a chunk of pixels at a time, in four products' worth of eight.
+CONST i32 CHUNK = 32;
+CONST i32 PATCH_ROWS = (ROWS - 1) * ROW_STEP + (ROW_TAPS - 1) * ROW_DILATION + 1;
+CONST i32 LEAD = CEIL_DIV(COLUMN_PADDING, INPUT_VECTOR) * INPUT_VECTOR;
+CONST i32 PATCH_PACKS = CEIL_DIV(LEAD - COLUMN_PADDING + STRIP_LENGTH, INPUT_VECTOR);
+
+// Units of four channels: FILTER(0) layers of PATCH_ROWS rows of ROW_PITCH.
+extern __shared__ __align__(16) uint2 patch[];
+
+struct Tile {
+  idx image;
+  idx group;
+  idx z;
+  idx y;
+  idx x;
+  i32 block;
+};
+
+FN Tile locate_tile() {
+  idx rest = workgroup_id();
+  Tile tile;
+  tile.block = take_coordinate(rest, BLOCKS / BLOCK_WARPS) * BLOCK_WARPS;
+  tile.block += u32(subgroup_id()) % BLOCK_WARPS;
+  // Neighbouring workgroups take what lies together in memory.
+  if (CHANNELS_LAST) tile.group = take_coordinate(rest, GROUPS);
+  tile.x = take_coordinate(rest, STRIPS) * COLUMNS;
+  tile.y = take_coordinate(rest, BANDS) * ROWS;
+  tile.z = take_coordinate(rest, OUTPUT_DEPTH);
+  if (!CHANNELS_LAST) tile.group = take_coordinate(rest, GROUPS);
+  tile.image = rest;
+  return tile;
+}
+
+// One unit of INPUT_VECTOR neighbouring pixels, which is 1 or 2, and where it goes in the patch.
+struct Piece {
+  u32 channels[4];
+  i32 place;
+};
+
+FN Piece load_piece(Tile tile, u32 number, bool is_wanted) {
+  i32 part = number % PIXEL_UNITS;
+  i32 column = number / PIXEL_UNITS % PATCH_PACKS * INPUT_VECTOR;
+  u32 line = number / (PIXEL_UNITS * PATCH_PACKS);
+  i32 layer = FILTER(0) == 1 ? 0 : line / PATCH_ROWS;
+  idx z = tile.z * LAYER_STEP + layer * LAYER_DILATION - LAYER_PADDING;
+  idx y = tile.y * ROW_STEP + (i32(line) - layer * PATCH_ROWS) - ROW_PADDING;
+  idx x = tile.x * COLUMN_STEP + column - LEAD;
+  bool exists = is_wanted && in_range(z, INPUT_DEPTH) && in_range(y, INPUT_HEIGHT) &&
+                in_range(x, INPUT_WIDTH);
+  u64 address = element_address(
+      DTYPE, INPUT,
+      OFFSET_OF(INPUT_STRIDE, tile.image, tile.group * INPUT_CHANNELS + 4 * part, z, y, x));
+  Piece piece = {{}, i32(line) * ROW_PITCH + column * PIXEL_PITCH + part};
+  if (LOADS_UNITS && exists) {
+    u32x2 unit = load_u32x2(address);
+    piece.channels[0] = unit[0];
+    piece.channels[1] = unit[1];
+  }
+  UNROLL for (i32 i = 0; i < 4; ++i) {
+    if (LOADS_UNITS || !exists || 4 * part + i >= INPUT_CHANNELS) continue;
+    piece.channels[i] = load_pack(DTYPE, address, i * INPUT_STRIDE(1), INPUT_VECTOR)[0];
+  }
+  return piece;
+}
+
+FN void store_piece(Piece piece) {
+  const u32* words = piece.channels;
+  UNROLL for (i32 pixel = 0; pixel < INPUT_VECTOR; ++pixel) {
+    u32 halves = pixel == 0 ? 0x5410 : 0x7632;
+    patch[piece.place + pixel * PIXEL_PITCH] = LOADS_UNITS
+                                                   ? uint2{words[0], words[1]}
+                                                   : uint2{__byte_perm(words[0], words[1], halves),
+                                                           __byte_perm(words[2], words[3], halves)};
+  }
+}
+
+FN void stage_patch(Tile tile) {
+  constexpr i32 PIECES = FILTER(0) * PATCH_ROWS * PATCH_PACKS * PIXEL_UNITS;
+  constexpr i32 EACH = CEIL_DIV(PIECES, WORKGROUP_SIZE);
+  constexpr i32 IN_FLIGHT = CEIL_DIV(EACH, CEIL_DIV(EACH, 10));
+  NO_UNROLL for (i32 first = 0; first < PIECES; first += IN_FLIGHT * WORKGROUP_SIZE) {
+    Piece pieces[IN_FLIGHT];
+    UNROLL for (i32 i = 0; i < IN_FLIGHT; ++i) {
+      i32 number = first + i * WORKGROUP_SIZE + thread_id();
+      pieces[i] = load_piece(tile, number, number < PIECES);
+    }
+    UNROLL for (i32 i = 0; i < IN_FLIGHT; ++i) {
+      if (first + i * WORKGROUP_SIZE + thread_id() < PIECES) store_piece(pieces[i]);
+    }
+  }
+}
+
+// What a lane holds for all its chunks.
+struct Filter {
+  u32x4 weights[K_STEPS][M_TILES];
+  i32 unit_offsets[K_STEPS];
+  f32 biases[2 * M_TILES];
+};
+
+FN void load_filter(Filter& filter, Tile tile) {
+  UNROLL for (i32 step = 0; step < K_STEPS; ++step) {
+    Unit unit = own_unit(step);
+    filter.unit_offsets[step] = (unit.z * PATCH_ROWS + unit.y * ROW_DILATION) * ROW_PITCH +
+                                unit.x * COLUMN_DILATION * PIXEL_PITCH + unit.part;
+    UNROLL for (i32 m = 0; m < M_TILES; ++m) {
+#if PACKS_WEIGHTS
+      filter.weights[step][m] = load_u32x4(packed_fragment(tile.group, tile.block, step, m));
+#else
+      filter.weights[step][m] = gather_weights(tile.group, tile.block, step, m);
+#endif
+    }
+  }
+  UNROLL for (i32 i = 0; i < 2 * M_TILES; ++i) {
+    i32 channel = min(own_channel(tile.block, i), OUTPUT_CHANNELS - 1);
+    filter.biases[i] = i < QUAD_CHANNELS ? bias_of(tile.group * OUTPUT_CHANNELS + channel) : 0.0f;
+  }
+}
+
+// A lane's pixels 2 * quad_member() and the next, of each eight, for each of its channels.
+struct Sums {
+  f32 values[4][M_TILES][4];
+
+  __device__ f32& at(i32 channel, i32 eight, i32 pixel) {
+    return values[eight][channel / 2][channel % 2 * 2 + pixel];
+  }
+};
+
+FN Sums multiply_chunk(const Filter& filter, i32 first_pixel) {
+  Sums sums;
+  i32 windows[4];
+  UNROLL for (i32 eight = 0; eight < 4; ++eight) {
+    u32 pixel = min(first_pixel + 8 * eight + quad_id(), PIXELS - 1);
+    windows[eight] = pixel / COLUMNS * (ROW_STEP * ROW_PITCH) +
+                     (pixel % COLUMNS * COLUMN_STEP + LEAD - COLUMN_PADDING) * PIXEL_PITCH;
+    // In rows of whole chunks the four lie at fixed distances, which the loads' offsets take up.
+    if (COLUMNS % CHUNK == 0) windows[eight] = windows[0] + 8 * eight * COLUMN_STEP * PIXEL_PITCH;
+    UNROLL for (i32 i = 0; i < 4 * M_TILES; ++i)
+      sums.at(i / 2, eight, i % 2) = filter.biases[i / 2];
+  }
+  UNROLL for (i32 step = 0; step < K_STEPS; ++step) {
+    UNROLL for (i32 eight = 0; eight < 4; ++eight) {
+      uint2 unit = patch[windows[eight] + filter.unit_offsets[step]];
+      UNROLL for (i32 m = 0; m < M_TILES; ++m) {
+        multiply_add(sums.values[eight][m], filter.weights[step][m], u32x2(unit.x, unit.y));
+      }
+    }
+  }
+  return sums;
+}
+
+// One of the tile's outputs. `channel` counts through all groups.
+struct Output {
+  idx image, channel, z, y, x;
+  bool exists;
+};
+
+#define OFFSET_IN(stride, output) \
+  OFFSET_OF(stride, output.image, output.channel, output.z, output.y, output.x)
+
+FN Output output_at(Tile tile, i32 quad_channel, u32 pixel) {
+  i32 channel = own_channel(tile.block, quad_channel);
+  idx y = tile.y + i32(pixel / COLUMNS);
+  idx x = tile.x + i32(pixel % COLUMNS);
+  bool exists = (OUTPUT_CHANNELS % (8 * QUAD_CHANNELS) == 0 || channel < OUTPUT_CHANNELS) &&
+                (PIXELS % CHUNK == 0 || pixel < PIXELS) &&
+                (OUTPUT_HEIGHT % ROWS == 0 || y < OUTPUT_HEIGHT) &&
+                (OUTPUT_WIDTH % COLUMNS == 0 || x < OUTPUT_WIDTH);
+  return {tile.image, tile.group * OUTPUT_CHANNELS + channel, tile.z, y, x, exists};
+}
+
+FN void store_outputs(Output first, u32x4 pack) {
+  if (first.exists) store_pack(DTYPE, OUTPUT, OFFSET_IN(OUTPUT_STRIDE, first), OUTPUT_VECTOR, pack);
+}
+
+FN void finish_sums(Sums& sums, Tile tile, i32 first_pixel) {
+  UNROLL for (i32 i = 0; i < 8 * QUAD_CHANNELS; ++i) {
+    Output output = output_at(tile, i / 8, first_pixel + i % 8 / 2 * 8 + 2 * quad_member() + i % 2);
+    f32& sum = sums.at(i / 8, i % 8 / 2, i % 2);
+    if (!HAS_RESIDUAL || output.exists) sum = finish_sum(sum, OFFSET_IN(RESIDUAL_STRIDE, output));
+  }
+}
+
+// Each quad member ends up with one of the four eights, whole.
+FN void store_along_pixels(Sums& sums, Tile tile, i32 first_pixel) {
+  UNROLL for (i32 channel = 0; channel < QUAD_CHANNELS; ++channel) {
+    u32x4 pairs = u32x4(0u);
+    UNROLL for (i32 eight = 0; eight < 4; ++eight) {
+      pairs[eight] = pack_halves(DTYPE, sums.at(channel, eight, 0), sums.at(channel, eight, 1));
+    }
+    u32x4 pack = transposed_in_quad(pairs);
+    UNROLL for (i32 i = 0; i < 8; i += OUTPUT_VECTOR) {
+      store_outputs(output_at(tile, channel, first_pixel + 8 * quad_member() + i),
+                    part_of_pack(pack, i, OUTPUT_VECTOR));
+    }
+  }
+}
+
+FN void store_along_channels(Sums& sums, Tile tile, i32 first_pixel) {
+  UNROLL for (i32 i = 0; i < 8; ++i) {
+    u32x4 pack = u32x4(0u);
+    UNROLL for (i32 m = 0; m < M_TILES; ++m) {
+      pack[m] = pack_halves(DTYPE, sums.at(2 * m, i / 2, i % 2), sums.at(2 * m + 1, i / 2, i % 2));
+    }
+    UNROLL for (i32 channel = 0; channel < QUAD_CHANNELS; channel += OUTPUT_VECTOR) {
+      store_outputs(output_at(tile, channel, first_pixel + i / 2 * 8 + 2 * quad_member() + i % 2),
+                    part_of_pack(pack, channel, OUTPUT_VECTOR));
+    }
+  }
+}
+
+KERNEL {
+  Tile tile = locate_tile();
+  Filter filter;
+  load_filter(filter, tile);
+  stage_patch(tile);
+  workgroup_barrier();
+  constexpr i32 STRIDE = SUBGROUPS / BLOCK_WARPS * CHUNK;
+  NO_UNROLL for (i32 first = u32(subgroup_id()) / BLOCK_WARPS * CHUNK; first < PIXELS;
+                     first += STRIDE) {
+    Sums sums = multiply_chunk(filter, first);
+    finish_sums(sums, tile, first);
+    if (CHANNELS_LAST) {
+      store_along_channels(sums, tile, first);
+    } else {
+      store_along_pixels(sums, tile, first);
+    }
+  }
+}

@@ -1,0 +1,135 @@
+#include "kernel_sources/convolution/sliding/view.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tilewright::kernels::sliding {
+namespace {
+
+std::vector<Operand*> images_of(Convolution& conv) {
+  std::vector<Operand*> images = {&conv.input, &conv.output};
+  if (conv.residual) images.push_back(&*conv.residual);
+  return images;
+}
+
+/// Whether `axis` continues where the tensor's last axis ends.
+bool continues_row(const Operand& image, int axis) {
+  return image.shape[axis] == 1 || image.shape[4] == 1 ||
+         image.strides[axis] == image.shape[4] * image.strides[4];
+}
+
+}  // namespace
+
+std::string obstacle_to_sliding(const Convolution& conv) {
+  constexpr int64_t kFarthest = 1 << 16;
+  constexpr int64_t kLargestColumnStride = 1 << 20;
+  if (conv.spatial_rank() > 3) return "it has more than three spatial axes";
+  if (!conv.has_one_phase()) return "it is backward-input with a stride";
+  if (conv.input.elements() == 0 || conv.weight.elements() == 0) return "it has nothing to sum";
+  if (std::max(conv.input.strides[4], conv.output.strides[4]) > kLargestColumnStride) {
+    return "its columns are too far apart";
+  }
+  for (const SlidingAxis& axis : sliding_axes(conv)) {
+    if (axis.padding < 0) return "its padding exceeds the filter's reach";
+    if (std::max({axis.reach(), axis.step, axis.padding}) > kFarthest) {
+      return "the filter reaches too far";
+    }
+  }
+  return {};
+}
+
+std::string obstacle_to_warp_products(const Convolution& conv, const Target& target) {
+  if (target.cuda_architecture() < 80) return "it needs CUDA on sm_80 or later";
+  if (size_of(conv.dtype()) != 2) return "it needs f16 or bf16";
+  return obstacle_to_sliding(conv);
+}
+
+std::array<SlidingAxis, 3> sliding_axes(const Convolution& conv) {
+  std::array<SlidingAxis, 3> axes;
+  for (int i = 0; i < 3; ++i) {
+    const AxisPhase phase = conv.phases(i).front();
+    axes[i] = {conv.axes[i].input, phase.outputs,      phase.taps,
+               phase.stride,       -phase.first_input, phase.dilation};
+  }
+  return axes;
+}
+
+bool suits_scalar_units(const Convolution& conv, const Target& target) {
+  const bool has_matrix_units = conv.may_use_matrix_units() && target.matrix_shape(conv.dtype());
+  const int64_t narrow = has_matrix_units ? 8 : 16;
+  if (conv.groups > 1) return std::min(conv.input_channels, conv.output_channels) <= narrow;
+  return conv.output_channels <= narrow / 2 || conv.input_channels * conv.taps() <= 4 * narrow;
+}
+
+Convolution with_joined_pixels(Convolution conv) {
+  if (!conv.is_pointwise()) return conv;
+  const std::vector<Operand*> images = images_of(conv);
+  for (const int axis : {3, 2}) {
+    const auto joins = [&](const Operand* image) { return continues_row(*image, axis); };
+    if (!std::ranges::all_of(images, joins)) break;
+    for (Operand* image : images) {
+      if (image->shape[4] == 1) image->strides[4] = image->strides[axis];
+      image->shape[4] *= std::exchange(image->shape[axis], 1);
+      image->strides[axis] = 0;
+    }
+    conv.axes[axis - 2] = {};
+    conv.axes[2].input = conv.axes[2].output = conv.input.shape[4];
+  }
+  return conv;
+}
+
+Convolution with_batch_as_height(Convolution conv) {
+  const ConvolutionAxis& height = conv.axes[1];
+  if (height.input != 1 || height.output != 1 || height.filter != 1 || height.pad_before != 0) {
+    return conv;
+  }
+  for (Operand* image : images_of(conv)) {
+    std::swap(image->shape[0], image->shape[3]);
+    std::swap(image->strides[0], image->strides[3]);
+  }
+  conv.axes[1] = {.input = conv.batch, .output = conv.batch};
+  conv.batch = 1;
+  return conv;
+}
+
+Launch sliding_launch(std::string_view kernel, const Convolution& conv, const FilterStep& step) {
+  const SlidingAxis depth = sliding_axes(conv)[0];
+  const WeightStrides weight = conv.weight_strides();
+  Launch launch = convolution_launch(kernel, conv, Binding::specialized);
+  launch.address("INPUT", conv.input)
+      .extents("INPUT_STRIDE", conv.input.strides)
+      .address("WEIGHT", conv.weight)
+      .extent("WEIGHT_GROUP_STRIDE", weight.group)
+      .extent("WEIGHT_OUTPUT_STRIDE", weight.output_channel)
+      .extent("WEIGHT_INPUT_STRIDE", weight.input_channel)
+      .extents("TAP_STRIDE", weight.taps)
+      .constants("FILTER", conv.along_axes(&ConvolutionAxis::filter))
+      .constant("FLIPS", conv.backward)
+      .extent("BATCH", conv.batch)
+      .extent("GROUPS", conv.groups)
+      .constant("INPUT_CHANNELS", conv.input_channels)
+      .constant("OUTPUT_CHANNELS", conv.output_channels)
+      .extent("INPUT_DEPTH", depth.input)
+      .extent("OUTPUT_DEPTH", depth.output)
+      .constant("LAYER_STEP", depth.step)
+      .constant("LAYER_PADDING", depth.padding)
+      .constant("LAYER_DILATION", depth.dilation)
+      .constant("STEP_CHANNELS", step.channels)
+      .constant("LAYER_TAPS", step.all_layers ? depth.taps : 1);
+  define_epilogue(launch, conv);
+  return launch;
+}
+
+StripTile strip_tile(const Convolution& conv, const FilterStep& step, int rows, int columns) {
+  auto [depth, height, width] = sliding_axes(conv);
+  if (!step.all_rows) height.taps = 1;
+  return {conv.input, conv.output, height, width, rows, columns};
+}
+
+int64_t largest_divisor(int64_t count, int64_t limit) {
+  int64_t divisor = std::clamp<int64_t>(limit, 1, count);
+  while (count % divisor != 0) --divisor;
+  return divisor;
+}
+
+}  // namespace tilewright::kernels::sliding

@@ -1,0 +1,56 @@
+// What the sliding-window convolution variants share.
+#pragma once
+
+#include <array>
+
+#include "kernel_sources/common/strips.hpp"
+#include "kernel_sources/convolution/variant.hpp"
+
+namespace tilewright::kernels::sliding {
+
+/// Why `conv` is not a plain pass of a filter over three axes; empty if it is. Backward-input
+/// without a stride is one, with the filter flipped.
+std::string obstacle_to_sliding(const Convolution& conv);
+
+/// The same for the kernels that build on warp_matrix.cu.
+std::string obstacle_to_warp_products(const Convolution& conv, const Target& target);
+inline constexpr int kWarp = 32;
+
+/// The forward pass along depth, height and width.
+std::array<SlidingAxis, 3> sliding_axes(const Convolution& conv);
+
+inline bool is_depthwise(const Convolution& conv) {
+  return conv.input_channels == 1 && conv.output_channels == 1;
+}
+
+/// Whether matrix units would mostly multiply zeros, or there are none to use.
+bool suits_scalar_units(const Convolution& conv, const Target& target);
+
+/// `conv` with its pixels in one row, if it is pointwise and its tensors allow.
+Convolution with_joined_pixels(Convolution conv);
+/// `conv` with the batch as its height, if it has no height: a tile's rows then share their
+/// weights.
+Convolution with_batch_as_height(Convolution conv);
+
+/// The part of the filter and the input channels that one unrolled step of a kernel covers.
+struct FilterStep {
+  int64_t channels = 1;
+  bool all_layers = true;
+  bool all_rows = true;
+};
+
+/// A launch of `kernel` with all that filter.kernel and the epilogue read.
+Launch sliding_launch(std::string_view kernel, const Convolution& conv, const FilterStep& step);
+
+/// The tile of a kernel that takes `step`.
+StripTile strip_tile(const Convolution& conv, const FilterStep& step, int rows, int columns);
+
+/// The largest divisor of `count` that is at most `limit`, and at least 1.
+int64_t largest_divisor(int64_t count, int64_t limit);
+
+/// The size of each of the fewest equal parts, of at most `limit`, that `count` splits into.
+inline int64_t equal_part(int64_t count, int64_t limit) {
+  return ceil_div(count, ceil_div(count, limit));
+}
+
+}  // namespace tilewright::kernels::sliding
