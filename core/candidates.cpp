@@ -60,6 +60,18 @@ void add_configs(Offer& offer, const Request& request, const Target& target, Bin
 
 }  // namespace
 
+Plan Candidate::plan(const Problem& problem, const Target& target) const {
+  Plan result = variant->plan(problem, target, config, binding);
+  int64_t limit = result.prefetch_bytes.value_or(target.cache_bytes / 6);
+  if (const char* mb = std::getenv("TILEWRIGHT_PREFETCH_MB")) limit = int64_t{std::atoi(mb)} << 20;
+  if (target.has(TW_FEATURE_EARLY_START) && limit > 0 && !result.launches.empty()) {
+    (result.packing.empty() ? result.launches : result.packing)
+        .front()
+        .prefetch_inputs(problem, limit);
+  }
+  return result;
+}
+
 std::string Candidate::text() const {
   const std::string numbers = config.text();
   return fmt::format("{}{}{}{}", variant->name(), numbers.empty() ? "" : " ", numbers,

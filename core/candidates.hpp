@@ -25,9 +25,7 @@ struct Candidate {
   Config config;
   Binding binding = Binding::specialized;
 
-  Plan plan(const Problem& problem, const Target& target) const {
-    return variant->plan(problem, target, config, binding);
-  }
+  Plan plan(const Problem& problem, const Target& target) const;
   /// "row_in_registers threads=256 vector=8"
   std::string text() const;
 

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
 #include "core/math.hpp"
 
@@ -97,9 +98,7 @@ Launch& Launch::real(std::string_view name, double value) {
 }
 
 Launch& Launch::address(std::string_view name, const Place& place) {
-  const uint32_t offset = append_argument(nullptr, sizeof(TwAddress), sizeof(TwAddress));
-  addresses_.push_back({offset, place});
-  return define(name, fmt::format("argument_u64({})", offset));
+  return define(name, address_expression(place));
 }
 
 Launch& Launch::tensor_map(std::string_view name, const Place& place, TwTensorMap map) {
@@ -107,6 +106,29 @@ Launch& Launch::tensor_map(std::string_view name, const Place& place, TwTensorMa
   map.argument_offset = append_argument(nullptr, TW_TENSOR_MAP_BYTES, TW_TENSOR_MAP_BYTES);
   tensor_maps_.push_back({map, place});
   return constant(name, map.argument_offset);
+}
+
+Launch& Launch::prefetch_inputs(const Problem& problem, int64_t limit) {
+  std::vector<Operand> inputs = problem.operands();
+  std::erase_if(inputs, [](const Operand& operand) { return operand.is_output; });
+  // The small ones first, since they are needed whole from the start.
+  std::vector<size_t> order(inputs.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](size_t i) { return inputs[i].span_bytes(); });
+
+  // All of it is arguments, so that a shape-generic binary stays one binary.
+  std::vector<std::string> addresses, sizes;
+  for (const size_t i : order) {
+    const Operand& input = inputs[i];
+    const bool dense = input.span() <= input.elements() && input.alignment == kFullAlignment;
+    const auto bytes = static_cast<int32_t>(dense ? std::min(input.span_bytes(), limit) & -16 : 0);
+    limit -= bytes;
+    addresses.push_back(address_expression(input));
+    sizes.push_back(fmt::format("argument_i32({})", append_argument(&bytes, 4, 4)));
+  }
+  return constant("PREFETCH_COUNT", std::ssize(inputs))
+      .define_list("PREFETCH_ADDRESS", addresses)
+      .define_list("PREFETCH_BYTES", sizes);
 }
 
 std::string Launch::definitions(const Target& target) const {
@@ -146,6 +168,12 @@ std::string Launch::extent_expression(int64_t value) {
   if (wide_indices_) return fmt::format("argument_i64({})", append_argument(&value, 8, 8));
   const auto narrow = static_cast<int32_t>(value);
   return fmt::format("argument_i32({})", append_argument(&narrow, 4, 4));
+}
+
+std::string Launch::address_expression(const Place& place) {
+  const uint32_t offset = append_argument(nullptr, sizeof(TwAddress), sizeof(TwAddress));
+  addresses_.push_back({offset, place});
+  return fmt::format("argument_u64({})", offset);
 }
 
 uint32_t Launch::append_argument(const void* value, size_t size, size_t alignment) {

@@ -3,6 +3,7 @@
 
 #include <tilewright/plugin.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -75,6 +76,10 @@ class Launch {
   /// NAME is the byte offset of the encoded map in the argument block.
   Launch& tensor_map(std::string_view name, const Place& place, TwTensorMap map);
 
+  /// Where launches start early: has the first `limit` bytes of the problem's inputs brought into
+  /// the cache while the launch before is still running.
+  Launch& prefetch_inputs(const Problem& problem, int64_t limit);
+
   const KernelText& text() const { return *text_; }
   /// All the `#define` lines that go before the prelude.
   std::string definitions(const Target& target) const;
@@ -92,6 +97,7 @@ class Launch {
   Launch& define(std::string_view name, std::string_view value);
   Launch& define_list(std::string_view name, const std::vector<std::string>& values);
   std::string extent_expression(int64_t value);
+  std::string address_expression(const Place& place);
   uint32_t append_argument(const void* value, size_t size, size_t alignment);
 
   const KernelText* text_;
@@ -115,6 +121,8 @@ struct Plan {
   int64_t scratch_bytes = 0;
   int64_t packed_bytes = 0;
   int64_t counter_bytes = 0;
+  /// The most that the first launch prefetches; unset, a share of the last-level cache.
+  std::optional<int64_t> prefetch_bytes;
 
   /// Memory of unspecified contents, aligned to 256 bytes.
   Place add_scratch(int64_t bytes);

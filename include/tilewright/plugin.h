@@ -60,7 +60,9 @@ enum {
   TW_FEATURE_FORWARD_PROGRESS = 1 << 0,
   /* Workgroups of a cluster run together and reach one another's shared memory. */
   TW_FEATURE_CLUSTERS = 1 << 1,
-  TW_FEATURE_TENSOR_MAPS = 1 << 2
+  TW_FEATURE_TENSOR_MAPS = 1 << 2,
+  /* A launch starts before the one ahead of it has ended, and can prefetch its inputs meanwhile. */
+  TW_FEATURE_EARLY_START = 1 << 3
 };
 
 /* All that a variant may know of the machine that it plans for. */

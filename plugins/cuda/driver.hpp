@@ -1,0 +1,100 @@
+// The CUDA driver API, and the scopes that its calls need.
+#pragma once
+
+#include <cuda.h>
+
+#include "plugins/cuda/shared_library.hpp"
+
+namespace tilewright::cuda {
+
+struct Driver {
+  SharedLibrary library{"the NVIDIA driver", {"libcuda.so.1"}};
+  VENDOR_FUNCTION(cuInit);
+  VENDOR_FUNCTION(cuDriverGetVersion);
+  VENDOR_FUNCTION(cuGetErrorName);
+  VENDOR_FUNCTION(cuGetErrorString);
+  VENDOR_FUNCTION(cuDeviceGetCount);
+  VENDOR_FUNCTION(cuDeviceGet);
+  VENDOR_FUNCTION(cuDeviceGetName);
+  VENDOR_FUNCTION(cuDeviceGetAttribute);
+  VENDOR_FUNCTION(cuDeviceTotalMem);
+  VENDOR_FUNCTION(cuDevicePrimaryCtxRetain);
+  VENDOR_FUNCTION(cuDevicePrimaryCtxRelease);
+  VENDOR_FUNCTION(cuCtxGetCurrent);
+  VENDOR_FUNCTION(cuCtxPushCurrent);
+  VENDOR_FUNCTION(cuCtxPopCurrent);
+  VENDOR_FUNCTION(cuCtxGetDevice);
+  VENDOR_FUNCTION(cuMemAlloc);
+  VENDOR_FUNCTION(cuMemFree);
+  VENDOR_FUNCTION(cuMemGetInfo);
+  VENDOR_FUNCTION(cuMemPoolCreate);
+  VENDOR_FUNCTION(cuMemPoolDestroy);
+  VENDOR_FUNCTION(cuMemPoolSetAttribute);
+  VENDOR_FUNCTION(cuMemAllocFromPoolAsync);
+  VENDOR_FUNCTION(cuMemFreeAsync);
+  VENDOR_FUNCTION(cuMemcpyHtoDAsync);
+  VENDOR_FUNCTION(cuMemcpyDtoHAsync);
+  VENDOR_FUNCTION(cuMemcpyDtoDAsync);
+  VENDOR_FUNCTION(cuMemsetD8Async);
+  VENDOR_FUNCTION(cuStreamCreate);
+  VENDOR_FUNCTION(cuStreamDestroy);
+  VENDOR_FUNCTION(cuStreamSynchronize);
+  VENDOR_FUNCTION(cuStreamGetId);
+  VENDOR_FUNCTION(cuStreamGetCaptureInfo);
+  VENDOR_FUNCTION(cuStreamBeginCapture);
+  VENDOR_FUNCTION(cuStreamEndCapture);
+  VENDOR_FUNCTION(cuThreadExchangeStreamCaptureMode);
+  VENDOR_FUNCTION(cuUserObjectCreate);
+  VENDOR_FUNCTION(cuGraphRetainUserObject);
+  VENDOR_FUNCTION(cuGraphInstantiate);
+  VENDOR_FUNCTION(cuGraphDestroy);
+  VENDOR_FUNCTION(cuGraphExecDestroy);
+  VENDOR_FUNCTION(cuGraphLaunch);
+  VENDOR_FUNCTION(cuEventCreate);
+  VENDOR_FUNCTION(cuEventDestroy);
+  VENDOR_FUNCTION(cuEventRecord);
+  VENDOR_FUNCTION(cuEventSynchronize);
+  VENDOR_FUNCTION(cuEventElapsedTime);
+  VENDOR_FUNCTION(cuModuleLoadData);
+  VENDOR_FUNCTION(cuModuleUnload);
+  VENDOR_FUNCTION(cuModuleGetFunction);
+  VENDOR_FUNCTION(cuFuncSetAttribute);
+  VENDOR_FUNCTION(cuTensorMapEncodeTiled);
+  VENDOR_FUNCTION(cuLaunchKernelEx);
+};
+
+/// Opens and initialises the driver on first use.
+const Driver& driver();
+
+[[noreturn]] void fail(const Driver& api, CUresult result, std::string_view action);
+inline void check(CUresult result, std::string_view action) {
+  if (result != CUDA_SUCCESS) fail(driver(), result, action);
+}
+
+/// Makes a context current, and then leaves the thread as the application had it.
+class CurrentContext {
+ public:
+  explicit CurrentContext(CUcontext context);
+  ~CurrentContext();
+  CurrentContext(const CurrentContext&) = delete;
+  CurrentContext& operator=(const CurrentContext&) = delete;
+
+ private:
+  bool pushed_ = false;
+};
+
+/// The same, for calls that allocate or wait. Outside relaxed mode they would invalidate a capture
+/// that the application has under way, even on another thread.
+class BesideCaptures {
+ public:
+  explicit BesideCaptures(CUcontext context) : context_(context) { exchange_mode(); }
+  ~BesideCaptures() { exchange_mode(); }
+
+ private:
+  void exchange_mode() { driver().cuThreadExchangeStreamCaptureMode(&mode_); }
+
+  CurrentContext context_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+}  // namespace tilewright::cuda
