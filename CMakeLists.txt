@@ -33,7 +33,7 @@ add_subdirectory(ops)
 add_subdirectory(cli)
 add_subdirectory(examples)
 
-# add_subdirectory(python)
+add_subdirectory(python)
 
 if(TILEWRIGHT_BUILD_TESTS)
   enable_testing()

@@ -27,8 +27,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS tilewright/*.py tilewright/*.pyi til
 add_custom_command(OUTPUT ${package}/_classes.pyi
   COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/tilewright ${package}
   COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${package}/..
-          ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py ${package}/_classes.pyi
-  DEPENDS ${sources} write_stubs.py tilewright_native tilewright VERBATIM)
+          ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/tools/write_stubs.py ${package}/_classes.pyi
+  DEPENDS ${sources} tools/write_stubs.py tilewright_native tilewright VERBATIM)
 add_custom_target(tilewright_python ALL DEPENDS ${package}/_classes.pyi)
 
 if(SKBUILD)

@@ -13,7 +13,7 @@ get_requires_for_build_sdist = build.get_requires_for_build_sdist
 get_requires_for_build_wheel = build.get_requires_for_build_wheel
 prepare_metadata_for_build_wheel = build.prepare_metadata_for_build_wheel
 
-_ROOT = Path(__file__).resolve().parent.parent
+_ROOT = Path(__file__).resolve().parents[2]
 
 
 def _environment() -> Path | None:
