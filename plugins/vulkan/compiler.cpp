@@ -134,6 +134,7 @@ void compile(const TwSource* source, TwBytesCallback receive, void* context) {
   const std::string text = fmt::format(
       "#version 460\n"
       "#extension GL_GOOGLE_cpp_style_line_directive : require\n"
+      "#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require\n"
       "#define TW_NATIVE_F16 {:d}\n"
       "{}\n#line 1 \"prelude.glsl\"\n{}\n#line 1 \"{}\"\n{}\n",
       source->target == kTarget, source->definitions, prelude(), source->name, source->text);

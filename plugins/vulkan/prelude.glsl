@@ -161,7 +161,7 @@ u32 multiply_high(u32 a, u32 b) {
   return high;
 }
 
-u32 funnel_shift_right(u32 low, u32 high, i32 bits) {
+u32 funnel_shift_right(u32 low, u32 high, u32 bits) {
   return u32(packUint2x32(u32x2(low, high)) >> bits);
 }
 

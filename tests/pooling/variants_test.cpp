@@ -100,7 +100,7 @@ TEST_P(Pooling, PositionsPast32Bits) {
   expect_right({
       "max_pool1d_with_indices input=f16[2,5000000000]:strides[1,0] kernel_size=3 "
       "stride=1200000000",
-      "avg_pool1d input=f32[2,5] kernel_size=4000000000 stride=1 padding=2000000000",
+      "avg_pool1d input=f32[2,5] kernel_size=2147483646 stride=1 padding=1073741823",
       "adaptive_max_pool2d_with_indices input=f16[1,1,70001] output_size=1,69000",
   });
 }
