@@ -1,4 +1,5 @@
 // The convolution variants, in order of preference.
+#include "kernel_sources/convolution/gemm/variants.hpp"
 #include "kernel_sources/convolution/variant.hpp"
 
 namespace tilewright::kernels {
@@ -11,18 +12,23 @@ const Variant* channel_reduction_convolution();
 const Variant* channels_last_window_convolution();
 const Variant* direct_convolution();
 
+namespace {
+
+std::vector<const Variant*> all_variants() {
+  std::vector<const Variant*> variants = {
+      banded_depthwise_convolution(),  few_channels_mma_convolution(),
+      row_window_convolution(),        register_tiled_1d_convolution(),
+      channel_reduction_convolution(), channels_last_window_convolution()};
+  for (const Variant* variant : gemm_convolutions()) variants.push_back(variant);
+  variants.push_back(direct_convolution());
+  return variants;
+}
+
+}  // namespace
+
 const core::Kind& Convolution::kind() const {
-  static const auto& kind = *new core::Kind{"convolution",
-                                            folder_fingerprint("convolution"),
-                                            {
-                                                banded_depthwise_convolution(),
-                                                few_channels_mma_convolution(),
-                                                row_window_convolution(),
-                                                register_tiled_1d_convolution(),
-                                                channel_reduction_convolution(),
-                                                channels_last_window_convolution(),
-                                                direct_convolution(),
-                                            }};
+  static const auto& kind =
+      *new core::Kind{"convolution", folder_fingerprint("convolution"), all_variants()};
   return kind;
 }
 

@@ -1,0 +1,134 @@
+#include "kernel_sources/convolution/gemm/product.hpp"
+
+#include <algorithm>
+
+namespace tilewright::kernels::gemm {
+namespace {
+
+constexpr int kMostUnrolledTerms = 192;
+
+int64_t line_of(const Convolution& conv) {
+  return round_up(conv.input_channels, pack_of(conv.dtype()));
+}
+
+InputView view_of(const Convolution& conv, Source source) {
+  if (source != Source::repacked) return InputView::of(conv);
+  return InputView::repacked(conv, conv.input, line_of(conv));
+}
+
+// A generic kernel serves every length, so it cannot count on pixels coming in whole vectors.
+InputForm form_of(const Product& product) {
+  if (product.source == Source::im2col) return InputForm::columns;
+  const bool has_wide_planes =
+      product.source == Source::pointwise && product.engine == Engine::matrix &&
+      product.binding == Binding::specialized && pixel_vector(product.conv.input) > 1;
+  return has_wide_planes ? InputForm::planes : InputForm::gathered;
+}
+
+int input_vector_of(const Product& product) {
+  if (product.form == InputForm::columns) return pack_of(product.conv.dtype());
+  if (product.form == InputForm::planes) return pixel_vector(product.conv.input);
+  return std::min(product.input.channel_vector, product.order.run);
+}
+
+int output_vector_of(const Product& product) {
+  const Convolution& conv = product.conv;
+  if (product.engine == Engine::registers) return 1;
+  if (!product.channels_innermost) {
+    if (!conv.has_one_phase() || product.binding == Binding::generic) return 1;
+    return std::min(pixel_vector(conv.output), pixel_vector(conv.residual.value_or(conv.output)));
+  }
+  int vector = std::min(channel_vector(conv.output, conv.output_channels),
+                        channel_vector(conv.residual.value_or(conv.output), conv.output_channels));
+  if (conv.bias) {
+    const auto aligned = static_cast<int>(conv.bias->alignment / size_of(conv.dtype()));
+    vector = conv.bias->strides[0] == 1 ? std::min(vector, aligned) : 1;
+  }
+  return vector;
+}
+
+}  // namespace
+
+Choice Choice::from(const Config& config) {
+  return {{config["m"], config["n"], config["k"], config["parts_m"], config["parts_n"],
+           config["buffers"]},
+          config["splits"],
+          config["pack"] != 0};
+}
+
+Config Choice::config() const {
+  return {{"m", tile.m},
+          {"n", tile.n},
+          {"k", tile.k},
+          {"parts_m", tile.parts_m},
+          {"parts_n", tile.parts_n},
+          {"buffers", tile.buffers},
+          {"splits", splits},
+          {"pack", packs_weights}};
+}
+
+Product::Product(const Convolution& conv, const Target& target, Source source, Engine engine,
+                 const Choice& choice, Binding binding)
+    : conv(conv),
+      target(target),
+      source(source),
+      engine(engine),
+      choice(choice),
+      binding(binding),
+      geometry(Geometry::of(conv)),
+      input(view_of(conv, source)),
+      order(choice.packs_weights ? TermOrder::of_input(geometry, input, conv.dtype(), choice.tile.k)
+                                 : TermOrder::of_weight(conv, choice.tile.k).value()),
+      form(form_of(*this)),
+      input_vector(input_vector_of(*this)),
+      weight_vector(choice.packs_weights ? pack_of(conv.dtype()) : term_vector(conv)),
+      channels_innermost(conv.output.strides[1] == 1),
+      output_vector(output_vector_of(*this)) {}
+
+int Product::threads() const {
+  const int parts = choice.tile.parts_m * choice.tile.parts_n;
+  return engine == Engine::matrix ? parts * target.subgroup_size : parts;
+}
+
+int64_t Product::tiles() const {
+  return geometry.slices() * ceil_div(geometry.all_pixels(), choice.tile.m) *
+         ceil_div(conv.output_channels, choice.tile.n);
+}
+
+int Product::shared_packs() const {
+  const Tile& tile = choice.tile;
+  const int pack = pack_of(conv.dtype());
+  const int k_pitch = tile.k / pack | 1;
+  // The larger of the input's two forms, so that a configuration fits under either binding.
+  const int input_packs =
+      std::max(tile.m * k_pitch, source == Source::pointwise ? tile.k * (tile.m / pack | 1) : 0);
+  const int operands = tile.buffers * (input_packs + tile.n * k_pitch);
+  if (engine == Engine::registers) return operands;
+
+  const core::MatrixShape shape = target.matrix_shape(conv.dtype()).value();
+  const auto strip_lines = static_cast<int>(channels_innermost ? shape.m : shape.n);
+  const int strip_length = channels_innermost ? tile.n / tile.parts_n : tile.m / tile.parts_m;
+  return std::max(operands, tile.parts_m * tile.parts_n * strip_lines * (strip_length / 4 + 1));
+}
+
+bool Product::unrolls_steps() const {
+  return binding == Binding::specialized && form == InputForm::gathered && order.run == 1 &&
+         choice.splits == 1 && conv.has_one_phase() && choice.tile.m >= threads() &&
+         order.padded_terms(geometry) <= kMostUnrolledTerms;
+}
+
+int64_t Product::repacked_line() const { return line_of(conv); }
+
+double Product::largest_scratch() const {
+  const auto slices = static_cast<double>(geometry.slices());
+  const auto pixels = static_cast<double>(geometry.all_pixels());
+  const auto channels = static_cast<double>(conv.output_channels);
+  const auto terms = static_cast<double>(order.padded_terms(geometry));
+  const auto repacked = static_cast<double>(conv.groups) * static_cast<double>(input.group_stride);
+  return std::max({choice.packs_weights ? slices * channels * terms : 0,
+                   source == Source::im2col ? slices * pixels * terms : 0,
+                   source == Source::repacked ? repacked : 0,
+                   choice.splits > 1 ? choice.splits * slices * pixels * channels : 0});
+}
+
+}  // namespace tilewright::kernels::gemm

@@ -1,0 +1,80 @@
+// One way to compute a convolution as a matrix product.
+#pragma once
+
+#include "kernel_sources/convolution/gemm/layout.hpp"
+
+namespace tilewright::kernels::gemm {
+
+enum class Engine { matrix, registers };
+
+/// Where the product's left operand comes from.
+enum class Source {
+  pointwise,  ///< the input as it lies
+  implicit,   ///< gathered into each tile
+  repacked,   ///< the same, from a copy that has its channels innermost
+  im2col,     ///< gathered once, and written out
+};
+
+/// A workgroup's tile. Its parts are subgroups on matrix units, and threads otherwise. All are
+/// powers of two.
+struct Tile {
+  int m, n, k;
+  int parts_m, parts_n;
+  int buffers;
+
+  friend bool operator==(const Tile&, const Tile&) = default;
+};
+
+struct Choice {
+  static Choice from(const Config& config);
+  Config config() const;
+
+  Tile tile;
+  int splits = 1;
+  bool packs_weights = false;
+
+  friend bool operator==(const Choice&, const Choice&) = default;
+};
+
+/// The values are those of FORM_* in input_tile.kernel.
+enum class InputForm { gathered, columns, planes };
+
+/// All that follows from a choice.
+struct Product {
+  Product(const Convolution& conv, const Target& target, Source source, Engine engine,
+          const Choice& choice, Binding binding);
+
+  int threads() const;
+  /// Of one split.
+  int64_t tiles() const;
+  int shared_packs() const;
+  /// Whether the loop over K is unrolled, which makes every term's tap a constant.
+  bool unrolls_steps() const;
+  /// The elements of one pixel of one group in the repacked input.
+  int64_t repacked_line() const;
+  /// The most elements that one of the scratch matrices has.
+  double largest_scratch() const;
+  Plan plan() const;
+
+  const Convolution& conv;
+  const Target& target;
+  Source source;
+  Engine engine;
+  Choice choice;
+  Binding binding;
+
+  Geometry geometry;
+  InputView input;  ///< a repacked one has no place until it is planned
+  TermOrder order;
+  InputForm form;
+  int input_vector;
+  int weight_vector;
+  bool channels_innermost;  ///< of the output
+  int output_vector;
+};
+
+/// The choices worth timing, the most promising first.
+std::vector<Choice> promising_choices(const Convolution& conv, const Target& target, Source source,
+                                      Engine engine, size_t count);
+
+}  // namespace tilewright::kernels::gemm

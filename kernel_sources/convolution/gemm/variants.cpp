@@ -1,0 +1,159 @@
+#include "kernel_sources/convolution/gemm/variants.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "kernel_sources/convolution/gemm/product.hpp"
+
+namespace tilewright::kernels {
+namespace gemm {
+namespace {
+
+/// Their tables have to fit a generic kernel's arguments.
+constexpr int64_t kMostPhases = 33;
+constexpr int64_t kLeastGroupChannels = 4;
+
+bool has_matrix_units(const Convolution& conv, const Target& target) {
+  return conv.may_use_matrix_units() && target.matrix_shape(conv.dtype()).has_value();
+}
+
+/// Offsets into the padding are computed before they are tested, so they have to fit an index too.
+bool padding_overflows(const Convolution& conv, const Geometry& geometry, const InputView& input) {
+  double farthest = 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    const auto [first, last] = geometry.reach(axis);
+    farthest += static_cast<double>(last - first) * static_cast<double>(input.strides[2 + axis]);
+  }
+  return farthest > (core::needs_wide_indices(conv) ? 0x1p61 : 0x1p30);
+}
+
+std::optional<std::string> why_no_product(const Convolution& conv) {
+  if (conv.spatial_rank() > 3) return "it takes at most three spatial axes";
+  if (conv.input.elements() == 0) return "the input is empty";
+  if (conv.groups > 1 && conv.output_channels < kLeastGroupChannels) {
+    return fmt::format("a group has fewer than {} output channels", kLeastGroupChannels);
+  }
+  int64_t phases = 0;
+  for (const ConvolutionAxis& axis : conv.axes) {
+    phases += conv.backward ? std::min(axis.stride, axis.output) : 1;
+  }
+  if (phases > kMostPhases) return fmt::format("the strides add up to over {}", kMostPhases);
+  if (padding_overflows(conv, Geometry::of(conv), InputView::of(conv))) {
+    return "the padding reaches too far";
+  }
+  return std::nullopt;
+}
+
+class GemmVariant final : public ConvolutionVariant {
+ public:
+  GemmVariant(std::string_view name, Source source, Engine engine)
+      : name_(name), source_(source), engine_(engine) {}
+
+ private:
+  std::string_view name() const override { return name_; }
+  bool has_generic_form() const override { return true; }
+
+  Fit fit(const Convolution& conv, const Target& target) const override {
+    if (const auto reason = why_no_product(conv)) return Fit::refused(*reason);
+    if (engine_ == Engine::matrix && !conv.may_use_matrix_units()) {
+      return Fit::refused("allow_tf32 is false");
+    }
+    if (engine_ == Engine::matrix && !has_matrix_units(conv, target)) {
+      return Fit::refused("the device has no matrix units for this dtype");
+    }
+    if (conv.is_pointwise() != (source_ == Source::pointwise)) {
+      return Fit::refused(conv.is_pointwise() ? "a 1x1 filter needs no gather"
+                                              : "it takes a 1x1 filter with no stride or padding");
+    }
+    if (source_ == Source::repacked) {
+      if (InputView::of(conv).channel_vector == pack_of(conv.dtype())) {
+        return Fit::refused("the input has its channels innermost already");
+      }
+      const int64_t line = round_up(conv.input_channels, pack_of(conv.dtype()));
+      if (padding_overflows(conv, Geometry::of(conv),
+                            InputView::repacked(conv, conv.input, line))) {
+        return Fit::refused("the padding reaches too far");
+      }
+    }
+    if (promising_choices(conv, target, source_, engine_, 1).empty()) {
+      return Fit::refused("no tile fits the device, or the scratch would pass 2^30 elements");
+    }
+    return Fit::good_if(is_mainstay(conv, target) && conv.output_channels >= 8 &&
+                        conv.input_channels * conv.taps() >= 8);
+  }
+
+  std::vector<Config> configs(const Convolution& conv, const Target& target) const override {
+    const bool is_best_engine = (engine_ == Engine::matrix) == has_matrix_units(conv, target);
+    size_t count = is_mainstay(conv, target) ? 10 : is_best_engine ? 4 : 1;
+    if (target.is_hopper() && engine_ == Engine::matrix) count /= 2;  // native variants compete
+    std::vector<Config> result;
+    for (const Choice& choice : promising_choices(conv, target, source_, engine_, count)) {
+      result.push_back(choice.config());
+    }
+    return result;
+  }
+
+  Plan plan(const Convolution& conv, const Target& target, const Config& config,
+            Binding binding) const override {
+    return Product(conv, target, source_, engine_, Choice::from(config), binding).plan();
+  }
+
+  KernelTiling tiling(const Convolution& conv, const Target& target,
+                      const Config& config) const override {
+    const Product product(conv, target, source_, engine_, Choice::from(config),
+                          Binding::specialized);
+    const Geometry& geometry = product.geometry;
+    const Tile& tile = product.choice.tile;
+    core::MatrixShape base{.m = static_cast<uint32_t>(tile.m / tile.parts_m),
+                           .n = static_cast<uint32_t>(tile.n / tile.parts_n),
+                           .k = static_cast<uint32_t>(pack_of(conv.dtype()))};
+    if (engine_ == Engine::matrix) base = target.matrix_shape(conv.dtype()).value();
+    const int64_t rows = ceil_div(tile.m, geometry.pixels(2));
+    const int64_t planes = ceil_div(rows, geometry.pixels(1));
+    return {.channel_step = product.order.channel_block == tile.k ? tile.k : product.order.run,
+            .pixels = tile.m,
+            .input_channels = ceil_div(conv.input_channels, product.choice.splits),
+            .output_channels = tile.n,
+            .rows = std::min(rows, geometry.pixels(1)),
+            .depth = std::min(planes, geometry.pixels(0)),
+            .batch = std::min(ceil_div(planes, geometry.pixels(0)), conv.batch),
+            .base_m = base.m,
+            .base_n = base.n,
+            .base_k = base.k,
+            .steps_m = tile.m / base.m,
+            .steps_n = tile.n / base.n,
+            .input_steps_k = tile.k / base.k,
+            .weight_steps_k = tile.k / base.k,
+            .input_shared_buffers = tile.buffers,
+            .weight_shared_buffers = tile.buffers};
+  }
+
+  /// Whether this is the one that usually wins among these variants.
+  bool is_mainstay(const Convolution& conv, const Target& target) const {
+    return (source_ == Source::pointwise || source_ == Source::implicit) &&
+           (engine_ == Engine::matrix) == has_matrix_units(conv, target);
+  }
+
+  std::string_view name_;
+  Source source_;
+  Engine engine_;
+};
+
+}  // namespace
+}  // namespace gemm
+
+std::vector<const Variant*> gemm_convolutions() {
+  using gemm::Engine, gemm::GemmVariant, gemm::Source;
+  static const auto& variants = *new std::vector<const Variant*>{
+      new GemmVariant("pointwise_gemm_matrix", Source::pointwise, Engine::matrix),
+      new GemmVariant("implicit_gemm_matrix", Source::implicit, Engine::matrix),
+      new GemmVariant("repacked_gemm_matrix", Source::repacked, Engine::matrix),
+      new GemmVariant("im2col_gemm_matrix", Source::im2col, Engine::matrix),
+      new GemmVariant("pointwise_gemm_registers", Source::pointwise, Engine::registers),
+      new GemmVariant("implicit_gemm_registers", Source::implicit, Engine::registers),
+      new GemmVariant("im2col_gemm_registers", Source::im2col, Engine::registers)};
+  return variants;
+}
+
+}  // namespace tilewright::kernels

@@ -1,0 +1,1 @@
+tilewright_add_test(convolution_gemm tilewright_kernels)

@@ -1,0 +1,209 @@
+// The portable GEMM variants of convolution, in each form that their loads and stores take.
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+#include <random>
+
+#include "kernel_sources/convolution/gemm/product.hpp"
+#include "tests/support/check.hpp"
+#include "tests/support/devices.hpp"
+
+namespace tilewright::kernels {
+namespace {
+
+struct Shape {
+  Dims input, weight;
+  int64_t stride = 1, padding = 0, dilation = 1, groups = 1;
+  DType dtype = DType::f16;
+  bool channels_last = false, weight_channels_last = false;
+  bool fused = false;
+  bool backward = false;  ///< `input` is still that of the forward convolution
+  int alignment = kFullAlignment;
+};
+
+Convolution convolution(const Shape& shape) {
+  const auto spec = [&](const Dims& extents, bool channels_last) {
+    TensorSpec result = channels_last ? TensorSpec::channels_last(shape.dtype, extents)
+                                      : TensorSpec::contiguous(shape.dtype, extents);
+    result.alignment = shape.alignment;
+    return result;
+  };
+  ConvolutionCall call{.groups = shape.groups, .backward = shape.backward};
+  Dims output = {shape.input[0], shape.weight[0]};
+  for (int axis = 2; axis < shape.input.size(); ++axis) {
+    const int64_t padding = shape.weight[axis] > 1 ? shape.padding : 0;
+    const int64_t reach = shape.dilation * (shape.weight[axis] - 1) + 1;
+    output.push_back((shape.input[axis] + 2 * padding - reach) / shape.stride + 1);
+    call.stride.push_back(shape.stride);
+    call.dilation.push_back(shape.dilation);
+    call.pad_before.push_back(padding);
+    call.pad_after.push_back(padding);
+  }
+  call.input = spec(shape.backward ? output : shape.input, shape.channels_last);
+  call.output = spec(shape.backward ? shape.input : output, shape.channels_last);
+  call.weight = spec(shape.weight, shape.weight_channels_last);
+  if (shape.fused) {
+    call.bias = spec({call.output.shape[1]}, false);
+    call.residual = call.output;
+    call.activation = Activation::silu;
+  }
+  return Convolution(call);
+}
+
+class Gemm : public test::DeviceTest {
+ protected:
+  /// On matrix units where the device has them for the dtype, unless `engine` says otherwise.
+  void expect_right(const std::string& source, const Shape& shape, std::string engine = {},
+                    bool generic = false) const {
+    if (engine.empty()) {
+      engine = core_device().target().matrix_shape(shape.dtype) ? "matrix" : "registers";
+    }
+    if (source == "repacked" && engine != "matrix") return;
+    const bool is_quick = device().description().is_gpu;
+    test::expect_candidates_right(convolution(shape), device(),
+                                  {source + "_gemm_" + engine, is_quick ? 3 : 1, generic});
+  }
+};
+
+TEST_P(Gemm, GathersContiguousInput) {
+  expect_right("implicit", {{2, 32, 9, 8}, {24, 32, 3, 3}, 1, 1}, {}, true);
+  expect_right("implicit", {.input = {1, 3, 21, 19}, .weight = {17, 3, 3, 2}, .stride = 2});
+}
+
+TEST_P(Gemm, GathersChannelsLastInput) {
+  expect_right("implicit", {.input = {2, 24, 7, 6},
+                            .weight = {40, 24, 3, 3},
+                            .padding = 2,
+                            .dilation = 2,
+                            .channels_last = true,
+                            .weight_channels_last = true,
+                            .fused = true});
+}
+
+TEST_P(Gemm, TakesGroupsAndThreeAxes) {
+  expect_right("implicit", {{1, 12, 3, 5, 4}, {20, 6, 2, 3, 3}, 1, 1, 1, 2});
+}
+
+TEST_P(Gemm, SplitsBackwardInputByPhase) {
+  expect_right("implicit",
+               {.input = {2, 9, 10, 8},
+                .weight = {16, 9, 3, 3},
+                .stride = 2,
+                .padding = 1,
+                .fused = true,
+                .backward = true},
+               {}, true);
+  // A third of the outputs is reached by no tap.
+  expect_right("implicit", {.input = {1, 8, 41},
+                            .weight = {5, 8, 2},
+                            .stride = 3,
+                            .channels_last = true,
+                            .backward = true});
+}
+
+TEST_P(Gemm, MultipliesPointwiseInputAsItLies) {
+  expect_right("pointwise", {.input = {3, 40, 4, 6}, .weight = {19, 40, 1, 1}, .fused = true});
+  expect_right("pointwise", {.input = {2, 21, 3, 6}, .weight = {32, 21, 1, 1}});
+  expect_right(
+      "pointwise",
+      {.input = {2, 16, 5, 5}, .weight = {16, 16, 1, 1}, .channels_last = true, .alignment = 2});
+}
+
+TEST_P(Gemm, WritesColumnsOrARepackedInputFirst) {
+  const Shape shape{{2, 20, 7, 9}, {24, 10, 3, 3}, 2, 1, 1, 2};
+  expect_right("im2col", shape);
+  expect_right("repacked", shape);
+}
+
+TEST_P(Gemm, MultipliesInRegisters) {
+  expect_right("implicit",
+               {.input = {2, 6, 9, 7},
+                .weight = {10, 6, 3, 3},
+                .padding = 1,
+                .dtype = DType::f32,
+                .fused = true},
+               "registers", true);
+  expect_right(
+      "pointwise",
+      {.input = {1, 24, 37}, .weight = {9, 24, 1}, .dtype = DType::bf16, .channels_last = true},
+      "registers");
+  expect_right("im2col",
+               {.input = {1, 5, 8, 7},
+                .weight = {7, 5, 3, 3},
+                .stride = 2,
+                .dtype = DType::f32,
+                .backward = true},
+               "registers");
+}
+
+TEST_P(Gemm, SplitsALongSumOverFewOutputs) {
+  const Shape shape{.input = {1, 1500, 4, 3}, .weight = {8, 1500, 3, 3}, .fused = true};
+  const auto& target = core_device().target();
+  const auto engine =
+      target.matrix_shape(shape.dtype) ? gemm::Engine::matrix : gemm::Engine::registers;
+  const auto best =
+      gemm::promising_choices(convolution(shape), target, gemm::Source::implicit, engine, 1);
+  EXPECT_TRUE(best.at(0).splits > 1 || target.compute_units == 1);
+  expect_right("implicit", shape);
+}
+
+Shape random_shape(std::mt19937& random) {
+  const auto pick = [&](std::initializer_list<int64_t> values) {
+    return values.begin()[random() % values.size()];
+  };
+  Shape shape{.stride = pick({1, 1, 2, 3}),
+              .padding = pick({0, 1, 3}),
+              .dilation = pick({1, 1, 2}),
+              .groups = pick({1, 1, 3}),
+              .dtype = static_cast<DType>(pick({0, 1, 1, 1, 2})),
+              .channels_last = pick({0, 1}) != 0,
+              .weight_channels_last = pick({0, 1}) != 0,
+              .fused = pick({0, 1}) != 0,
+              .backward = pick({0, 0, 1}) != 0,
+              .alignment = static_cast<int>(pick({16, 16, 4}))};
+  const int64_t channels = pick({4, 5, 8, 12, 32, 70});
+  shape.input = {pick({1, 2, 3}), shape.groups * channels};
+  shape.weight = {shape.groups * pick({4, 7, 16, 36, 72}), channels};
+  const bool pointwise = pick({0, 0, 1}) != 0;
+  if (pointwise) shape.stride = 1;
+  for (int64_t axes = pick({1, 2, 2, 3}); axes > 0; --axes) {
+    shape.weight.push_back(pointwise ? 1 : pick({1, 2, 3}));
+    shape.input.push_back(pick({5, 6, 8, 11}));
+  }
+  return shape;
+}
+
+// TILEWRIGHT_TEST_DRAWS makes it a longer run.
+TEST_P(Gemm, IsRightOnRandomShapes) {
+  const char* draws = std::getenv("TILEWRIGHT_TEST_DRAWS");
+  for (int seed = 0; seed < (draws != nullptr ? std::stoi(draws) : 4); ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const Shape shape = random_shape(random);
+    const bool pointwise = convolution(shape).is_pointwise();
+    const bool can_repack = !shape.channels_last;
+    const char* sources[] = {"implicit", "im2col", "implicit",
+                             can_repack ? "repacked" : "implicit"};
+    expect_right(pointwise ? "pointwise" : sources[seed % 4], shape, {}, seed % 5 == 4);
+  }
+}
+
+TILEWRIGHT_ON_EACH_BACKEND(Gemm);
+
+TEST(GemmOffline, CompilesForOtherDevices) {
+  const Convolution large = convolution({.input = {32, 128, 28, 28},
+                                         .weight = {128, 128, 3, 3},
+                                         .padding = 1,
+                                         .dtype = DType::bf16,
+                                         .fused = true});
+  const Convolution tf32 =
+      convolution({.input = {8, 64, 14, 14}, .weight = {64, 64, 1, 1}, .dtype = DType::f32});
+  for (const char* target : {"spirv", "sm_80"}) {
+    test::expect_candidates_compile(large, target, {"implicit_gemm_matrix", 1});
+    test::expect_candidates_compile(tf32, target, {"pointwise_gemm_registers", 1, false});
+  }
+  test::expect_candidates_compile(tf32, "sm_80", {"pointwise_gemm_matrix", 1, false});
+}
+
+}  // namespace
+}  // namespace tilewright::kernels

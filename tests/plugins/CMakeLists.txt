@@ -1,0 +1,9 @@
+find_package(VulkanHeaders REQUIRED)
+tilewright_add_test(plugins Vulkan::Headers ${CMAKE_DL_LIBS})
+
+# Lavapipe reads its subgroup size when it starts, so each size needs a process of its own.
+foreach(lanes 4 16)
+  math(EXPR bits "32 * ${lanes}")
+  add_test(NAME plugins_${lanes}_lanes COMMAND test_plugins --gtest_filter=Threads*/vulkan)
+  set_tests_properties(plugins_${lanes}_lanes PROPERTIES ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=${bits})
+endforeach()
