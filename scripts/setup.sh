@@ -81,3 +81,16 @@ build_targets() {
   use_environment
   exclusively "$build" configure_and_build "$@"
 }
+
+# run_steps PREFIX 'STEP...' [STEP...]: runs the function PREFIX_STEP for each chosen step, or else
+# for all of them, and goes on after a failure.
+run_steps() {
+  local prefix=$1 all=$2 chosen=${*:3} step status=0
+  for step in $chosen; do
+    [[ " $all " == *" $step "* ]] || fail "there is no step '$step'; there are: $all"
+  done
+  for step in ${chosen:-$all}; do
+    if ("${prefix}_$step"); then echo "$step: passed"; else echo "$step: FAILED" && status=1; fi
+  done
+  return $status
+}
