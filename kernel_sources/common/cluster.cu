@@ -1,4 +1,4 @@
-// One exchange of words among the CLUSTER workgroups of a cluster, through distributed shared
+// One exchange of words among the CLUSTER_SIZE workgroups of a cluster, through distributed shared
 // memory. Asynchronous stores that a barrier counts need no fence, and so no trip to the L2 cache.
 
 __shared__ u64 cluster_arrivals;
@@ -42,7 +42,7 @@ FN bool cluster_words_arrived() {
 // Each subgroup writes its `count` words to `slot` in every workgroup, then waits for the others'.
 FN void cluster_exchange(u32* slot, u32x4 words, i32 count) {
   asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
-  if (lane_id() < CLUSTER) {
+  if (lane_id() < CLUSTER_SIZE) {
     UNROLL for (i32 i = 0; i < count; ++i) {
       asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];"
                    :

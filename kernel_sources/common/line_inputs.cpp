@@ -108,10 +108,10 @@ void LineInputs::add_ties() {
   });
 }
 
-void LineInputs::add_masks() {
+void LineInputs::add_masks(bool also_finite) {
   const double lowest = dtype_ == DType::f16 ? -65504 : -0x1.fep127;
   change_lines(0.4, [&](std::span<double*> line) {
-    const double mask = pick({-kInfinity, -kInfinity, lowest});
+    const double mask = pick({-kInfinity, -kInfinity, also_finite ? lowest : -kInfinity});
     const int64_t sort = below(4);
     const int64_t border = below(length_);
     for (int64_t i = 0; i < length_; ++i) {

@@ -26,8 +26,8 @@ class LineInputs {
   void add_large_offsets();
   /// Makes some lines all ties, zeros of both signs, subnormals or infinities.
   void add_ties();
-  /// Masks some lines, in part or wholly, with -inf or the dtype's lowest number.
-  void add_masks();
+  /// Masks some lines, in part or wholly, with -inf or, if asked, the dtype's lowest number.
+  void add_masks(bool also_finite);
   /// Makes some lines all `value`, or all but one element.
   void add_uniform_lines(double value);
   /// Puts `specials` in about one line in three.

@@ -45,6 +45,8 @@ class RowVariant : public LineVariant {
                 const Split& split, Binding binding) const;
 };
 
+/// Short rows pass through shared memory.
+const Variant* staged_row_variant(std::string_view name, std::string_view file);
 /// A team holds a row in its registers.
 const Variant* whole_row_variant(std::string_view name, std::string_view file);
 /// The workgroups of a cluster hold a row between them.

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "kernel_sources/common/line_variants.hpp"
+#include "kernel_sources/common/staging.hpp"
 
 namespace tilewright::kernels {
 namespace {
@@ -41,6 +42,33 @@ std::vector<RowTiling> holding_tilings(const RowShape& shape, int smallest_team,
                                 [](const RowTiling& tiling) { return tiling.team <= 512; });
   return tilings;
 }
+
+class StagedRow : public LineVariant {
+ public:
+  using LineVariant::LineVariant;
+
+  Fit fit(const LineProblem& problem, const Target& target) const override {
+    return rows_of(problem).fit(target);
+  }
+
+  std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
+    return rows_of(problem).configs(target);
+  }
+
+  Plan plan(const LineProblem& problem, const Target& target, const Config& config,
+            Binding binding) const override {
+    Launch launch = line_launch(file(), problem, binding);
+    rows_of(problem).apply(launch, config, target);
+    return {.launches = {launch}};
+  }
+
+ private:
+  static StagedRows rows_of(const LineProblem& problem) {
+    return {problem.line_count(), problem.along.extent, full_pack(problem),
+            has_dense_rows(problem.input, problem.lines, problem.along, &Axis::input_stride) &&
+                has_dense_rows(problem.output, problem.lines, problem.along, &Axis::output_stride)};
+  }
+};
 
 class WholeRow : public RowVariant {
  public:
@@ -102,7 +130,6 @@ class ClusterRow : public RowVariant {
             Binding binding) const override {
     const int size = config["cluster"];
     return {.launches = {launch(problem, target, RowTiling::of(config), {.splits = size}, binding)
-                             .constant("CLUSTER", size)
                              .cluster(size)}};
   }
 };
@@ -223,6 +250,10 @@ Launch RowVariant::launch(const LineProblem& problem, const Target& target, cons
       .constant("WHOLE_TILES", !is_generic && !is_ragged && covered == problem.along.extent);
   tiling.apply(launch, problem.line_count(), split, target);
   return launch;
+}
+
+const Variant* staged_row_variant(std::string_view name, std::string_view file) {
+  return new StagedRow(name, file);
 }
 
 const Variant* whole_row_variant(std::string_view name, std::string_view file) {

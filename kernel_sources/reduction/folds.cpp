@@ -114,7 +114,7 @@ void draw_logits(LineInputs& inputs, int64_t /*length*/, bool hostile) {
   inputs.draw_uniform(0.5, 8);
   if (!hostile) return;
   inputs.add_large_offsets();
-  inputs.add_masks();
+  inputs.add_masks(false);
   inputs.sprinkle({kNan, kInfinity, -kInfinity});
 }
 

@@ -47,6 +47,7 @@ const core::Kind& ReductionProblem::kind() const {
   static const auto& kind = *new core::Kind{.name = "reduction",
                                             .fingerprint = folder_fingerprint("reduction"),
                                             .variants = {
+                                                reduction::rows_in_shared(),
                                                 reduction::row_in_subgroup(),
                                                 reduction::row_in_workgroup(),
                                                 reduction::row_across_cluster(),

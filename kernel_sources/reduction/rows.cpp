@@ -188,7 +188,6 @@ class RowAcrossCluster : public RowVariant {
     const Split split{size, ceil_div(Segments(problem, tiling, binding).tiles(tiling), size)};
     return {
         .launches = {launch("reduction/rows_in_cluster.cu", problem, target, tiling, split, binding)
-                         .constant("CLUSTER", size)
                          .cluster(size)}};
   }
 };

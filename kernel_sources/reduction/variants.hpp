@@ -6,6 +6,7 @@
 namespace tilewright::kernels::reduction {
 
 // The kind calls each once, and keeps the variant for good.
+const Variant* rows_in_shared();
 const Variant* row_in_subgroup();
 const Variant* row_in_workgroup();
 const Variant* row_across_cluster();

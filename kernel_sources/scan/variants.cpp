@@ -72,6 +72,7 @@ const core::Kind& ScanProblem::kind() const {
       .name = "scan",
       .fingerprint = folder_fingerprint("scan"),
       .variants = {
+          staged_row_variant("rows_in_shared", "scan/rows_in_shared.kernel"),
           whole_row_variant("row_in_workgroup", "scan/rows.kernel"),
           cluster_row_variant("row_across_cluster", "scan/rows_in_cluster.cu"),
           new RowChained,

@@ -23,7 +23,8 @@ void SoftmaxProblem::draw_input(const core::Operand& operand, core::InputStyle s
   inputs.draw_uniform(-4, 4);
   if (style == core::InputStyle::plain) return;
   inputs.add_large_offsets();
-  inputs.add_masks();
+  // A huge result would excuse any error in the others.
+  inputs.add_masks(form == Form::softmax);
   inputs.sprinkle({std::nan(""), kInfinity, -kInfinity, -0.0});
 }
 

@@ -9,6 +9,7 @@ const core::Kind& SoftmaxProblem::kind() const {
       .name = "softmax",
       .fingerprint = folder_fingerprint("softmax"),
       .variants = {
+          staged_row_variant("rows_in_shared", "softmax/rows_in_shared.kernel"),
           whole_row_variant("row_in_registers", "softmax/rows_in_registers.kernel"),
           cluster_row_variant("row_across_cluster", "softmax/rows_in_cluster.cu"),
           streamed_row_variant("row_online", "softmax/rows_online.kernel"),

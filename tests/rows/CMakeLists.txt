@@ -1,0 +1,9 @@
+tilewright_add_test(rows tilewright_ops)
+
+# Lavapipe's subgroups have 8 lanes unless it is told otherwise.
+foreach(lanes 4 16)
+  math(EXPR bits "${lanes} * 32")
+  add_test(NAME rows_subgroups_of_${lanes} COMMAND test_rows --gtest_filter=EachVariant.*/vulkan)
+  set_tests_properties(rows_subgroups_of_${lanes} PROPERTIES
+                       ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=${bits})
+endforeach()
