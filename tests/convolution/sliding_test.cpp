@@ -39,8 +39,8 @@ TEST_P(SlidingConvolution, RowWindow) {
           "conv2d input=bf16[1,3,13,15]:align[2] weight=bf16[7,3,3,2]:align[2] stride=2,3 "
           "padding=1",
           "conv3d input=f32[1,4,4,5,8] weight=f32[6,2,2,3,3] padding=1 dilation=1,2,1 groups=2",
-          "conv2d_backward_input grad_output=f16[1,6,7,10] weight=f16[6,2,3,3] input_size=1,4,7,12 "
-          "pads=2,1,0,0 dilation=1,1 groups=2",
+          "conv2d_backward_input grad_output=f16[1,6,7,11] weight=f16[6,2,3,3] input_size=1,4,7,12 "
+          "pads=2,1,0,0 groups=2",
       });
 }
 
