@@ -201,6 +201,7 @@ Adapter describe(const Api& api, VkPhysicalDevice handle, const VkDeviceCreateIn
   const Properties properties(adapter);
   adapter.features = created_with != nullptr ? Features::enabled_by(*created_with).useful()
                                              : Features::supported(api, handle).useful();
+  adapter.is_mesa = std::string_view(properties.v12.driverInfo).find("Mesa") != std::string::npos;
   adapter.max_buffer_bytes = properties.v13.maxBufferSize;
   adapter.sets_f16_denormal_mode = properties.v12.shaderDenormPreserveFloat16;
   plugin::copy_text(info.driver,

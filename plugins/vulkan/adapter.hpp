@@ -22,6 +22,7 @@ struct Adapter {
   uint32_t queue_family = 0;
   uint32_t timestamp_bits = 0;
   uint64_t max_buffer_bytes = 0;
+  bool is_mesa = false;
   bool sets_subgroup_size = false;
   bool sets_f16_denormal_mode = false;
 };

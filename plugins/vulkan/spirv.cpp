@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <span>
+#include <utility>
 
 namespace tilewright::vulkan {
 namespace {
@@ -13,6 +14,11 @@ constexpr size_t kHeaderWords = 5;
 constexpr uint32_t kOpExecutionMode = 16;
 constexpr uint32_t kOpCapability = 17;
 constexpr uint32_t kOpFunctionEnd = 56;
+constexpr uint32_t kOpDecorate = 71;
+constexpr uint32_t kOpFSub = 131;
+constexpr uint32_t kOpLoopMerge = 246;
+constexpr uint32_t kNoContraction = 42;
+constexpr uint32_t kLoopUnroll = 1;
 constexpr uint32_t kModeDenormPreserve = 4459;
 constexpr uint32_t kModeSignedZeroInfNanPreserve = 4461;
 constexpr uint32_t kModeRoundingRte = 4462;
@@ -44,6 +50,7 @@ struct Instruction {
   uint32_t opcode() const { return words[0] & 0xffff; }
   uint32_t operand(size_t i) const { return i + 1 < words.size() ? words[i + 1] : 0; }
   bool sets_mode(uint32_t mode) const { return opcode() == kOpExecutionMode && operand(1) == mode; }
+  bool asks_to_unroll() const { return opcode() == kOpLoopMerge && operand(2) == kLoopUnroll; }
   bool asks_for_denormal_mode() const {
     return (opcode() == kOpCapability && operand(0) == kCapabilityDenormPreserve) ||
            sets_mode(kModeDenormPreserve);
@@ -64,30 +71,50 @@ std::vector<Instruction> split(std::span<const uint32_t> words) {
   return instructions;
 }
 
+void check_capabilities(const Adapter& adapter, std::span<const Instruction> module,
+                        const char* name) {
+  for (const Instruction& instruction : module) {
+    if (instruction.opcode() != kOpCapability) continue;
+    if (const char* feature = lacking_feature(adapter.features, instruction.operand(0))) {
+      throw Failure(TW_INVALID, fmt::format("kernel {} needs {}, which {} lacks", name, feature,
+                                            adapter.info.model));
+    }
+  }
+}
+
+/// Mesa turns x - x into 0 unless it is marked, although it was asked to keep NaN and infinity.
+void mark_subtractions(std::span<const Instruction> module, std::vector<uint32_t>& words) {
+  for (const Instruction& instruction : module) {
+    if (instruction.opcode() != kOpFSub) continue;
+    words.insert(words.end(), {3 << 16 | kOpDecorate, instruction.operand(1), kNoContraction});
+  }
+}
+
 }  // namespace
 
 std::vector<uint32_t> adapt_module(const Adapter& adapter, const TwBinary& binary) {
   std::vector<uint32_t> words(binary.size / sizeof(uint32_t));
   if (!words.empty()) std::memcpy(words.data(), binary.bytes, words.size() * sizeof(uint32_t));
-  const std::vector<Instruction> instructions = split(words);
-  if (instructions.empty() || binary.size % sizeof(uint32_t) != 0) {
+  const std::vector<Instruction> module = split(words);
+  if (module.empty() || binary.size % sizeof(uint32_t) != 0) {
     throw Failure(TW_INVALID, fmt::format("the binary of kernel {} is not SPIR-V", binary.name));
   }
+  check_capabilities(adapter, module, binary.name);
 
   std::vector<uint32_t> adapted(words.begin(), words.begin() + kHeaderWords);
-  for (const Instruction& instruction : instructions) {
-    if (instruction.opcode() == kOpCapability) {
-      if (const char* feature = lacking_feature(adapter.features, instruction.operand(0))) {
-        throw Failure(TW_INVALID, fmt::format("kernel {} needs {}, which {} lacks", binary.name,
-                                              feature, adapter.info.model));
-      }
-    }
+  bool needs_marks = adapter.is_mesa;
+  for (const Instruction& instruction : module) {
     if (instruction.asks_for_denormal_mode() && !adapter.sets_f16_denormal_mode) continue;
+    if (instruction.opcode() == kOpDecorate && std::exchange(needs_marks, false)) {
+      mark_subtractions(module, adapted);
+    }
     adapted.insert(adapted.end(), instruction.words.begin(), instruction.words.end());
     if (instruction.sets_mode(kModeRoundingRte) && instruction.operand(2) == 16) {
       adapted.insert(adapted.end(), {instruction.words[0], instruction.operand(0),
                                      kModeSignedZeroInfNanPreserve, 16});
     }
+    // Loops are unrolled for a GPU's registers. A CPU driver only takes longer to compile them.
+    if (adapter.info.kind == TW_DEVICE_CPU && instruction.asks_to_unroll()) adapted.back() = 0;
   }
   return adapted;
 }

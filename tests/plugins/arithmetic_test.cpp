@@ -182,6 +182,7 @@ class RealArithmetic : public KernelTest {
 
 TEST_P(RealArithmetic, KeepsNanAndInfinity) {
   expect_close({{"x + y", [](double x, double y) { return x + y; }},
+                {"x - x", [](double x, double) { return x + -x; }},
                 {"x - y", [](double x, double y) { return x - y; }},
                 {"x * y", [](double x, double y) { return x * y; }},
                 {"x * 0.0f", [](double x, double) { return x * 0; }},
