@@ -100,8 +100,15 @@ FN u32x4 load_u32x4(u64 address) {
 FN void store_u8(u64 address, u32 value) { *tw_global<unsigned char>(address) = value; }
 FN void store_u16(u64 address, u32 value) { *tw_global<u16>(address) = value; }
 FN void store_u32(u64 address, u32 value) { *tw_global<u32>(address) = value; }
-FN void store_u32x2(u64 address, u32x2 v) { *tw_global<uint2>(address) = {v[0], v[1]}; }
-FN void store_u32x4(u64 address, u32x4 v) { *tw_global<uint4>(address) = {v[0], v[1], v[2], v[3]}; }
+// Written as an assignment, a vector is often stored word by word.
+FN void store_u32x2(u64 address, u32x2 v) {
+  asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::"l"(address), "r"(v[0]), "r"(v[1]) : "memory");
+}
+FN void store_u32x4(u64 address, u32x4 v) {
+  asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(v[0]), "r"(v[1]),
+               "r"(v[2]), "r"(v[3])
+               : "memory");
+}
 
 FN u32x4 load_once_u32x4(u64 address) {
   u32x4 v;
