@@ -30,6 +30,18 @@ class RankedConfigs {
   std::multimap<double, Config> by_cost_;
 };
 
+/// Gives each thread of a launch whose grid is set `registers`, or more if the grid is too small to
+/// use them otherwise. Left to itself, a compiler saves registers by issuing loads late.
+inline void allow_registers(Launch& launch, const Target& target, int64_t registers) {
+  constexpr int64_t kRegisterFile = 1 << 16;
+  constexpr int64_t kLeastRegisters = 32;
+  const int64_t fitting =
+      kRegisterFile / (launch.workgroup_size() * round_up(std::max(registers, kLeastRegisters), 8));
+  const int64_t present = ceil_div(launch.workgroups(), target.compute_units);
+  launch.resident_workgroups(
+      static_cast<int>(std::clamp<int64_t>(std::min(fitting, present), 1, 16)));
+}
+
 /// The nearest workgroup size to `wanted`, a power of two, that the target runs.
 inline int workgroup_size_near(int wanted, const Target& target) {
   return std::clamp(wanted, target.subgroup_size, target.max_workgroup_size);

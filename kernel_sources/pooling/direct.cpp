@@ -64,7 +64,7 @@ class Direct final : public core::VariantOf<PoolingProblem> {
     return configs;
   }
 
-  Plan plan(const PoolingProblem& problem, const Target& /*target*/, const Config& config,
+  Plan plan(const PoolingProblem& problem, const Target& target, const Config& config,
             Binding binding) const override {
     const int threads = config["threads"];
     const int slices = config["slices"];
@@ -74,13 +74,17 @@ class Direct final : public core::VariantOf<PoolingProblem> {
       const auto& [depth, height, width] = problem.axes();
       taps = has_fixed_taps(problem) ? depth.window * height.window * width.window : 4 * slices;
     }
+    const int64_t batch = batch_size(ceil_div(taps, slices), vector > 2 ? 9 : 16);
     Launch launch = window_launch("pooling/direct.kernel", problem, View(problem), binding);
     launch.grid(ceil_div(window_count(problem), threads / slices), threads)
         .constant("VECTOR", vector)
         .constant("SLICES", slices)
         .constant("CHANNELS_INNER", has_inner_channels(problem))
-        .constant("BATCH", batch_size(ceil_div(taps, slices), vector > 2 ? 9 : 16))
+        .constant("BATCH", batch)
         .extent("WINDOW_COUNT", window_count(problem));
+    if (binding == Binding::specialized) {
+      allow_registers(launch, target, box_fold_registers(problem, vector, batch));
+    }
     return {.launches = {std::move(launch)}};
   }
 };

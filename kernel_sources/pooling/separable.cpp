@@ -69,11 +69,13 @@ class Separable final : public core::VariantOf<PoolingProblem> {
     const int vector = config["vector"];
     const int64_t packs = problem.axes().back().input / vector;
     const int64_t lines = std::clamp<int64_t>(threads / packs, 1, lines_that_fit(problem, target));
+    const int64_t batch = batch_size(column_taps(problem), vector > 4 ? 12 : 16);
     Launch launch = window_launch("pooling/separable.kernel", problem, View(problem), binding);
     launch.grid(ceil_div(line_count(problem), lines), threads)
         .constant("VECTOR", vector)
         .constant("LINES", lines)
-        .constant("BATCH", batch_size(column_taps(problem), vector > 4 ? 12 : 16));
+        .constant("BATCH", batch);
+    allow_registers(launch, target, box_fold_registers(problem, vector, batch));
     return {.launches = {std::move(launch)}};
   }
 };

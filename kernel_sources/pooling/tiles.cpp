@@ -105,11 +105,12 @@ class RegisterTile final : public core::VariantOf<PoolingProblem> {
     return configs;
   }
 
-  Plan plan(const PoolingProblem& problem, const Target& /*target*/, const Config& config,
+  Plan plan(const PoolingProblem& problem, const Target& target, const Config& config,
             Binding /*binding*/) const override {
     const Tiling tiling(view_of(problem), config["rows"], config["columns"]);
     Launch launch = tiling.launch("pooling/register_tile.kernel", problem, false);
     launch.grid(ceil_div(tiling.count(), config["threads"]), config["threads"]);
+    allow_registers(launch, target, tiling.words() + (problem.has_indices() ? 28 : 14));
     return {.launches = {std::move(launch)}};
   }
 

@@ -134,6 +134,11 @@ int64_t batch_size(int64_t taps, int64_t limit) {
   return taps <= limit ? std::max<int64_t>(taps, 1) : ceil_div(taps, ceil_div(taps, limit));
 }
 
+int64_t box_fold_registers(const PoolingProblem& problem, int vector, int64_t batch) {
+  const int64_t words = ceil_div(int64_t{vector} * size_of(problem.input().dtype), 4);
+  return 16 + batch * words + (problem.has_indices() ? batch + 3 * vector : vector);
+}
+
 }  // namespace pooling
 
 const core::Kind& PoolingProblem::kind() const {

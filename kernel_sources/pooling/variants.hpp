@@ -36,5 +36,7 @@ Launch window_launch(std::string_view kernel, const PoolingProblem& problem, con
 
 /// How many of a thread's `taps` to load at once: equal batches of at most `limit`.
 int64_t batch_size(int64_t taps, int64_t limit);
+/// What box_fold.kernel needs to have a whole batch of loads in flight.
+int64_t box_fold_registers(const PoolingProblem& problem, int vector, int64_t batch);
 
 }  // namespace tilewright::kernels::pooling

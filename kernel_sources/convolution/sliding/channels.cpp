@@ -60,6 +60,7 @@ class Tiling {
         .constant("AHEAD", rows_ahead())
         .constant("TILE_COUNT", count())
         .constant("OUTPUT_VECTOR", core::power_of_two_factor(channels_, output_vector(conv_)));
+    allow_registers(launch, target_, registers() + 8);
     return launch;
   }
 

@@ -101,15 +101,16 @@ FN void stage_patch(Tile tile) {
 // What a lane holds for all its chunks.
 struct Filter {
   u32x4 weights[K_STEPS][M_TILES];
-  i32 unit_offsets[K_STEPS];
+  u32 unit_addresses[K_STEPS];  // for the first pixel's window
   f32 biases[2 * M_TILES];
 };
 
 FN void load_filter(Filter& filter, Tile tile) {
   UNROLL for (i32 step = 0; step < K_STEPS; ++step) {
     Unit unit = own_unit(step);
-    filter.unit_offsets[step] = (unit.z * PATCH_ROWS + unit.y * ROW_DILATION) * ROW_PITCH +
-                                unit.x * COLUMN_DILATION * PIXEL_PITCH + unit.part;
+    filter.unit_addresses[step] = shared_address_of(
+        &patch[(unit.z * PATCH_ROWS + unit.y * ROW_DILATION) * ROW_PITCH +
+               (unit.x * COLUMN_DILATION + LEAD - COLUMN_PADDING) * PIXEL_PITCH + unit.part]);
     UNROLL for (i32 m = 0; m < M_TILES; ++m) {
 #if PACKS_WEIGHTS
       filter.weights[step][m] = load_u32x4(packed_fragment(tile.group, tile.block, step, m));
@@ -134,22 +135,23 @@ struct Sums {
 };
 
 FN Sums multiply_chunk(const Filter& filter, i32 first_pixel) {
+  constexpr u32 ROW_BYTES = ROW_STEP * ROW_PITCH * sizeof(uint2);
+  constexpr u32 COLUMN_BYTES = COLUMN_STEP * PIXEL_PITCH * sizeof(uint2);
   Sums sums;
-  i32 windows[4];
+  u32 windows[4];
   UNROLL for (i32 eight = 0; eight < 4; ++eight) {
     u32 pixel = min(first_pixel + 8 * eight + quad_id(), PIXELS - 1);
-    windows[eight] = pixel / COLUMNS * (ROW_STEP * ROW_PITCH) +
-                     (pixel % COLUMNS * COLUMN_STEP + LEAD - COLUMN_PADDING) * PIXEL_PITCH;
+    windows[eight] = pixel / COLUMNS * ROW_BYTES + pixel % COLUMNS * COLUMN_BYTES;
     // In rows of whole chunks the four lie at fixed distances, which the loads' offsets take up.
-    if (COLUMNS % CHUNK == 0) windows[eight] = windows[0] + 8 * eight * COLUMN_STEP * PIXEL_PITCH;
+    if (COLUMNS % CHUNK == 0) windows[eight] = windows[0] + 8 * eight * COLUMN_BYTES;
     UNROLL for (i32 i = 0; i < 4 * M_TILES; ++i)
       sums.at(i / 2, eight, i % 2) = filter.biases[i / 2];
   }
   UNROLL for (i32 step = 0; step < K_STEPS; ++step) {
     UNROLL for (i32 eight = 0; eight < 4; ++eight) {
-      uint2 unit = patch[windows[eight] + filter.unit_offsets[step]];
+      u32x2 unit = load_shared_pair(filter.unit_addresses[step] + windows[eight]);
       UNROLL for (i32 m = 0; m < M_TILES; ++m) {
-        multiply_add(sums.values[eight][m], filter.weights[step][m], u32x2(unit.x, unit.y));
+        multiply_add(sums.values[eight][m], filter.weights[step][m], unit);
       }
     }
   }

@@ -56,13 +56,13 @@ class Tiling {
   double cycles(const Target& target) const {
     const auto subgroups = static_cast<double>(
         ceil_div(count(), int64_t{4} * target.subgroup_size * target.compute_units));
-    const double registers = 24 + static_cast<double>(sums() + 2 * words());
-    const double resident = std::min({subgroups, 512 / registers, 16.0});
+
+    const double resident = std::min({subgroups, 512 / static_cast<double>(registers()), 16.0});
     const auto latency = static_cast<double>(500 * steps());
     return subgroups * (instructions() * (1 + 1 / resident) + latency / resident);
   }
 
-  Launch launch(int threads) const {
+  Launch launch(int threads, const Target& target) const {
     Launch launch = sliding_launch("convolution/sliding/rows.kernel", conv_, step_);
     tile_.define(launch);
     const int residual_vector = conv_.residual ? widest_pack(*conv_.residual, 4) : 1;
@@ -70,7 +70,9 @@ class Tiling {
         .constant("CHANNELS", channels_)
         .constant("TILE_COUNT", count())
         .constant("WEIGHT_VECTOR", weight_vector())
+        .constant("WEIGHT_PACKS", weight_packs())
         .constant("RESIDUAL_VECTOR", std::min(residual_vector, tile_.columns));
+    allow_registers(launch, target, registers());
     return launch;
   }
 
@@ -81,6 +83,11 @@ class Tiling {
   int64_t steps() const { return conv_.input_channels * conv_.taps() / step_taps(); }
   int64_t products() const { return step_taps() * sums(); }
   int64_t words() const { return planes() * tile_.slots() * tile_.strip_words(); }
+  /// A plane's strips are widened to f32 for as long as its products take.
+  int64_t registers() const {
+    const int64_t weights = std::min<int64_t>(step_taps() * channels_, 48);
+    return 20 + sums() + words() + words() / planes() + weights / 2;
+  }
   bool step_fits() const { return products() <= kMostProducts && words() <= kMostStripWords; }
 
   /// Of one thread. A load or a store counts as the several issue slots that it keeps its unit
@@ -115,6 +122,18 @@ class Tiling {
     divide(!step_.all_layers, strides.taps[0]);
     divide(!step_.all_rows, strides.taps[1]);
     return vector;
+  }
+
+  /// The packs from a step's first weight to its last, if they are few. Unused ones cost nothing.
+  int64_t weight_packs() const {
+    constexpr int64_t kMostPacks = 128;
+    const WeightStrides strides = conv_.weight_strides();
+    const int64_t last =
+        (channels_ - 1) * strides.output_channel + (step_.channels - 1) * strides.input_channel +
+        (planes() / step_.channels - 1) * strides.taps[0] +
+        (tile_.height.taps - 1) * strides.taps[1] + (tile_.width.taps - 1) * strides.taps[2];
+    const int64_t packs = last / weight_vector() + 1;
+    return packs <= kMostPacks ? packs : 1;
   }
 
   const Convolution& conv_;
@@ -172,10 +191,10 @@ class RowWindow final : public ConvolutionVariant {
     return configs;
   }
 
-  Plan plan(const Convolution& conv, const Target& /*target*/, const Config& config,
+  Plan plan(const Convolution& conv, const Target& target, const Config& config,
             Binding /*binding*/) const override {
     const Convolution view = view_of(conv);
-    return {.launches = {Tiling(view, config).launch(config["threads"])}};
+    return {.launches = {Tiling(view, config).launch(config["threads"], target)}};
   }
 
   KernelTiling tiling(const Convolution& conv, const Target& /*target*/,

@@ -13,6 +13,15 @@ FN i32 quad_member() { return lane_id() & 3; }
 
 FN u32 shared_address_of(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
 
+FN u32x2 load_shared_pair(u32 address) {
+  u32 first, second;
+  asm volatile("ld.shared.v2.u32 {%0, %1}, [%2];"
+               : "=r"(first), "=r"(second)
+               : "r"(address)
+               : "memory");
+  return u32x2(first, second);
+}
+
 // Two 8 x 8 blocks, whose rows' addresses lanes 0 to 15 give.
 FN u32x2 load_two_blocks(u32 row_address) {
   u32 first, second;
