@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <set>
 #include <span>
 #include <utility>
 
@@ -84,8 +85,12 @@ void check_capabilities(const Adapter& adapter, std::span<const Instruction> mod
 
 /// Mesa turns x - x into 0 unless it is marked, although it was asked to keep NaN and infinity.
 void mark_subtractions(std::span<const Instruction> module, std::vector<uint32_t>& words) {
+  std::set<uint32_t> marked;
   for (const Instruction& instruction : module) {
-    if (instruction.opcode() != kOpFSub) continue;
+    if (instruction.opcode() == kOpDecorate && instruction.operand(1) == kNoContraction) {
+      marked.insert(instruction.operand(0));
+    }
+    if (instruction.opcode() != kOpFSub || marked.contains(instruction.operand(1))) continue;
     words.insert(words.end(), {3 << 16 | kOpDecorate, instruction.operand(1), kNoContraction});
   }
 }
