@@ -61,6 +61,8 @@ class Launch {
   Launch& cluster(int workgroups);
   Launch& matrix(const MatrixShape& shape);
 
+  /// Any text.
+  Launch& define(std::string_view name, std::string_view value);
   /// Always a literal.
   Launch& constant(std::string_view name, int64_t value);
   Launch& constant(std::string_view name, DType dtype);
@@ -94,7 +96,6 @@ class Launch {
   int cluster_size() const { return cluster_size_; }
 
  private:
-  Launch& define(std::string_view name, std::string_view value);
   Launch& define_list(std::string_view name, const std::vector<std::string>& values);
   std::string extent_expression(int64_t value);
   std::string address_expression(const Place& place);

@@ -59,7 +59,8 @@ Convolution::Convolution(const ConvolutionCall& call)
     : groups(call.groups),
       backward(call.backward),
       allow_tf32(call.allow_tf32),
-      activation(call.activation) {
+      activation(call.activation),
+      constant_weight(call.constant_weight) {
   const int rank = call.stride.size();
   input = add_input(backward ? "grad_output" : "input", with_all_axes(call.input, rank));
   weight = add_input("weight", with_all_axes(call.weight, rank));

@@ -24,6 +24,7 @@ struct ConvolutionCall {
   bool backward = false;
   bool allow_tf32 = true;
   Activation activation = Activation::none;
+  bool constant_weight = false;
 };
 
 /// One spatial axis. `input` and `output` are the extents that the kernel reads and writes.
@@ -65,6 +66,7 @@ class Convolution final : public core::Problem {
   bool backward;
   bool allow_tf32;
   Activation activation;
+  bool constant_weight;
 
   DType dtype() const { return input.dtype; }
   int spatial_rank() const { return static_cast<int>(axes.size()); }

@@ -140,12 +140,14 @@ class Convolution : public Rule {
     return std::make_shared<kernels::Convolution>(kernels::ConvolutionCall{
         *inputs[kInput], *inputs[kWeight], optional(inputs[kBias]), optional(inputs[kResidual]),
         outputs[0], placed.stride, placed.dilation, placed.before, placed.after, window_.groups,
-        input_size_.has_value(), allow_tf32_, activation_});
+        input_size_.has_value(), allow_tf32_, activation_, constant_weight_});
   }
 
  protected:
   Convolution(Window window, const Arguments& arguments)
-      : window_(std::move(window)), allow_tf32_(arguments.get<bool>("allow_tf32")) {
+      : window_(std::move(window)),
+        allow_tf32_(arguments.get<bool>("allow_tf32")),
+        constant_weight_(arguments.get<bool>("constant_weight")) {
     const auto& names = activation_names();
     const auto name = std::ranges::find(names, arguments.get<std::string>("activation"));
     activation_ = static_cast<kernels::Activation>(name - names.begin());
@@ -170,6 +172,7 @@ class Convolution : public Rule {
   Window window_;
   std::optional<Dims> input_size_;  ///< only backward-input has it
   bool allow_tf32_;
+  bool constant_weight_;
   kernels::Activation activation_;
 };
 
