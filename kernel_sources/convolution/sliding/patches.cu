@@ -105,12 +105,17 @@ struct Filter {
   f32 biases[2 * M_TILES];
 };
 
-FN void load_filter(Filter& filter, Tile tile) {
+FN void locate_units(Filter& filter) {
   UNROLL for (i32 step = 0; step < K_STEPS; ++step) {
     Unit unit = own_unit(step);
     filter.unit_addresses[step] = shared_address_of(
         &patch[(unit.z * PATCH_ROWS + unit.y * ROW_DILATION) * ROW_PITCH +
                (unit.x * COLUMN_DILATION + LEAD - COLUMN_PADDING) * PIXEL_PITCH + unit.part]);
+  }
+}
+
+FN void load_filter(Filter& filter, Tile tile) {
+  UNROLL for (i32 step = 0; step < K_STEPS; ++step) {
     UNROLL for (i32 m = 0; m < M_TILES; ++m) {
 #if PACKS_WEIGHTS
       filter.weights[step][m] = load_u32x4(packed_fragment(tile.group, tile.block, step, m));
@@ -218,9 +223,11 @@ FN void store_along_channels(Sums& sums, Tile tile, i32 first_pixel) {
   }
 }
 
-KERNEL {
+EARLY_KERNEL {
   Tile tile = locate_tile();
   Filter filter;
+  locate_units(filter);
+  await_earlier_launches();
   load_filter(filter, tile);
   stage_patch(tile);
   workgroup_barrier();
