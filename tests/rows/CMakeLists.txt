@@ -7,3 +7,6 @@ foreach(lanes 4 16)
   set_tests_properties(rows_subgroups_of_${lanes} PROPERTIES
                        ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=${bits})
 endforeach()
+
+add_test(NAME rows_waiting COMMAND test_rows --gtest_filter=Waiting.*/vulkan)
+set_tests_properties(rows_waiting PROPERTIES ENVIRONMENT LP_NUM_THREADS=1)

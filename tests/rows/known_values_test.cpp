@@ -41,7 +41,8 @@ class KnownValues : public DeviceTest {
       if (offer.configs.empty()) continue;
       const core::Candidate candidate{offer.variant, offer.configs.front()};
       SCOPED_TRACE(candidate.text());
-      expect_near(device_results(problem, memory, candidate, core_device()), expected, tolerance);
+      const core::Plan plan = candidate.plan(problem, core_device().target());
+      expect_near(device_results(problem, memory, plan, core_device()), expected, tolerance);
     }
   }
 };

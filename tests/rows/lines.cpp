@@ -1,5 +1,8 @@
 #include "tests/rows/lines.hpp"
 
+#include <gtest/gtest.h>
+
+#include <algorithm>
 #include <numeric>
 
 #include "core/element.hpp"
@@ -38,7 +41,7 @@ std::vector<double> reference_results(const core::Problem& problem, std::vector<
 }
 
 std::vector<double> device_results(const core::Problem& problem, const std::vector<double>& memory,
-                                   const core::Candidate& candidate, core::Device& device) {
+                                   core::Plan plan, core::Device& device) {
   static auto& jit = *new core::Jit(nullptr);
   std::vector<core::Buffer> buffers;
   const auto allocate = [&](int64_t bytes) {
@@ -56,11 +59,14 @@ std::vector<double> device_results(const core::Problem& problem, const std::vect
   }
   if (!bytes.empty()) device.upload(nullptr, operands[0], bytes.data(), std::ssize(bytes));
 
-  const auto executable =
-      core::Executable::build(jit, device, candidate.plan(problem, device.target()));
-  executable->launch(nullptr, {.operands = operands,
-                               .scratch = allocate(executable->plan().scratch_bytes),
-                               .counters = allocate(executable->plan().counter_bytes)});
+  const core::CallMemory call{.operands = operands,
+                              .scratch = allocate(plan.scratch_bytes),
+                              .counters = allocate(plan.counter_bytes)};
+  std::vector<char> counters(plan.counter_bytes + 1);
+  const auto executable = core::Executable::build(jit, device, std::move(plan));
+  executable->launch(nullptr, call);
+  device.download(nullptr, counters.data(), call.counters, std::ssize(counters));
+  EXPECT_EQ(std::ranges::count(counters, 0), std::ssize(counters));
 
   std::vector<double> results;
   for (const core::Operand& output : std::span(problem.operands()).subspan(1)) {

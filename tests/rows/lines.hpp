@@ -10,14 +10,14 @@
 namespace tilewright::test {
 
 core::Request request_of(std::string_view line);
-/// A typical device of that name, which need not be there.
+/// What an H100 tells variants.
 core::Target hopper();
 
 /// The float64 reference's results, those of all outputs one after another. `memory` is the
 /// input's, and repeats if it is short.
 std::vector<double> reference_results(const core::Problem& problem, std::vector<double> memory);
-/// The same from a candidate on a device.
+/// The same from a plan on a device. Fails the test if it leaves a counter set.
 std::vector<double> device_results(const core::Problem& problem, const std::vector<double>& memory,
-                                   const core::Candidate& candidate, core::Device& device);
+                                   core::Plan plan, core::Device& device);
 
 }  // namespace tilewright::test

@@ -125,18 +125,32 @@ TEST_P(Layouts, SoftmaxIntoAnotherDtype) {
 
 TILEWRIGHT_ON_EACH_BACKEND(Layouts);
 
-TEST(Hopper, EveryVariantCompiles) {
-  for (const char* line :
-       {"var_mean input=f16[5,20001] dim=1", "argmax input=bf16[70000,70000] dim=0",
-        "argmin input=f16[5000000001]", "std input=f16[900,7] dim=1",
-        "softmax input=f16[900,7] dim=1", "cumsum input=f16[900,7] dim=1",
-        "all input=bool[3000,48] dim=0", "softmax input=bf16[5,20001] dim=1",
-        "log_softmax input=f16[2000,64] dim=0", "cumsum input=f32[5,20001]:align[4] dim=1",
-        "cumprod input=bf16[2000,64] dim=0"}) {
-    SCOPED_TRACE(line);
-    expect_candidates_compile(*request_of(line).problem, "sm_90a",
-                              {.configs_per_variant = 1, .generic = false});
+void expect_compiles(std::string_view line, const std::string& target) {
+  SCOPED_TRACE(line);
+  expect_candidates_compile(*request_of(line).problem, target,
+                            {.configs_per_variant = 1, .generic = false});
+}
+
+TEST(Compiling, EveryVariantForHopper) {
+  for (const char* line : {"var_mean input=f16[5,20001] dim=1", "all input=bool[3000,48] dim=0",
+                           "std input=f16[900,7] dim=1", "softmax input=bf16[5,20001] dim=1",
+                           "log_softmax input=f16[2000,64] dim=0", "softmax input=f16[900,7] dim=1",
+                           "cumsum input=f32[5,20001]:align[4] dim=1",
+                           "cumprod input=bf16[2000,64] dim=0", "cumsum input=f16[900,7] dim=1"}) {
+    expect_compiles(line, "sm_90a");
   }
+}
+
+TEST(Compiling, OverFourBillionElements) {
+  for (const char* line :
+       {"argmin input=f16[5000000001]", "count_nonzero input=bool[70000,70000] dim=0",
+        "softmax input=f16[2,2500000001] dim=1", "softmax input=f32[1000000,5000] dim=0",
+        "cumsum input=f32[5000000001]", "cumsum input=f32[1000000,5000] dim=0",
+        "cumsum input=f32[1000000000,5] dim=1"}) {
+    expect_compiles(line, "spirv");
+  }
+  expect_compiles("argmin input=f16[5000000001]", "sm_90a");
+  expect_compiles("cumsum input=f32[5000000001]", "sm_90a");
 }
 
 }  // namespace
