@@ -57,14 +57,16 @@ void remove_stale_lock(const std::string& path) {
 
 // SQLite does not wait for the lock that this needs. The file works without, and whoever opens it
 // next tries again.
-void try_to_use_wal(Database& database) {
+bool try_to_use_wal(Database& database) {
   try {
-    database.run("PRAGMA journal_mode = WAL");
+    Statement mode = database.query("PRAGMA journal_mode = WAL");
+    const bool is_wal = mode.step() && mode.text() == "wal";
+    mode.step();
+    return is_wal;
   } catch (const FileError& error) {
     if (error.cause() != FileError::Cause::busy) throw;
+    return false;
   }
-  Statement mode = database.query("PRAGMA journal_mode");
-  if (mode.step() && mode.text() == "wal") database.run("PRAGMA synchronous = NORMAL");
 }
 
 /// Held, as far as a second's wait gets it, by a process that renames files in a folder.
@@ -101,9 +103,12 @@ Database open_writable(const std::string& path, Locking locking, int patience_mi
 
   Database database(path, locking == Locking::lock_file ? "vfs=unix-dotfile" : "mode=rwc");
   database.set_patience(patience_milliseconds);
-  database.read_transaction([&] { schema_version(database); });
-  if (locking == Locking::wal) try_to_use_wal(database);
+  bool is_new = false;
+  database.read_transaction([&] { is_new = schema_version(database) == 0; });
+  if (is_new) database.run("PRAGMA synchronous = OFF");  // it has nothing to lose yet
+  const bool is_wal = locking == Locking::wal && try_to_use_wal(database);
   migrate(database);
+  database.run(is_wal ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL");
   return database;
 }
 

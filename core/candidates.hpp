@@ -18,6 +18,8 @@ struct Request {
   bool builtin_only = false;
   /// The plan's packing is done once for each weight tensor, and so is not timed.
   bool constant_weight = false;
+  /// Whether `line` alone is enough to make the request again.
+  bool replayable = true;
 };
 
 struct Candidate {

@@ -64,8 +64,11 @@ class Dispatcher::State {
     refuse_overlaps(call, *known, memory.operands);
 
     const TwStreamState stream = call.device.state_of(call.stream);
-    const auto executable = known->choice->executable(selector_, stream.capture_id != 0);
+    auto executable = known->choice->executable(selector_, stream.capture_id != 0);
     if (call.workspace != 0) {
+      if (executable->plan().workspace_bytes() > call.workspace_bytes) {
+        if (auto earlier = known->choice->superseded()) executable = std::move(earlier);
+      }
       check_workspace(call, known->choice->request(), executable->plan().workspace_bytes());
     }
     if (stream.capture_id != 0) call.device.keep_with_capture(call.stream, executable);

@@ -55,6 +55,7 @@ std::shared_ptr<const Executable> Choice::executable(Selector& selector, bool ca
     if (!choice) return;
     const std::lock_guard lock(choice->mutex_);
     choice->selection_.executable.swap(better);
+    choice->superseded_.swap(better);
     choice->selection_.provisional = false;
   };
   Selector::Selection selection = selector.select(request_, device_, capturing, replace);
@@ -62,6 +63,11 @@ std::shared_ptr<const Executable> Choice::executable(Selector& selector, bool ca
   // A quick worker may have swapped its winner in already.
   if (!selection_.executable || selection_.provisional) std::swap(selection_, selection);
   return selection_.executable;
+}
+
+std::shared_ptr<const Executable> Choice::superseded() {
+  const std::lock_guard lock(mutex_);
+  return superseded_;
 }
 
 size_t ProblemTable::Hash::operator()(std::string_view bytes) const {

@@ -33,6 +33,8 @@ class Choice : public std::enable_shared_from_this<Choice> {
 
   /// Asks the selector if it has to, once however many threads are waiting.
   std::shared_ptr<const Executable> executable(Selector& selector, bool capturing);
+  /// What served before the last swap, if anything: a caller may have sized a workspace for it.
+  std::shared_ptr<const Executable> superseded();
   const Request& request() const { return request_; }
 
  private:
@@ -43,6 +45,7 @@ class Choice : public std::enable_shared_from_this<Choice> {
   std::mutex selecting_;
   std::mutex mutex_;
   Selector::Selection selection_;
+  std::shared_ptr<const Executable> superseded_;
 };
 
 struct KnownProblem {

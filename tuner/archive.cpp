@@ -74,8 +74,14 @@ cache::Winner Job::record_of(const core::Candidate& candidate) const {
 
 std::optional<core::Binary> Archive::find_binary(const std::string& key) {
   std::optional<cache::Binary> found = cache_.binary(key);
-  if (!found) return std::nullopt;
+  const std::lock_guard lock(mutex_);
+  if (!found || retired_compilers_.contains(found->compiler)) return std::nullopt;
   return core::Binary{key, std::move(found->bytes), std::move(found->compiler)};
+}
+
+void Archive::retire_compiler(const std::string& version) {
+  const std::lock_guard lock(mutex_);
+  retired_compilers_.insert(version);
 }
 
 std::vector<StoredWinner> Archive::winners(const Job& job) {
@@ -119,7 +125,7 @@ bool Archive::is_in_stored_range(const Job& job) {
 
 bool Archive::has_binaries(const Job& job, const core::Plan& plan) {
   return std::ranges::all_of(launches_of(plan), [&](const core::Launch* launch) {
-    return cache_.binary(core::binary_key(*job.plugin, *job.target, *launch)).has_value();
+    return find_binary(core::binary_key(*job.plugin, *job.target, *launch)).has_value();
   });
 }
 

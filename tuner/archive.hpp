@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 
 #include "cache/cache.hpp"
 #include "core/candidates.hpp"
@@ -50,6 +51,9 @@ class Archive : public core::BinaryStore {
   cache::Cache& cache() { return cache_; }
   std::optional<core::Binary> find_binary(const std::string& key) override;
 
+  /// From now on that compiler's binaries count as missing, so that they are compiled again.
+  void retire_compiler(const std::string& version);
+
   /// Those that still apply: this model's first, then other models', then untimed ones.
   std::vector<StoredWinner> winners(const Job& job);
   /// The winner of the most similar problem that has been tuned.
@@ -73,6 +77,7 @@ class Archive : public core::BinaryStore {
   std::mutex mutex_;
   /// The tuned lines of the families met so far, so that a new shape need not read them all again.
   std::map<std::string, Lines> families_;
+  std::set<std::string> retired_compilers_;
 };
 
 /// The packing, then the launches.

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <random>
 
+#include "core/coordinates.hpp"
 #include "core/element.hpp"
 
 namespace tilewright::tuner {
@@ -75,15 +76,6 @@ bool is_right(double result, double exact, DType dtype, double tolerance, double
   return std::abs(result - exact) <= tolerance * (std::abs(exact) + rms) + resolution(dtype);
 }
 
-Dims coordinates_of(int64_t element, const Dims& shape) {
-  Dims coordinates = shape;
-  for (int axis = shape.size() - 1; axis >= 0; --axis) {
-    coordinates[axis] = element % shape[axis];
-    element /= shape[axis];
-  }
-  return coordinates;
-}
-
 }  // namespace
 
 Inputs Inputs::draw(const core::Problem& problem, core::InputStyle style, uint64_t seed,
@@ -139,7 +131,7 @@ std::optional<std::string> Expectation::mismatch(const core::Operand& output, co
   }
   if (wrong == 0) return std::nullopt;
   return fmt::format("{}[{}] of [{}] is {:.8g}, not {:.8g} ({} of {} compared are wrong)",
-                     output.name, coordinates_of(sample.elements[first], output.shape).text(),
+                     output.name, core::coordinates_of(sample.elements[first], output.shape).text(),
                      output.shape.text(), results[first], sample.exact[first], wrong,
                      results.size());
 }

@@ -31,9 +31,8 @@ class Batch {
       const auto [task, is_new] = tasks_.try_emplace(key);
       if (is_new) {
         task->second = pool_.submit([this, &job, key, launch = *launch] {
-          if (std::optional<cache::Binary> stored = archive_.cache().binary(key)) {
-            stored->created = 0;
-            return *stored;
+          if (std::optional<core::Binary> stored = archive_.find_binary(key)) {
+            return cache::Binary{key, std::move(stored->bytes), std::move(stored->compiler)};
           }
           ++compiled_;
           return archive_.compile(job, launch);

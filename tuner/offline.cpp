@@ -56,10 +56,14 @@ class Campaign {
   bool is_settled(const Job& job) {
     if (job.request.problem->has_empty_outputs()) return true;
     const std::vector<StoredWinner> winners = archive_.winners(job);
-    if (options_.retune || winners.empty()) return false;
+    if (winners.empty()) return false;
     const auto& [candidate, origin, record] = winners.front();
-    return origin == Origin::cached && (record.exhaustive || !options_.exhaustive) &&
-           record.compiler == job.plugin->compiler_version().value_or(record.compiler) &&
+    if (record.compiler != job.plugin->compiler_version().value_or(record.compiler)) {
+      archive_.retire_compiler(record.compiler);
+      return false;
+    }
+    return !options_.retune && origin == Origin::cached &&
+           (record.exhaustive || !options_.exhaustive) &&
            archive_.has_binaries(job, job.plan(candidate));
   }
 

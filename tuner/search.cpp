@@ -9,7 +9,6 @@
 #include "tuner/conformance.hpp"
 #include "tuner/guesses.hpp"
 #include "tuner/stopwatch.hpp"
-#include "tuner/timer.hpp"
 
 namespace tilewright::tuner {
 namespace {
@@ -40,14 +39,6 @@ class Budget {
   std::once_flag started_;
   Stopwatch stopwatch_;
 };
-
-// Fewer calls than the benchmarks' touch less memory, but only where it is not what limits them.
-Repetition within(double replay_seconds, int replays, double call_seconds,
-                  const core::Problem& problem) {
-  const double calls =
-      std::clamp<double>(replay_seconds / call_seconds, 1, calls_per_recording(problem));
-  return {static_cast<int>(calls), replays};
-}
 
 // Two sets of a huge problem keep it out of the caches as well as four.
 int sets_for(core::Device& device, const core::Problem& problem, int64_t memory_limit) {
@@ -168,6 +159,13 @@ void Search::use_device(Trial& trial, const SearchHooks& hooks, const std::funct
   if (hooks.after_run) hooks.after_run(stopwatch.seconds());
 }
 
+// Fewer calls than the benchmarks' touch less memory, but only where it is not what limits them.
+Repetition Search::repetition_within(double replay_seconds, double call_seconds) const {
+  const double calls = std::clamp<double>(replay_seconds / call_seconds, 1,
+                                          calls_per_recording(*job_->request.problem));
+  return {.calls = static_cast<int>(calls), .replays = 3, .recorded = limits_.may_record};
+}
+
 void Search::measure(Trial& trial, Workbench& bench, Checker& checker) {
   const int64_t operand_bytes = set_bytes(bench.problem()) * bench.sets();
   if (trial.executable->plan().workspace_bytes() > limits_.memory_bytes - operand_bytes) {
@@ -187,7 +185,7 @@ void Search::measure(Trial& trial, Workbench& bench, Checker& checker) {
   trial.seconds = comparable && (hopeless || verdict.seconds > kLongCallSeconds)
                       ? verdict.seconds
                       : time_calls(bench, *trial.executable, constant_weight,
-                                   within(1e-3, 3, verdict.seconds, bench.problem()));
+                                   repetition_within(1e-3, verdict.seconds));
   ++workshop_.timings;
   core::log_debug("timed {}: {:.2f} us", trial.candidate.text(), *trial.seconds * 1e6);
 }
@@ -206,7 +204,7 @@ Search::Trial* Search::run_final(Workbench& bench, const SearchHooks& hooks) {
   finalists.resize(std::min(finalists.size(), kMostFinalists));
   if (finalists.size() < 2) return leader;
 
-  const Repetition repetition = within(2e-3, 3, *leader->seconds, bench.problem());
+  const Repetition repetition = repetition_within(2e-3, *leader->seconds);
   for (const bool is_first_round : {true, false}) {
     for (Trial* trial : finalists) {
       if (!trial->seconds) continue;

@@ -12,6 +12,7 @@
 #include "tuner/archive.hpp"
 #include "tuner/checker.hpp"
 #include "tuner/task_pool.hpp"
+#include "tuner/timer.hpp"
 
 namespace tilewright::tuner {
 
@@ -29,6 +30,7 @@ struct SearchLimits {
   /// No compile begins later than this after the first, and the device is used for about as long.
   double budget_seconds = std::numeric_limits<double>::infinity();
   int64_t memory_bytes = std::numeric_limits<int64_t>::max();
+  bool may_record = true;  ///< see Repetition::recorded
   /// Candidates that must not run, by their text, with the reason.
   std::map<std::string, std::string> dropped;
 };
@@ -72,6 +74,7 @@ class Search {
 
   void add_trials(TaskPool& pool);
   void obtain_executable(Trial& trial);
+  Repetition repetition_within(double replay_seconds, double call_seconds) const;
   void measure(Trial& trial, Workbench& bench, Checker& checker);
   Trial* run_final(Workbench& bench, const SearchHooks& hooks);
   void use_device(Trial& trial, const SearchHooks& hooks, const std::function<void()>& work);

@@ -14,6 +14,8 @@ constexpr int kFewestCalls = 4;
 constexpr int kMostCalls = 32;
 constexpr int kBenchmarkReplays = 10;
 
+using Submit = std::function<void(int call)>;
+
 double median(std::vector<double> values) {
   std::ranges::sort(values);
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
@@ -21,7 +23,7 @@ double median(std::vector<double> values) {
 
 // Every timed replay is queued behind another, so that the device never waits for the host.
 double time_replays(core::Device& device, core::StreamHandle stream, Repetition repetition,
-                    const std::function<void(int call)>& submit) {
+                    const Submit& submit) {
   const core::Recording recording = device.record(stream, [&] {
     for (int call = 0; call < repetition.calls; ++call) submit(call);
   });
@@ -34,6 +36,33 @@ double time_replays(core::Device& device, core::StreamHandle stream, Repetition 
   std::vector<double> seconds(repetition.replays);
   for (int i = repetition.replays - 1; i >= 0; --i) {
     seconds[i] = device.elapsed_seconds(events[i], events[i + 1]);
+  }
+  return median(std::move(seconds)) / repetition.calls;
+}
+
+std::shared_ptr<const core::Executable> build_delay(core::Device& device, int64_t steps) {
+  return build_own(device, own_launch("delay")
+                               .grid(1, device.target().subgroup_size)
+                               .address("RESULT", argument(0))
+                               .extent("STEPS", steps));
+}
+
+double time_launches(Workbench& bench, Repetition repetition, size_t launches_per_call,
+                     const Submit& submit) {
+  constexpr int64_t kStepsPerLaunch = 1500;  // about twice what the host takes to submit one
+  core::Device& device = bench.device();
+  const auto delay = build_delay(device, kStepsPerLaunch * launches_per_call * repetition.calls);
+  // An output's guard band is poisoned anew before each check.
+  const core::Address spare = bench.operand(bench.problem().operands().back().slot).begin;
+  const core::Event start = device.create_event();
+  const core::Event end = device.create_event();
+  std::vector<double> seconds(repetition.replays);
+  for (double& each : seconds) {
+    delay->launch(bench.stream(), {.operands = {&spare, 1}});
+    device.record_event(bench.stream(), start);
+    for (int call = 0; call < repetition.calls; ++call) submit(call);
+    device.record_event(bench.stream(), end);
+    each = device.elapsed_seconds(start, end);
   }
   return median(std::move(seconds)) / repetition.calls;
 }
@@ -58,11 +87,14 @@ double time_calls(Workbench& bench, const core::Executable& executable, bool con
                   Repetition repetition) {
   bench.prepare(executable.plan());
   if (constant_weight) executable.pack(bench.stream(), bench.memory(0));
-  return time_replays(bench.device(), bench.stream(), repetition, [&](int call) {
+  const Submit submit = [&](int call) {
     const core::CallMemory memory = bench.memory(call % bench.sets());
     if (!constant_weight) executable.pack(bench.stream(), memory);
     executable.launch(bench.stream(), memory);
-  });
+  };
+  return repetition.recorded
+             ? time_replays(bench.device(), bench.stream(), repetition, submit)
+             : time_launches(bench, repetition, executable.modules().size(), submit);
 }
 
 double benchmark(core::Device& device, const core::Request& request,
@@ -96,10 +128,12 @@ DeviceRates measure_rates(core::Device& device) {
     device.copy(stream.get(), to.address(), from.address(), bytes);
   });
 
-  const auto empty = build_own(device, own_launch("empty").grid(1, device.target().subgroup_size));
+  const auto empty = build_delay(device, 0);
+  const core::Address unused = to.address();
   return {.copy_bytes_per_second = 2.0 * bytes / copy_seconds,
-          .launch_seconds = time_replays(device, stream.get(), {kMostCalls, kBenchmarkReplays},
-                                         [&](int) { empty->launch(stream.get(), {}); })};
+          .launch_seconds =
+              time_replays(device, stream.get(), {kMostCalls, kBenchmarkReplays},
+                           [&](int) { empty->launch(stream.get(), {.operands = {&unused, 1}}); })};
 }
 
 }  // namespace tilewright::tuner

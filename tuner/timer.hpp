@@ -17,6 +17,9 @@ int affordable_sets(core::Device& device, const core::Problem& problem, int want
 struct Repetition {
   int calls;
   int replays;
+  /// While any stream is being recorded, CUDA refuses to synchronise the device on any thread. So
+  /// whoever runs beside the application queues plain launches behind a delay instead.
+  bool recorded = true;
 };
 
 /// The median time of a call, over the workbench's sets in turn. Packing counts, unless the weights

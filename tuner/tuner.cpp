@@ -34,7 +34,9 @@ Statistics Tuner::statistics() const {
 
 core::Selector::Selection Tuner::select(const core::Request& request, core::Device& device,
                                         bool capturing, Replace replace) {
-  if (!settings_.capture_path.empty()) capture_line(settings_.capture_path, request.line);
+  if (!settings_.capture_path.empty()) {
+    capture_line(settings_.capture_path, (request.replayable ? "" : "# ") + request.line);
+  }
   const Job job(request, device);
   const Choice choice = choose(job, device, /*may_tune=*/!capturing);
 
@@ -197,6 +199,7 @@ bool Tuner::tune_in_background(const Job& job, core::Device& device, const Repla
     SearchLimits limits = limits_for(job);
     limits.budget_seconds *= kBackgroundBudgetFactor;
     limits.memory_bytes = settings_.background_memory_bytes;
+    limits.may_record = false;
     const double rest_ratio = 1 / settings_.background_share - 1;
     const SearchHooks hooks{
         .after_run = [&](double seconds) { background_.rest(seconds * rest_ratio); },

@@ -1,13 +1,16 @@
 // All of the public API.
 #pragma once
 
+#include <tilewright/cache.hpp>
 #include <tilewright/device.hpp>
 #include <tilewright/error.hpp>
 #include <tilewright/log.hpp>
 #include <tilewright/operator.hpp>
 #include <tilewright/operators.hpp>
+#include <tilewright/own_kernel.hpp>
 #include <tilewright/problem_line.hpp>
 #include <tilewright/runtime.hpp>
 #include <tilewright/safetensors.hpp>
 #include <tilewright/tensor.hpp>
+#include <tilewright/tuning.hpp>
 #include <tilewright/workload.hpp>

@@ -1,0 +1,146 @@
+#include "cache/files.hpp"
+#include "cache/schema.hpp"
+#include "cache/tables.hpp"
+#include "tests/cache/fixture.hpp"
+
+namespace tilewright::cache {
+namespace {
+
+using testing::ElementsAre;
+using testing::Field;
+using testing::IsEmpty;
+
+class CacheTest : public CacheFixture {
+ protected:
+  void TearDown() override { EXPECT_THAT(warnings, IsEmpty()); }
+};
+
+TEST_F(CacheTest, KeepsRecordsForLaterProcesses) {
+  Records records = result_for("a '; DROP TABLE winners; --", 2.5);
+  records.ranges = {{"family", kScope, "1,2", "3,4"}};
+  records.faults = {{"b", kScope, "variant", "threads=1", "faulted"}};
+  store_in(path, records);
+
+  Cache cache(options(path));
+  EXPECT_TRUE(has_result(cache, records.winners[0].line));
+  EXPECT_THAT(cache.winners(records.winners[0].line, kScope),
+              ElementsAre(Field(&Winner::seconds, 2.5)));
+  EXPECT_THAT(cache.family("family", kScope), ElementsAre(records.winners[0].line));
+  EXPECT_THAT(cache.ranges("family", kScope), ElementsAre(Field(&Range::high, "3,4")));
+  EXPECT_THAT(cache.faults("b", kScope), ElementsAre(Field(&Fault::reason, "faulted")));
+}
+
+TEST_F(CacheTest, ShowsNoWinnerOfOtherKernels) {
+  store_in(path, result_for("a"));
+  Cache cache(options(path));
+  for (std::string Scope::* part : {&Scope::backend, &Scope::target, &Scope::fingerprint}) {
+    Scope other = kScope;
+    other.*part += "2";
+    EXPECT_THAT(cache.winners("a", other), IsEmpty());
+  }
+}
+
+TEST_F(CacheTest, ALookupCreatesNoFile) {
+  EXPECT_FALSE(is_stored("a"));
+  EXPECT_THAT(folder.names(), IsEmpty());
+}
+
+TEST_F(CacheTest, CreatesFoldersAndTakesAnyName) {
+  path = folder / "new folder/a?mode=ro#%41.sqlite";
+  store_in(path, result_for("a"));
+  EXPECT_TRUE(identity_of(path));
+  EXPECT_TRUE(is_stored("a"));
+}
+
+TEST_F(CacheTest, WithoutAPathKeepsRecordsInMemory) {
+  Cache cache(options(""));
+  EXPECT_FALSE(cache.store(result_for("a")));
+  EXPECT_TRUE(has_result(cache, "a"));
+}
+
+TEST_F(CacheTest, TheFileAloneIsCompleteWhileItIsOpen) {
+  Cache writer(options(folder / "open.sqlite"));
+  writer.store(result_for("a"));
+  test::write_file(path, test::read_file(folder / "open.sqlite"));
+  EXPECT_TRUE(is_stored("a"));
+}
+
+TEST_F(CacheTest, ReadonlyLayersLieBeneathAndAreNeitherLockedNorChanged) {
+  const std::string shipped = folder / "shipped.sqlite";
+  store_in(shipped, result_for("a", 1));
+  store_in(shipped, result_for("b", 1));
+  const std::string before = test::read_file(shipped);
+
+  Cache::Options layered = options(path);
+  layered.readonly_paths = {shipped};
+  {
+    Database holder(shipped, "mode=rw");
+    holder.run_script("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE");
+    Cache cache(layered);
+    cache.store(result_for("a", 2));
+    EXPECT_TRUE(has_result(cache, "b"));
+    EXPECT_THAT(cache.winners("a", kScope),
+                ElementsAre(Field(&Winner::seconds, 2), Field(&Winner::seconds, 1)));
+  }
+  EXPECT_EQ(test::read_file(shipped), before);
+}
+
+TEST_F(CacheTest, OnANetworkEachHostWritesItsOwnFileAndReadsTheOthers) {
+  store_in(path, result_for("earlier"));
+  const std::string before = test::read_file(path);
+  const auto on = [&](const std::string& host) {
+    Cache::Options networked = options(path);
+    networked.on_network = true;
+    networked.host = host;
+    return networked;
+  };
+  Cache first(on("node1"));
+  EXPECT_TRUE(first.store(result_for("a")));
+  Cache second(on("node2"));
+  EXPECT_TRUE(second.store(result_for("b")));
+  EXPECT_TRUE(has_result(second, "a"));
+  EXPECT_TRUE(has_result(second, "earlier"));
+  EXPECT_TRUE(first.store(result_for("later")));
+  EXPECT_TRUE(has_result(second, "later"));
+
+  EXPECT_THAT(folder.names(), ElementsAre("cache.sqlite", "cache.sqlite.host-node1.sqlite",
+                                          "cache.sqlite.host-node2.sqlite"));
+  EXPECT_EQ(test::read_file(path), before);
+}
+
+class MigrationTest : public CacheTest {
+ protected:
+  static std::vector<const char*> with_script(const char* script) {
+    std::vector<const char*> scripts(migrations().begin(), migrations().end());
+    scripts.push_back(script);
+    return scripts;
+  }
+  void SetUp() override { store_in(path, result_for("a")); }
+
+  const std::vector<const char*> next =
+      with_script("ALTER TABLE winners ADD COLUMN watts INTEGER NOT NULL DEFAULT 7");
+};
+
+TEST_F(MigrationTest, KeepsTheWinners) {
+  Database database(path, "mode=rw");
+  migrate(database, next);
+  EXPECT_EQ(schema_version(database, next), std::ssize(next));
+  EXPECT_EQ(database.integer("SELECT watts FROM winners WHERE line = 'a'"), 7);
+  EXPECT_EQ(read_winners(database, "a", kScope).size(), 1);
+}
+
+TEST_F(MigrationTest, ThatFailsChangesNothing) {
+  Database database(path, "mode=rw");
+  EXPECT_THROW(migrate(database, with_script("DELETE FROM winners; DROP TABLE none")), FileError);
+  EXPECT_TRUE(is_stored("a"));
+}
+
+TEST_F(MigrationTest, OfAReadonlyFileHappensInMemory) {
+  const std::string before = test::read_file(path);
+  Database view = up_to_date_view(Database(path, "mode=ro&immutable=1"), next);
+  EXPECT_EQ(view.integer("SELECT watts FROM winners WHERE line = 'a'"), 7);
+  EXPECT_EQ(test::read_file(path), before);
+}
+
+}  // namespace
+}  // namespace tilewright::cache

@@ -1,0 +1,191 @@
+#include "cache/sqlite.hpp"
+#include "tests/tuner/doubling.hpp"
+#include "tests/tuner/fixture.hpp"
+#include "tuner/offline.hpp"
+#include "tuner/report.hpp"
+
+namespace tilewright::tuner {
+namespace {
+
+using test::config_with;
+using test::Doubling;
+using test::Flaw;
+using testing::ElementsAre;
+using testing::Field;
+using testing::HasSubstr;
+using Status = CandidateReport::Status;
+
+const core::Config kFast = config_with(Flaw::none);
+const core::Config kSlow = config_with(Flaw::none, 3000);
+const core::Config kWrong = config_with(Flaw::last_is_off);
+const core::Config kBroken = config_with(Flaw::does_not_compile);
+
+auto has_status(Status status, const std::string& reason = "") {
+  return testing::AllOf(Field(&CandidateReport::status, status),
+                        Field(&CandidateReport::reason, HasSubstr(reason)));
+}
+
+/// Each of its functions has a tuner of its own, as a new process would.
+class SearchTest : public test::TuningFixture {
+ protected:
+  ProblemReport tuned(const Doubling& kind, const TuneOptions& options = {.exhaustive = true}) {
+    Tuner tuner(settings());
+    const core::Request request = kind.request();
+    return tune(tuner, core_device(), {&request, 1}, options).at(0);
+  }
+  Tuner::Choice chosen(const core::Request& request, TuningMode mode) {
+    Tuner tuner(settings(mode));
+    Tuner::Choice choice = tuner.choose({request, core_device()}, core_device(), true);
+    statistics = tuner.statistics();
+    return choice;
+  }
+  void edit_cache(const char* sql) { cache::Database(cache_path, "mode=rw").run_script(sql); }
+
+  Statistics statistics;
+};
+
+TEST_P(SearchTest, TheFastestRightCandidateWinsAndTheOthersKeepTheirReasons) {
+  const Doubling kind({kSlow, kWrong, kBroken, kFast});
+  EXPECT_EQ(tuned(kind).origin, Origin::tuned);
+
+  Tuner later(settings());
+  const ProblemReport report = explain(later.workshop().archive, {kind.request(), core_device()});
+  EXPECT_EQ(report.origin, Origin::cached);
+  EXPECT_EQ(report.choice.config, kFast.text());
+  EXPECT_EQ(report.best_guess.config, kSlow.text());
+  EXPECT_GT(report.best_guess_seconds, report.seconds);
+  EXPECT_THAT(report.candidates, ElementsAre(has_status(Status::timed), has_status(Status::timed),
+                                             has_status(Status::failed, "output[4098]"),
+                                             has_status(Status::failed, "meant not to compile")));
+}
+
+TEST_P(SearchTest, ASpentBudgetStillFindsARightCandidateAndExhaustiveGoesFurther) {
+  const Doubling kind({kWrong, kSlow, kFast});
+  EXPECT_THAT(tuned(kind, {}).candidates,
+              ElementsAre(has_status(Status::timed), has_status(Status::failed),
+                          has_status(Status::untried, "budget")));
+  EXPECT_EQ(tuned(kind, {}).origin, Origin::cached);
+  EXPECT_EQ(tuned(kind).choice.config, kFast.text());
+  EXPECT_EQ(tuned(kind).origin, Origin::cached);
+  EXPECT_EQ(tuned(kind, {.retune = true}).origin, Origin::tuned);
+}
+
+TEST_P(SearchTest, WithNoRightCandidateACallFails) {
+  const Doubling kind({kWrong, kBroken});
+  EXPECT_THAT(tuned(kind).error, HasSubstr("none of the 2 candidates"));
+  EXPECT_THROW(chosen(kind.request(), TuningMode::first_call), Error);
+}
+
+TEST_P(SearchTest, ADroppedCandidateNeverRuns) {
+  const Doubling kind({kFast, kSlow});
+  std::vector<std::string> started;
+  const ProblemReport report = tuned(kind, {.exhaustive = true,
+                                            .dropped = {{0, {"doubling", kFast.text()}, "it hung"}},
+                                            .on_start = [&](size_t, const CandidateName& name) {
+                                              started.push_back(name.config);
+                                            }});
+  EXPECT_THAT(started, ElementsAre(kSlow.text()));
+  EXPECT_THAT(report.candidates.at(1), has_status(Status::failed, "it hung"));
+}
+
+TEST_P(SearchTest, ACandidateThatHasFaultedADeviceIsLeftOut) {
+  const Doubling kind({kFast, kSlow});
+  const Job job(kind.request(), core_device());
+  cache::Cache({.path = cache_path})
+      .store({.faults = {{job.request.line, job.scope, "doubling", kFast.text(), "faulted"}}});
+  EXPECT_EQ(chosen(job.request, TuningMode::first_call).candidate.config, kSlow);
+}
+
+TEST_P(SearchTest, ACancelledRunResumesWhereItStopped) {
+  const Doubling kind({kFast});
+  const core::Request requests[] = {kind.request(), kind.request({.count = 9}), kind.request()};
+  Tuner tuner(settings());
+  bool second_has_begun = false;
+  const TuneOptions interrupted{
+      .on_start = [&](size_t problem, const CandidateName&) { second_has_begun = problem == 1; },
+      .cancelled = [&] { return second_has_begun; }};
+  EXPECT_EQ(tune(tuner, core_device(), requests, interrupted).size(), 1);
+  const auto from = [](Origin origin) { return Field(&ProblemReport::origin, origin); };
+  EXPECT_THAT(tune(tuner, core_device(), requests, {}),
+              ElementsAre(from(Origin::cached), from(Origin::tuned), from(Origin::cached)));
+}
+
+TEST_P(SearchTest, AWinnerOfOtherKernelsOrNoLongerOnOfferIsNotUsed) {
+  tuned(Doubling({kFast}));
+  EXPECT_EQ(chosen(Doubling({kFast}).request(), TuningMode::cache_only).origin, Origin::cached);
+  EXPECT_THROW(chosen(Doubling({kFast}, "2").request(), TuningMode::cache_only), CacheMiss);
+  EXPECT_THROW(chosen(Doubling({kSlow}).request(), TuningMode::cache_only), CacheMiss);
+  edit_cache("UPDATE winners SET config = 'flaw=2 delay=0'");
+  EXPECT_EQ(chosen(Doubling({kFast}).request(), TuningMode::first_call).origin, Origin::tuned);
+}
+
+TEST_P(SearchTest, ADamagedBinaryIsCompiledAgainAndMended) {
+  const Doubling kind({kFast});
+  tuned(kind);
+  edit_cache("UPDATE binaries SET bytes = zeroblob(length(bytes))");
+  EXPECT_THROW(chosen(kind.request(), TuningMode::cache_only), CacheMiss);
+  EXPECT_EQ(chosen(kind.request(), TuningMode::first_call).origin, Origin::cached);
+  EXPECT_EQ(statistics.compiles, 1);
+  EXPECT_EQ(chosen(kind.request(), TuningMode::cache_only).origin, Origin::cached);
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("damaged binary")));
+}
+
+TEST_P(SearchTest, AnotherModelsWinnerIsBorrowedUntilTuneIsRun) {
+  const Doubling kind({kFast});
+  tuned(kind);
+  edit_cache("UPDATE winners SET device = 'a sibling x1'");
+  EXPECT_EQ(chosen(kind.request(), TuningMode::first_call).origin, Origin::borrowed);
+  EXPECT_EQ(statistics.timings, 0);
+  EXPECT_EQ(tuned(kind).origin, Origin::tuned);
+}
+
+TEST_P(SearchTest, AnotherCompilersWinnerServesUntilTuneIsRun) {
+  const Doubling kind({kFast});
+  tuned(kind);
+  edit_cache("UPDATE winners SET compiler = 'older'; UPDATE binaries SET compiler = 'older'");
+  EXPECT_EQ(chosen(kind.request(), TuningMode::cache_only).origin, Origin::cached);
+  EXPECT_EQ(tuned(kind).origin, Origin::tuned);
+  EXPECT_EQ(tuned(kind).origin, Origin::cached);
+  EXPECT_EQ(cache::Database(cache_path, "mode=rw")
+                .integer("SELECT count(*) FROM binaries WHERE compiler = 'older'"),
+            0);
+}
+
+TEST_P(SearchTest, ANewShapeStartsFromTheNearestWinnerOnItsGenericBinary) {
+  const Doubling kind({kSlow, kFast});
+  tuned(kind);
+  const Tuner::Choice choice = chosen(kind.request({.count = 5000}), TuningMode::off);
+  EXPECT_EQ(choice.origin, Origin::nearest);
+  EXPECT_EQ(choice.candidate, (core::Candidate{&kind, kFast, core::Binding::generic}));
+  EXPECT_EQ(statistics.compiles, 0);
+}
+
+TEST_P(SearchTest, AGuessThatDoesNotCompileGivesWayToTheNext) {
+  EXPECT_EQ(chosen(Doubling({kBroken, kFast}).request(), TuningMode::off).candidate.config, kFast);
+  EXPECT_THROW(chosen(Doubling({kBroken}).request(), TuningMode::off), CompileError);
+}
+
+TEST_P(SearchTest, BenchTimesWhatACallWouldRun) {
+  Tuner tuner(settings(TuningMode::off));
+  const ProblemReport fast = bench(tuner, core_device(), Doubling({kFast}).request());
+  const ProblemReport slow = bench(tuner, core_device(), Doubling({kSlow}).request({.count = 256}));
+  EXPECT_GT(fast.seconds, 0);
+  EXPECT_GT(slow.seconds, fast.seconds);
+  EXPECT_EQ(fast.bytes, 4099 * 8);
+}
+
+TILEWRIGHT_ON_EACH_BACKEND(SearchTest);
+
+TEST(Family, TakesTheNumbersButNotTheDigitsOfWords) {
+  const FamilyMember member = FamilyMember::of("conv2d input=bf16[1,80,300] dim=-1 eps=0.25");
+  EXPECT_EQ(member.family, "conv2d input=bf16[#,#,#] dim=-# eps=#.25");
+  EXPECT_THAT(member.numbers, ElementsAre(1, 80, 300, 1, 0));
+}
+
+TEST(Family, DistanceGoesByRatios) {
+  EXPECT_LT(distance({1000, 8}, {1500, 8}), distance({1000, 8}, {1000, 20}));
+  EXPECT_EQ(distance({0, 8}, {0, 8}), 0);
+}
+
+}  // namespace
+}  // namespace tilewright::tuner
