@@ -63,6 +63,14 @@ class Gemm : public test::DeviceTest {
     test::expect_candidates_right(convolution(shape), device(),
                                   {source + "_gemm_" + engine, is_quick ? 3 : 1, generic});
   }
+
+  gemm::Product best_guess(const Convolution& conv) const {
+    using gemm::Engine;
+    const Target& target = core_device().target();
+    const Engine engine = target.matrix_shape(conv.dtype()) ? Engine::matrix : Engine::registers;
+    const auto choices = gemm::promising_choices(conv, target, gemm::Source::implicit, engine, 1);
+    return {conv, target, gemm::Source::implicit, engine, choices.at(0), Binding::specialized};
+  }
 };
 
 TEST_P(Gemm, GathersContiguousInput) {
@@ -82,6 +90,19 @@ TEST_P(Gemm, GathersChannelsLastInput) {
 
 TEST_P(Gemm, TakesGroupsAndThreeAxes) {
   expect_right("implicit", {{1, 12, 3, 5, 4}, {20, 6, 2, 3, 3}, 1, 1, 1, 2});
+}
+
+TEST_P(Gemm, SkipsTapsThatLieInThePadding) {
+  // No tap at all reaches the middle plane of the output.
+  const Shape shape{.input = {2, 8, 5, 9, 16},
+                    .weight = {256, 8, 2, 3, 1},
+                    .dilation = 3,
+                    .channels_last = true,
+                    .fused = true,
+                    .backward = true};
+  const Convolution conv = convolution(shape);
+  EXPECT_TRUE(best_guess(conv).skips_taps());
+  expect_right("implicit", shape);
 }
 
 TEST_P(Gemm, SplitsBackwardInputByPhase) {
@@ -138,12 +159,8 @@ TEST_P(Gemm, MultipliesInRegisters) {
 
 TEST_P(Gemm, SplitsALongSumOverFewOutputs) {
   const Shape shape{.input = {1, 1500, 4, 3}, .weight = {8, 1500, 3, 3}, .fused = true};
-  const auto& target = core_device().target();
-  const auto engine =
-      target.matrix_shape(shape.dtype) ? gemm::Engine::matrix : gemm::Engine::registers;
-  const auto best =
-      gemm::promising_choices(convolution(shape), target, gemm::Source::implicit, engine, 1);
-  EXPECT_TRUE(best.at(0).splits > 1 || target.compute_units == 1);
+  const Convolution conv = convolution(shape);
+  EXPECT_TRUE(best_guess(conv).choice.splits > 1 || core_device().target().compute_units == 1);
   expect_right("implicit", shape);
 }
 

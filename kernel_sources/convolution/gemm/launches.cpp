@@ -191,6 +191,7 @@ Plan Product::plan() const {
       .constant("PARTS_N", tile.parts_n)
       .constant("BUFFERS", tile.buffers)
       .constant("SHARED_PACKS", shared_packs())
+      .constant("SKIPS_TAPS", skips_taps())
       .constant("UNROLL_STEPS", unrolls_steps());
   define_input(launch, main_loader(*this), geometry, left, order);
   define_weights(launch, result, *this);

@@ -104,6 +104,16 @@ bool Geometry::is_padded(int axis) const {
   return first < 0 || last >= input_extents[axis];
 }
 
+double Geometry::padding_share(int axis) const {
+  const AxisPhase& phase = phases[axis][0];
+  if (phase.taps < 2) return 0;
+  const auto [first, last] = reach(axis);
+  const int64_t outside = -first + std::max<int64_t>(0, last + 1 - input_extents[axis]);
+  // The outermost taps are outside for that many pixels, and those between them for fewer.
+  return std::min(
+      1.0, static_cast<double>(outside) / 3 / static_cast<double>(phase.outputs * phase.stride));
+}
+
 InputView InputView::of(const Convolution& conv) {
   return {conv.input, conv.input.strides, conv.input_channels * conv.input.strides[1],
           gemm::channel_vector(conv.input, conv.input_channels)};

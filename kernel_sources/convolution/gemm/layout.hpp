@@ -27,6 +27,8 @@ struct Geometry {
   /// The first and the last position that a tap falls on.
   std::pair<int64_t, int64_t> reach(int axis) const;
   bool is_padded(int axis) const;
+  /// About what share of the first phase's taps falls in the padding.
+  double padding_share(int axis) const;
 
   int64_t batch, groups, channels;
   Dims input_extents;

@@ -38,13 +38,8 @@ int output_vector_of(const Product& product) {
     if (!conv.has_one_phase() || product.binding == Binding::generic) return 1;
     return std::min(pixel_vector(conv.output), pixel_vector(conv.residual.value_or(conv.output)));
   }
-  int vector = std::min(channel_vector(conv.output, conv.output_channels),
-                        channel_vector(conv.residual.value_or(conv.output), conv.output_channels));
-  if (conv.bias) {
-    const auto aligned = static_cast<int>(conv.bias->alignment / size_of(conv.dtype()));
-    vector = conv.bias->strides[0] == 1 ? std::min(vector, aligned) : 1;
-  }
-  return vector;
+  return std::min(channel_vector(conv.output, conv.output_channels),
+                  channel_vector(conv.residual.value_or(conv.output), conv.output_channels));
 }
 
 }  // namespace
@@ -103,18 +98,29 @@ int Product::shared_packs() const {
   const int input_packs =
       std::max(tile.m * k_pitch, source == Source::pointwise ? tile.k * (tile.m / pack | 1) : 0);
   const int operands = tile.buffers * (input_packs + tile.n * k_pitch);
-  if (engine == Engine::registers) return operands;
+  const int biases = conv.bias ? tile.n / 4 : 0;
+  if (engine == Engine::registers) return operands + biases;
 
   const core::MatrixShape shape = target.matrix_shape(conv.dtype()).value();
   const auto strip_lines = static_cast<int>(channels_innermost ? shape.m : shape.n);
   const int strip_length = channels_innermost ? tile.n / tile.parts_n : tile.m / tile.parts_m;
-  return std::max(operands, tile.parts_m * tile.parts_n * strip_lines * (strip_length / 4 + 1));
+  const int strips = tile.parts_m * tile.parts_n * strip_lines * (strip_length / 4 + 1);
+  return std::max(operands, strips) + biases;
 }
 
 bool Product::unrolls_steps() const {
   return binding == Binding::specialized && form == InputForm::gathered && order.run == 1 &&
          choice.splits == 1 && conv.has_one_phase() && choice.tile.m >= threads() &&
          order.padded_terms(geometry) <= kMostUnrolledTerms;
+}
+
+bool Product::skips_taps() const {
+  if (binding == Binding::generic || form != InputForm::gathered ||
+      order.channel_block != order.tile_k) {
+    return false;
+  }
+  const bool tile_has_few_rows = choice.tile.m < geometry.pixels(1) * geometry.pixels(2);
+  return geometry.padding_share(0) + (tile_has_few_rows ? geometry.padding_share(1) : 0) > 0.05;
 }
 
 int64_t Product::repacked_line() const { return line_of(conv); }

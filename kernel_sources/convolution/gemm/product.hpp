@@ -50,6 +50,8 @@ struct Product {
   int shared_packs() const;
   /// Whether the loop over K is unrolled, which makes every term's tap a constant.
   bool unrolls_steps() const;
+  /// Whether enough taps fall in the padding for whole tiles that it pays to leave them out.
+  bool skips_taps() const;
   /// The elements of one pixel of one group in the repacked input.
   int64_t repacked_line() const;
   /// The most elements that one of the scratch matrices has.
