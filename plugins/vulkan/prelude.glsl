@@ -264,6 +264,9 @@ f32 natural_log(f32 x) { return log(x); }
 #define MATRIX_LOAD_A(tile, array, offset, stride, order) \
   coopMatLoad(tile, array, u32(offset), u32(stride), order)
 #define MATRIX_LOAD_B MATRIX_LOAD_A
+TW_POINTER(16) buffer TwPacks { u32x4 values[]; };
+#define MATRIX_FETCH(tile, address, stride, order) \
+  coopMatLoad(tile, TwPacks(address).values, 0u, u32(stride), order)
 #define MATRIX_STORE(tile, array, offset, stride, order) \
   coopMatStore(tile, array, u32(offset), u32(stride), order)
 #endif

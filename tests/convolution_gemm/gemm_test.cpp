@@ -130,6 +130,16 @@ TEST_P(Gemm, MultipliesPointwiseInputAsItLies) {
       {.input = {2, 16, 5, 5}, .weight = {16, 16, 1, 1}, .channels_last = true, .alignment = 2});
 }
 
+TEST_P(Gemm, LoadsWholeTilesStraightFromMemory) {
+  if (GetParam() != "vulkan" || !core_device().target().matrix_shape(DType::f16)) {
+    GTEST_SKIP() << "it needs Vulkan's cooperative matrices";
+  }
+  expect_right("unstaged",
+               {.input = {4, 128, 4, 8}, .weight = {64, 64, 1, 1}, .groups = 2, .fused = true});
+  expect_right("unstaged",
+               {.input = {2, 128, 64}, .weight = {64, 64, 1}, .groups = 2, .channels_last = true});
+}
+
 TEST_P(Gemm, WritesColumnsOrARepackedInputFirst) {
   const Shape shape{{2, 20, 7, 9}, {24, 10, 3, 3}, 2, 1, 1, 2};
   expect_right("im2col", shape);

@@ -53,8 +53,18 @@ double registers_of(const Product& product) {
   return 48.0 + static_cast<double>(words) / product.threads();
 }
 
+bool has_whole_tiles(const Product& product) {
+  const Tile& tile = product.choice.tile;
+  return product.geometry.all_pixels() % tile.m == 0 &&
+         product.conv.output_channels % tile.n == 0 && product.conv.input_channels % tile.k == 0;
+}
+
 bool fits(const Product& product) {
   const Tile& tile = product.choice.tile;
+  if (product.source == Source::unstaged &&
+      (!has_whole_tiles(product) || product.choice.splits > 1)) {
+    return false;
+  }
   const int64_t steps = product.order.padded_terms(product.geometry) / tile.k;
   const double most_registers = product.target.subgroup_size < 32 ? 512 : 256;
   return product.threads() <= product.target.max_workgroup_size &&

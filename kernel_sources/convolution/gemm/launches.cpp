@@ -74,6 +74,7 @@ void define_input(Launch& launch, const InputLoader& loader, const Geometry& geo
                   const InputView& input, const TermOrder& order) {
   launch.constant("TILE_M", loader.tile_m)
       .constant("INPUT_FORM", static_cast<int>(loader.form))
+      .constant("INPUT_IS_PLANES", loader.form == InputForm::planes)
       .constant("INPUT_VECTOR", loader.vector)
       .constant("INPUT_LANES_ALONG_LINES", loader.lanes_along_lines)
       .constant("INPUT_THREADS_ACROSS", loader.threads_across)
@@ -170,6 +171,12 @@ void define_weights(Launch& launch, Plan& plan, const Product& product) {
       .extent("WEIGHT_LINE_STRIDE", packs ? padded : conv.weight.strides[0]);
 }
 
+std::string_view main_kernel(const Product& product) {
+  if (product.source == Source::unstaged) return "convolution/gemm/unstaged.kernel";
+  return product.engine == Engine::matrix ? "convolution/gemm/matrix.kernel"
+                                          : "convolution/gemm/registers.kernel";
+}
+
 }  // namespace
 
 Plan Product::plan() const {
@@ -181,9 +188,7 @@ Plan Product::plan() const {
   InputView left = input;
   left.place = add_input(result, *this);
 
-  Launch launch = start(engine == Engine::matrix ? "convolution/gemm/matrix.kernel"
-                                                 : "convolution/gemm/registers.kernel",
-                        *this);
+  Launch launch = start(main_kernel(*this), *this);
   if (engine == Engine::matrix) launch.matrix(target.matrix_shape(conv.dtype()).value());
   launch.grid(tiles() * choice.splits, threads())
       .constant("TILE_N", tile.n)

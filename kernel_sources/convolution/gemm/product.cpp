@@ -19,6 +19,9 @@ InputView view_of(const Convolution& conv, Source source) {
 // A generic kernel serves every length, so it cannot count on pixels coming in whole vectors.
 InputForm form_of(const Product& product) {
   if (product.source == Source::im2col) return InputForm::columns;
+  if (product.source == Source::unstaged) {
+    return product.input.has_channels_innermost() ? InputForm::gathered : InputForm::planes;
+  }
   const bool has_wide_planes =
       product.source == Source::pointwise && product.engine == Engine::matrix &&
       product.binding == Binding::specialized && pixel_vector(product.conv.input) > 1;
@@ -97,7 +100,8 @@ int Product::shared_packs() const {
   // The larger of the input's two forms, so that a configuration fits under either binding.
   const int input_packs =
       std::max(tile.m * k_pitch, source == Source::pointwise ? tile.k * (tile.m / pack | 1) : 0);
-  const int operands = tile.buffers * (input_packs + tile.n * k_pitch);
+  const int operands =
+      source == Source::unstaged ? 0 : tile.buffers * (input_packs + tile.n * k_pitch);
   const int biases = conv.bias ? tile.n / 4 : 0;
   if (engine == Engine::registers) return operands + biases;
 

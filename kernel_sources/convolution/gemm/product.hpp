@@ -10,6 +10,7 @@ enum class Engine { matrix, registers };
 /// Where the product's left operand comes from.
 enum class Source {
   pointwise,  ///< the input as it lies
+  unstaged,   ///< the same, in whole tiles that bypass shared memory
   implicit,   ///< gathered into each tile
   repacked,   ///< the same, from a copy that has its channels innermost
   im2col,     ///< gathered once, and written out

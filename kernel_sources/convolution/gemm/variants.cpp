@@ -45,6 +45,21 @@ std::optional<std::string> why_no_product(const Convolution& conv) {
   return std::nullopt;
 }
 
+/// Matrix tiles are read with one stride, in lines that start on 16 bytes.
+std::optional<std::string> why_not_unstaged(const Convolution& conv, const Target& target) {
+  if (target.backend != "vulkan") return "only Vulkan's matrix tile loads from global memory";
+  const int pack = pack_of(conv.dtype());
+  if (!TermOrder::of_weight(conv, pack) || term_vector(conv) != pack) {
+    return "the weight is not a matrix of aligned rows";
+  }
+  const bool has_whole_planes = conv.input.is_contiguous() && pixel_vector(conv.input) == pack &&
+                                conv.input_pixels() % target.matrix_shape(conv.dtype())->m == 0;
+  const bool has_whole_pixels =
+      conv.input.is_channels_last() && channel_vector(conv.input, conv.input_channels) == pack;
+  if (has_whole_planes || has_whole_pixels) return std::nullopt;
+  return "the input is not dense, aligned and made of whole matrix tiles";
+}
+
 class GemmVariant final : public ConvolutionVariant {
  public:
   GemmVariant(std::string_view name, Source source, Engine engine)
@@ -52,7 +67,7 @@ class GemmVariant final : public ConvolutionVariant {
 
  private:
   std::string_view name() const override { return name_; }
-  bool has_generic_form() const override { return true; }
+  bool has_generic_form() const override { return source_ != Source::unstaged; }
 
   Fit fit(const Convolution& conv, const Target& target) const override {
     if (const auto reason = why_no_product(conv)) return Fit::refused(*reason);
@@ -62,9 +77,12 @@ class GemmVariant final : public ConvolutionVariant {
     if (engine_ == Engine::matrix && !has_matrix_units(conv, target)) {
       return Fit::refused("the device has no matrix units for this dtype");
     }
-    if (conv.is_pointwise() != (source_ == Source::pointwise)) {
+    if (conv.is_pointwise() != (source_ == Source::pointwise || source_ == Source::unstaged)) {
       return Fit::refused(conv.is_pointwise() ? "a 1x1 filter needs no gather"
                                               : "it takes a 1x1 filter with no stride or padding");
+    }
+    if (source_ == Source::unstaged) {
+      if (const auto reason = why_not_unstaged(conv, target)) return Fit::refused(*reason);
     }
     if (source_ == Source::repacked) {
       if (InputView::of(conv).channel_vector == pack_of(conv.dtype())) {
@@ -77,7 +95,9 @@ class GemmVariant final : public ConvolutionVariant {
       }
     }
     if (promising_choices(conv, target, source_, engine_, 1).empty()) {
-      return Fit::refused("no tile fits the device, or the scratch would pass 2^30 elements");
+      return Fit::refused(source_ == Source::unstaged
+                              ? "no tile divides the problem"
+                              : "no tile fits the device, or the scratch would pass 2^30 elements");
     }
     return Fit::good_if(is_mainstay(conv, target) && conv.output_channels >= 8 &&
                         conv.input_channels * conv.taps() >= 8);
@@ -109,6 +129,7 @@ class GemmVariant final : public ConvolutionVariant {
                            .n = static_cast<uint32_t>(tile.n / tile.parts_n),
                            .k = static_cast<uint32_t>(pack_of(conv.dtype()))};
     if (engine_ == Engine::matrix) base = target.matrix_shape(conv.dtype()).value();
+    const int buffers = source_ == Source::unstaged ? 1 : tile.buffers;
     const int64_t rows = ceil_div(tile.m, geometry.pixels(2));
     const int64_t planes = ceil_div(rows, geometry.pixels(1));
     return {.channel_step = product.order.channel_block == tile.k ? tile.k : product.order.run,
@@ -125,8 +146,8 @@ class GemmVariant final : public ConvolutionVariant {
             .steps_n = tile.n / base.n,
             .input_steps_k = tile.k / base.k,
             .weight_steps_k = tile.k / base.k,
-            .input_shared_buffers = tile.buffers,
-            .weight_shared_buffers = tile.buffers};
+            .input_shared_buffers = buffers,
+            .weight_shared_buffers = buffers};
   }
 
   /// Whether this is the one that usually wins among these variants.
@@ -147,6 +168,7 @@ std::vector<const Variant*> gemm_convolutions() {
   using gemm::Engine, gemm::GemmVariant, gemm::Source;
   static const auto& variants = *new std::vector<const Variant*>{
       new GemmVariant("pointwise_gemm_matrix", Source::pointwise, Engine::matrix),
+      new GemmVariant("unstaged_gemm_matrix", Source::unstaged, Engine::matrix),
       new GemmVariant("implicit_gemm_matrix", Source::implicit, Engine::matrix),
       new GemmVariant("repacked_gemm_matrix", Source::repacked, Engine::matrix),
       new GemmVariant("im2col_gemm_matrix", Source::im2col, Engine::matrix),
