@@ -20,9 +20,11 @@ class Cache::Layers {
   explicit Layers(Options options) : options_(std::move(options)) {
     const Complain complaint = std::bind_front(&Layers::complain, this);
     for (const std::string& path : options_.readonly_paths) {
-      shipped_.push_back(std::make_unique<ReadonlyLayer>(path, /*may_change=*/false, complaint));
+      shipped_.push_back(
+          std::make_unique<ReadonlyLayer>(anchored(path), /*may_change=*/false, complaint));
     }
     if (options_.path.empty()) return;
+    options_.path = anchored(options_.path);
     const WritableLayer::Options writable{
         .path = options_.path,
         .host = options_.host.value_or(this_host()),

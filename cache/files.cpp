@@ -120,6 +120,12 @@ Database open_readonly(const std::string& path, bool may_change) {
   return up_to_date_view(Database(path, may_change ? "mode=ro&nolock=1" : "mode=ro&immutable=1"));
 }
 
+std::string anchored(const std::string& path) {
+  std::error_code error;
+  const fs::path absolute = fs::absolute(path, error);
+  return error ? path : absolute.string();
+}
+
 std::optional<FileIdentity> identity_of(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) return std::nullopt;

@@ -22,6 +22,9 @@ Database open_writable(const std::string& path, Locking locking, int patience_mi
 /// Takes no lock and writes nothing. `may_change` is for a file that another host writes.
 Database open_readonly(const std::string& path, bool may_change);
 
+/// The same file, whatever the working directory becomes.
+std::string anchored(const std::string& path);
+
 /// Tells a file from another that has taken its name.
 struct FileIdentity {
   uint64_t device;

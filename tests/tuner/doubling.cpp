@@ -63,16 +63,17 @@ core::Plan Doubling::plan(const core::Problem& problem, const core::Target&,
   constexpr int kThreads = 128;
   const core::Operand& output = problem.operands()[1];
   core::Plan plan;
-  plan.launches.push_back(core::Launch(kText, binding, /*wide_indices=*/false)
-                              .grid(core::ceil_div(output.elements(), kThreads), kThreads)
-                              .constant("FLAW", config["flaw"])
-                              .constant("DELAY", config["delay"])
-                              .extent("COUNT", output.elements())
-                              .extent("STRIDE", output.strides[0])
-                              .address("INPUT", problem.operands()[0])
-                              .address("OUTPUT", output)
-                              .address("SCRATCH", plan.add_scratch(256))
-                              .address("COUNTERS", plan.add_counters(1)));
+  plan.launches.push_back(
+      core::Launch(kText, binding, /*wide_indices=*/false)
+          .grid(core::ceil_div(output.elements(), kThreads), kThreads)
+          .constant("FLAW", config["flaw"])
+          .constant("DELAY", config["delay"])
+          .extent("COUNT", output.elements())
+          .extent("STRIDE", output.strides[0])
+          .address("INPUT", problem.operands()[0])
+          .address("OUTPUT", output)
+          .address("SCRATCH", plan.add_scratch(config["delay"] == 0 ? 512 : 256))
+          .address("COUNTERS", plan.add_counters(1)));
   return plan;
 }
 

@@ -24,6 +24,7 @@ enum class Flaw {
   loses_infinity,
 };
 
+/// One with no delay takes more scratch than one with.
 core::Config config_with(Flaw flaw, int delay = 0);
 
 /// A kind with one variant, which offers just these configurations.

@@ -29,6 +29,10 @@ TEST(Child, DISABLED_Calls) {
     ASSERT_TRUE(softmax_is_right(*runtime, device, length));
     dprintf(done, "%d\n", length);
   }
+  if (settings.tuning == TuningMode::cache_only) {
+    EXPECT_THAT(read_file("/proc/self/maps"),
+                testing::Not(testing::ContainsRegex("shaderc|nvrtc")));
+  }
 }
 
 class ProcessesTest : public TuningFixture {
@@ -84,6 +88,12 @@ TEST_P(ProcessesTest, SixteenTuneIntoOneFile) {
   for (const pid_t child : children) EXPECT_EQ(status_of(child), 0);
   EXPECT_EQ(list_cache(cache_path).size(), 17);
   expect_all_done_are_stored();
+}
+
+TEST_P(ProcessesTest, CacheOnlyNeverOpensACompiler) {
+  ASSERT_TRUE(softmax_is_right(Runtime(settings()), device(), 10));
+  EXPECT_EQ(status_of(start(10, 10, "cache-only")), 0);
+  EXPECT_NE(status_of(start(11, 11, "cache-only")), 0);
 }
 
 TEST_P(ProcessesTest, KillsLoseNoCommittedWinner) {

@@ -1,4 +1,5 @@
 #include "cache/sqlite.hpp"
+#include "core/dispatcher.hpp"
 #include "tests/tuner/doubling.hpp"
 #include "tests/tuner/fixture.hpp"
 #include "tuner/offline.hpp"
@@ -16,7 +17,7 @@ using testing::HasSubstr;
 using Status = CandidateReport::Status;
 
 const core::Config kFast = config_with(Flaw::none);
-const core::Config kSlow = config_with(Flaw::none, 3000);
+const core::Config kSlow = config_with(Flaw::none, 60'000);
 const core::Config kWrong = config_with(Flaw::last_is_off);
 const core::Config kBroken = config_with(Flaw::does_not_compile);
 
@@ -165,10 +166,40 @@ TEST_P(SearchTest, AGuessThatDoesNotCompileGivesWayToTheNext) {
   EXPECT_THROW(chosen(Doubling({kBroken}).request(), TuningMode::off), CompileError);
 }
 
+TEST_P(SearchTest, TheWorkerSwapsItsWinnerInAndAnEarlierWorkspaceStillServes) {
+  struct Lowering : core::Lowering {
+    const std::string& identity() const override { return name; }
+    core::Request lower(std::span<const Tensor* const>) const override {
+      return kind.request({.count = 2});
+    }
+    std::string name = "doubling";
+    Doubling kind{{kSlow, kFast}};
+  } const lowering;
+  const Tensor input = Tensor::from_values(std::vector<float>{1, 2}, DType::f32, {2}, device());
+  const Tensor output = Tensor::empty(input.spec(), device());
+  const Tensor* const tensors[] = {&input, &output};
+  core::Call call{.lowering = lowering, .device = core_device(), .tensors = tensors};
+
+  Settings patient = settings(TuningMode::background);
+  patient.budget_seconds = 100;
+  Tuner tuner(patient);
+  core::Dispatcher dispatcher(tuner, {});
+  tuner.background().pause();
+  const core::Buffer workspace = core_device().allocate(dispatcher.prepare(call));
+  tuner.background().resume();
+  tuner.background().wait();
+  EXPECT_GT(dispatcher.prepare(call), workspace.bytes());
+
+  call.workspace = workspace.address();
+  call.workspace_bytes = workspace.bytes();
+  dispatcher.dispatch(call);
+  EXPECT_THAT(output.values(), ElementsAre(2, 4));
+}
+
 TEST_P(SearchTest, BenchTimesWhatACallWouldRun) {
   Tuner tuner(settings(TuningMode::off));
   const ProblemReport fast = bench(tuner, core_device(), Doubling({kFast}).request());
-  const ProblemReport slow = bench(tuner, core_device(), Doubling({kSlow}).request({.count = 256}));
+  const ProblemReport slow = bench(tuner, core_device(), Doubling({kSlow}).request());
   EXPECT_GT(fast.seconds, 0);
   EXPECT_GT(slow.seconds, fast.seconds);
   EXPECT_EQ(fast.bytes, 4099 * 8);
