@@ -1,0 +1,81 @@
+#include "plugins/rocm/hip.hpp"
+
+#include <tilewright/plugin.hpp>
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "plugins/rocm/library.hpp"
+
+namespace tilewright::rocm {
+namespace {
+
+using plugin::Failure;
+
+constexpr const char* kLibraryVariable = "TILEWRIGHT_HIP_LIBRARY";
+
+void* open_runtime() {
+  // The runtime brings its own LLVM, which can clash with another driver's. So it stays out of a
+  // process that has no AMD GPU to use it on: there is /dev/kfd for one or, under WSL, /dev/dxg.
+  if (std::getenv(kLibraryVariable) == nullptr && access("/dev/kfd", F_OK) != 0 &&
+      access("/dev/dxg", F_OK) != 0) {
+    throw Failure(TW_UNAVAILABLE, "the amdgpu driver is not loaded: there is no /dev/kfd");
+  }
+  if (void* library = open_library(kLibraryVariable, "libamdhip64")) return library;
+  throw Failure(TW_UNAVAILABLE,
+                "libamdhip64 of ROCm 6 or 7 was not found; install ROCm, or set ROCM_PATH");
+}
+
+template <class Pointer>
+void find(void* library, const char* name, Pointer& function) {
+  function = reinterpret_cast<Pointer>(dlsym(library, name));
+  if (function == nullptr) {
+    throw Failure(TW_UNAVAILABLE, fmt::format("the HIP runtime lacks {}; it takes ROCm 6", name));
+  }
+}
+
+Hip load_functions() {
+  void* library = open_runtime();
+  Hip functions{};
+#define TILEWRIGHT_FIND(name, parameters) find(library, #name, functions.name);
+  TILEWRIGHT_HIP_FUNCTIONS(TILEWRIGHT_FIND)
+#undef TILEWRIGHT_FIND
+  find(library, "hipGetErrorName", functions.hipGetErrorName);
+  return functions;
+}
+
+TwStatus status_of(Result result) {
+  switch (result) {
+    case Result::invalid_value:
+    case Result::invalid_device:
+      return TW_INVALID;
+    case Result::out_of_memory:
+      return TW_OUT_OF_MEMORY;
+    case Result::insufficient_driver:
+    case Result::no_device:
+      return TW_UNAVAILABLE;
+    case Result::ecc_not_correctable:
+    case Result::illegal_address:
+    case Result::launch_time_out:
+    case Result::assertion:
+    case Result::launch_failure:
+      return TW_DEVICE_LOST;
+    default:
+      return TW_FAILED;
+  }
+}
+
+}  // namespace
+
+const Hip& hip() {
+  static const Hip functions = load_functions();
+  return functions;
+}
+
+void check(Result result, const char* call) {
+  if (result == Result::success) return;
+  hip().hipGetLastError();  // or the application would find our error as its own
+  throw Failure(status_of(result), fmt::format("{}: {}", call, hip().hipGetErrorName(result)));
+}
+
+}  // namespace tilewright::rocm
