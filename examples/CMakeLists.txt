@@ -6,3 +6,6 @@ foreach(source IN LISTS sources)
   tilewright_configure(example_${name})
   target_link_libraries(example_${name} PRIVATE tilewright)
 endforeach()
+
+# The tests build it against the installed package. It is named here for the linters and scripts/soak.
+add_subdirectory(host_plugin EXCLUDE_FROM_ALL)
