@@ -148,8 +148,8 @@ void add_cache(CLI::App& parent, Action& chosen) {
 
   add_cache_prune(cache, chosen);
 
-  auto [verify_app, verify] = add_command<CacheVerifyCommand>(
-      cache, chosen, "verify", "Check the file, and what it covers");
+  auto [verify_app, verify] = add_command<CacheVerifyCommand>(cache, chosen, "verify",
+                                                              "Check the file, and what it covers");
   verify_app.add_option("--workload", verify.sources, "Fail, listing what is not covered")
       ->type_name("FILE_OR_LINE");
 }

@@ -33,7 +33,9 @@ struct ProblemResult {
   double gain_over_best_guess() const { return per_second(report.best_guess_seconds); }
 
  private:
-  double per_second(double amount) const { return report.seconds > 0 ? amount / report.seconds : 0; }
+  double per_second(double amount) const {
+    return report.seconds > 0 ? amount / report.seconds : 0;
+  }
 };
 
 /// "8 problems on cuda:0 (NVIDIA H100): 6 tuned, 2 cached. Tuning gains 1.21x…"

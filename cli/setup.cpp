@@ -3,7 +3,6 @@
 #include <tilewright/error.hpp>
 #include <tilewright/operator.hpp>
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <unistd.h>
@@ -46,8 +45,11 @@ std::vector<std::string> peers_of(const DeviceDescription& first) {
 }  // namespace
 
 Settings settings_for(const CommonOptions& options, const Shard& shard) {
+  // By way of the variable, so that the library does not look for a default, and warn of having
+  // none.
+  if (!options.cache.empty()) setenv("TILEWRIGHT_CACHE", options.cache.c_str(), 1);
   Settings settings = Settings::from_environment();
-  settings.cache_path = shard.own_path(options.cache.empty() ? settings.cache_path : options.cache);
+  settings.cache_path = shard.own_path(settings.cache_path);
   return settings;
 }
 
@@ -66,8 +68,8 @@ std::string device_name_for(const ProblemLine& problem, const CommonOptions& opt
   return problem.device_name().empty() ? options.device : std::string(problem.device_name());
 }
 
-std::vector<Device> open_devices(std::span<const ProblemLine> problems, const CommonOptions& options,
-                                 const Shard& shard) {
+std::vector<Device> open_devices(std::span<const ProblemLine> problems,
+                                 const CommonOptions& options, const Shard& shard) {
   std::vector<Device> devices;
   devices.reserve(problems.size());
   for (const ProblemLine& problem : problems) {
@@ -77,13 +79,14 @@ std::vector<Device> open_devices(std::span<const ProblemLine> problems, const Co
 }
 
 void require_writable(const std::string& path) {
-  const bool existed = access(path.c_str(), F_OK) == 0;
-  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_NONBLOCK, 0666);
-  if (descriptor < 0) {
+  const bool exists = access(path.c_str(), F_OK) == 0;
+  const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
+  if (access((exists ? path : folder).c_str(), W_OK) != 0) {
     throw InvalidArgument(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
   }
-  close(descriptor);
-  if (!existed) unlink(path.c_str());
+  if (path.empty() || access((path + "/.").c_str(), F_OK) == 0) {
+    throw InvalidArgument(fmt::format("cannot write '{}': give the name of a file", path));
+  }
 }
 
 std::vector<WorkloadLine> read_sources(std::span<const std::string> sources) {

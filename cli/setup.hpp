@@ -22,8 +22,8 @@ Device open_device(const std::string& name, const Shard& shard = {});
 std::string device_name_for(const ProblemLine& problem, const CommonOptions& options);
 
 /// One for each problem.
-std::vector<Device> open_devices(std::span<const ProblemLine> problems, const CommonOptions& options,
-                                 const Shard& shard);
+std::vector<Device> open_devices(std::span<const ProblemLine> problems,
+                                 const CommonOptions& options, const Shard& shard);
 
 /// Throws InvalidArgument, so that no long run ends by finding that it cannot save its result.
 void require_writable(const std::string& path);

@@ -5,7 +5,8 @@
 
 namespace tilewright::cli {
 
-/// One process's share of a workload: every line whose number leaves `index` when divided by `count`.
+/// One process's share of a workload: every line whose number leaves `index` when divided by
+/// `count`.
 struct Shard {
   int index = 0;
   int count = 1;

@@ -12,7 +12,8 @@ namespace tilewright::cli {
 namespace {
 
 void print_table(std::span<const ProblemResult> results) {
-  Table table({{"problem"}, numbers("µs"), numbers("GB/s"), numbers("TFLOP/s"), {"kernel"}, {"from"}});
+  Table table(
+      {{"problem"}, numbers("µs"), numbers("GB/s"), numbers("TFLOP/s"), {"kernel"}, {"from"}});
   for (const ProblemResult& result : results) {
     table.add({result.title(), microseconds(result.report.seconds),
                figure(result.bytes_per_second() / 1e9), figure(result.flops_per_second() / 1e12),

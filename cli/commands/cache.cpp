@@ -28,7 +28,8 @@ std::string date_of(std::time_t time) {
 }
 
 void print_table(std::span<const CacheEntry> entries) {
-  Table table({{"problem"}, {"device"}, {"winner"}, numbers("µs"), numbers("binaries"), {"stored"}});
+  Table table(
+      {{"problem"}, {"device"}, {"winner"}, numbers("µs"), numbers("binaries"), {"stored"}});
   for (const CacheEntry& entry : entries) {
     table.add({entry.line,
                fmt::format("{} {}", entry.backend,
@@ -84,7 +85,8 @@ Exit CacheMergeCommand::run() const {
 }
 
 Exit CacheExportCommand::run() const {
-  return report_change(*this, "exported", destination, export_cache(cache_path(*this), destination));
+  return report_change(*this, "exported", destination,
+                       export_cache(cache_path(*this), destination));
 }
 
 Exit CachePruneCommand::run() const {

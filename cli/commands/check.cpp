@@ -28,7 +28,8 @@ std::vector<WorkloadLine> conformance_set() {
 
 std::string describe(const CheckFailure& failure) {
   const std::string blamed = failure.candidate.empty() ? "" : failure.candidate + " on ";
-  return printable(fmt::format("FAILED {}'{}': {}", blamed, failure.problem.text(), failure.reason));
+  return printable(
+      fmt::format("FAILED {}'{}': {}", blamed, failure.problem.text(), failure.reason));
 }
 
 class CheckJob final : public Job {
@@ -84,7 +85,8 @@ class CheckJob final : public Job {
       CheckSummary::Tally& tally = summary_.variants[result.name.variant];
       ++(result.failure.empty() ? tally.passed : tally.failed);
     }
-    if (!result.failure.empty()) fail({problem(), is_named ? result.name.text() : "", result.failure});
+    if (!result.failure.empty())
+      fail({problem(), is_named ? result.name.text() : "", result.failure});
   }
 
   void fail(const CheckFailure& failure) {

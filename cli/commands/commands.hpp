@@ -1,4 +1,5 @@
-// The commands and their options. Bad input is an InvalidArgument, thrown before anything is written.
+// The commands and their options. Bad input is an InvalidArgument, thrown before anything is
+// written.
 #pragma once
 
 #include <cstdint>

@@ -9,14 +9,21 @@ namespace tilewright::cli {
 namespace {
 
 void print_devices(const std::vector<PluginDescription>& plugins) {
-  Table table({{"device"}, {"model"}, {"target"}, numbers("units"), numbers("subgroup"),
-               numbers("memory"), {"driver"}, {""}});
+  Table table({{"device"},
+               {"model"},
+               {"target"},
+               numbers("units"),
+               numbers("subgroup"),
+               numbers("memory"),
+               {"driver"},
+               {""}});
   bool any = false;
   for (const PluginDescription& plugin : plugins) {
     for (const DeviceDescription& device : plugin.devices) {
       any = true;
       table.add({device.name, device.model, device.target, std::to_string(device.compute_units),
-                 std::to_string(device.subgroup_size), byte_size(device.memory_bytes), device.driver,
+                 std::to_string(device.subgroup_size), byte_size(device.memory_bytes),
+                 device.driver,
                  device.unusable_reason.empty() ? "" : "unusable: " + device.unusable_reason});
     }
   }

@@ -22,8 +22,9 @@ void print_choice(const ProblemResult& result) {
   print_field("device", fmt::format("{} ({})", result.device.name, result.device.model));
   if (report.origin == Origin::nothing_to_run) return print_field("choice", result.kernel());
   print_field("choice", fmt::format("{} ({})", result.kernel(), name_of(report.origin)));
-  print_field("plan", fmt::format("{}, {} of scratch", counted(report.launches, "launch", "launches"),
-                                  byte_size(report.scratch_bytes)));
+  print_field("plan",
+              fmt::format("{}, {} of scratch", counted(report.launches, "launch", "launches"),
+                          byte_size(report.scratch_bytes)));
   print_field("time", report.seconds == 0
                           ? "not measured; `tilewright tune` does that"
                           : fmt::format("{} µs, {} GB/s, {} TFLOP/s", microseconds(report.seconds),
@@ -60,7 +61,8 @@ void print_candidates(const ProblemReport& report) {
 void print_refusals(const ProblemReport& report) {
   if (report.refusals.empty()) return;
   Table table({{"turned down"}, {"why"}});
-  for (const VariantRefusal& refusal : report.refusals) table.add({refusal.variant, refusal.reason});
+  for (const VariantRefusal& refusal : report.refusals)
+    table.add({refusal.variant, refusal.reason});
   fmt::print("\n");
   table.print();
 }

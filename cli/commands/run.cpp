@@ -21,6 +21,7 @@ std::vector<Tensor> read_inputs(const OperatorDescription& description, const st
 }  // namespace
 
 Exit RunCommand::run() const {
+  require_writable(outputs);
   const Operator operation(call, Runtime(settings_for(*this)));
   std::vector<Tensor> tensors = read_inputs(operation.description(), inputs);
   const Device chosen = open_device(device_name_for(operation.problem(tensors), *this));

@@ -58,8 +58,9 @@ class TuneJob final : public Job {
     } else if (const auto* started = std::get_if<CandidateStarted>(&message)) {
       running_ = *started;
     } else if (const auto* step = std::get_if<TuneProgress>(&message)) {
-      progress_.show(title_of(assignment().problems[step->problem]),
-                     static_cast<double>(step->candidates_done) / std::max<size_t>(step->candidates, 1));
+      progress_.show(
+          title_of(assignment().problems[step->problem]),
+          static_cast<double>(step->candidates_done) / std::max<size_t>(step->candidates, 1));
     } else if (const auto* tuned = std::get_if<ProblemTuned>(&message)) {
       finish(tuned->problem, tuned->report);
     }
@@ -78,7 +79,8 @@ class TuneJob final : public Job {
 
  private:
   void finish(size_t problem, const ProblemReport& report) {
-    results_.insert({assignment().numbers[problem], {assignment().problems[problem], device_, report}});
+    results_.insert(
+        {assignment().numbers[problem], {assignment().problems[problem], device_, report}});
     report.origin == Origin::tuned ? progress_.finish_step() : progress_.skip_step();
     next_ = problem + 1;
     running_.reset();
@@ -127,7 +129,8 @@ void cover_ranges(const TuneCommand& command, const Settings& settings, const Sh
 }
 
 void print_table(std::span<const ProblemResult> results) {
-  Table table({{"problem"}, {"winner"}, numbers("best guess µs"), numbers("tuned µs"), numbers("gain")});
+  Table table(
+      {{"problem"}, {"winner"}, numbers("best guess µs"), numbers("tuned µs"), numbers("gain")});
   for (const ProblemResult& result : results) {
     table.add({result.title(), result.kernel(), microseconds(result.report.best_guess_seconds),
                microseconds(result.report.seconds), ratio(result.gain_over_best_guess())});

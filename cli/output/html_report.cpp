@@ -22,7 +22,8 @@ std::string number_cell(std::string_view text) {
 
 std::string candidate_row(std::string_view name, double seconds, std::string_view reason) {
   return fmt::format("<tr><td><code>{}</code></td>{}<td>{}</td></tr>\n", escaped(name),
-                     number_cell(seconds > 0 ? microseconds(seconds) + " µs" : ""), escaped(reason));
+                     number_cell(seconds > 0 ? microseconds(seconds) + " µs" : ""),
+                     escaped(reason));
 }
 
 /// The winner, which opens to the problem's line and to all that was tried or turned down.
@@ -35,7 +36,8 @@ std::string search_details(const ProblemResult& result) {
     rows += candidate_row(refusal.variant, 0, refusal.reason);
   }
   return fmt::format(
-      "<details><summary><code>{}</code></summary><p><code>{}</code></p><table>\n{}</table></details>",
+      "<details><summary><code>{}</code></summary><p><code>{}</code></p><table>\n{}</table></"
+      "details>",
       escaped(result.kernel()), escaped(result.problem.text()), rows);
 }
 

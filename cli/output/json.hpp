@@ -16,6 +16,7 @@ void print_json(std::span<const ProblemResult> results, bool complete = true);
 void print_json(const CheckSummary& summary);
 void print_json(std::span<const CacheEntry> entries);
 void print_json(const CacheChange& change);
-void print_verdict_json(std::span<const std::string> faults, std::span<const std::string> uncovered);
+void print_verdict_json(std::span<const std::string> faults,
+                        std::span<const std::string> uncovered);
 
 }  // namespace tilewright::cli

@@ -116,10 +116,11 @@ std::string mark(const Point& point, const ProblemResult& result, const LogAxis&
                  const LogAxis& y) {
   const double across = x(point.intensity);
   const double up = y(point.gigaflops);
-  return fmt::format(R"(<g><title>{}: {} µs</title>{}<circle cx="{:.1f}" cy="{:.1f}" r="4"/>{}</g>)",
-                     escaped(result.title()), microseconds(result.report.seconds),
-                     line("gain", across, y(point.best_guess_gigaflops), across, up), across, up,
-                     label("start", across + 6, up + 12, std::to_string(point.row + 1)));
+  return fmt::format(
+      R"(<g><title>{}: {} µs</title>{}<circle cx="{:.1f}" cy="{:.1f}" r="4"/>{}</g>)",
+      escaped(result.title()), microseconds(result.report.seconds),
+      line("gain", across, y(point.best_guess_gigaflops), across, up), across, up,
+      label("start", across + 6, up + 12, std::to_string(point.row + 1)));
 }
 
 }  // namespace
@@ -138,8 +139,8 @@ std::string roofline_svg(std::span<const ProblemResult> results, std::span<const
                   kLeft, kRight);
   const LogAxis y(std::min(slowest, fastest / 4), fastest * 1.5, kBottom, kTop);
 
-  std::string svg = fmt::format(R"(<svg viewBox="0 0 {} {}" role="img" aria-label="Roofline">)",
-                                kWidth, kHeight);
+  std::string svg =
+      fmt::format(R"(<svg viewBox="0 0 {} {}" role="img" aria-label="Roofline">)", kWidth, kHeight);
   svg += grid(x, y) + roof(x, y, gigabytes, fastest);
   for (const Point& point : points) svg += mark(point, results[point.row], x, y) + "\n";
   return svg + "</svg>\n";

@@ -31,8 +31,8 @@ struct WorkEnded {
   bool bad_input = false;
 };
 
-using Message = std::variant<DeviceOpened, CandidateStarted, TuneProgress, ProblemTuned, CheckResult,
-                             WorkEnded>;
+using Message = std::variant<DeviceOpened, CandidateStarted, TuneProgress, ProblemTuned,
+                             CheckResult, WorkEnded>;
 
 /// One line of text, without its ending.
 std::string encode(const Message& message);

@@ -19,8 +19,8 @@ class TILEWRIGHT_API SafetensorsFile {
   /// In alphabetical order.
   std::vector<std::string> names() const;
   bool contains(const std::string& name) const;
-  /// A contiguous host tensor. Throws InvalidArgument if there is none of that name, or if its dtype
-  /// or rank is not one that a Tensor can have.
+  /// A contiguous host tensor. Throws InvalidArgument if there is none of that name, or if its
+  /// dtype or rank is not one that a Tensor can have.
   Tensor read(const std::string& name) const;
   const std::map<std::string, std::string>& metadata() const;
 

@@ -34,8 +34,8 @@ class TILEWRIGHT_API WorkloadLine {
   std::vector<ProblemLine> problems_;
 };
 
-/// Reads UTF-8 or UTF-16 with any line endings. Throws InvalidArgument, giving the file, the line and
-/// the cause for each of the first bad lines.
+/// Reads UTF-8 or UTF-16 with any line endings. Throws InvalidArgument, giving the file, the line
+/// and the cause for each of the first bad lines.
 TILEWRIGHT_API std::vector<WorkloadLine> read_workload(const std::string& path);
 /// `name` stands for the file in messages.
 TILEWRIGHT_API std::vector<WorkloadLine> read_workload(std::istream& text, const std::string& name);

@@ -22,7 +22,8 @@ std::string_view take_front(std::string_view& text, bool (*belongs)(char)) {
 }
 
 std::string_view take_back(std::string_view& text, bool (*belongs)(char)) {
-  const auto taken = text.substr(text.rend() - std::find_if_not(text.rbegin(), text.rend(), belongs));
+  const auto taken =
+      text.substr(text.rend() - std::find_if_not(text.rbegin(), text.rend(), belongs));
   text.remove_suffix(taken.size());
   return taken;
 }
@@ -30,8 +31,7 @@ std::string_view take_back(std::string_view& text, bool (*belongs)(char)) {
 int64_t parse_end(std::string_view digits) {
   int64_t value = 0;
   if (std::from_chars(digits.data(), digits.data() + digits.size(), value).ec != std::errc()) {
-    refuse(
-        "a range needs a whole number of at most 18 digits at each end, as in 100..3000");
+    refuse("a range needs a whole number of at most 18 digits at each end, as in 100..3000");
   }
   return value;
 }
@@ -40,12 +40,14 @@ int64_t parse_end(std::string_view digits) {
 
 LinePattern::LinePattern(std::string_view line) {
   const size_t comment_bytes = line.size() - std::min(line.find('#'), line.size());
-  for (size_t dots = line.find(kDots); dots < line.size() - comment_bytes; dots = line.find(kDots)) {
+  for (size_t dots = line.find(kDots); dots < line.size() - comment_bytes;
+       dots = line.find(kDots)) {
     std::string_view before = line.substr(0, dots);
     line.remove_prefix(dots + kDots.size());
     take_back(before, is_space);
     take_front(line, is_space);
-    const Range range{parse_end(take_back(before, is_digit)), parse_end(take_front(line, is_digit))};
+    const Range range{parse_end(take_back(before, is_digit)),
+                      parse_end(take_front(line, is_digit))};
     if (before.ends_with('-')) refuse("a range cannot have a negative end");
     if (range.first > range.last) {
       refuse("the range {0}..{1} runs backwards; write {1}..{0}", range.first, range.last);
@@ -64,8 +66,7 @@ std::vector<std::string> LinePattern::expand(const std::function<std::vector<int
   for (const Range& range : ranges_) {
     combinations *= picked.emplace_back(pick(range)).size();
     if (combinations > limit) {
-      refuse(
-          "its ranges make more than {} problems; narrow them, or use fewer on one line", limit);
+      refuse("its ranges make more than {} problems; narrow them, or use fewer on one line", limit);
     }
   }
 
@@ -75,7 +76,8 @@ std::vector<std::string> LinePattern::expand(const std::function<std::vector<int
     for (size_t rest = number, i = picked.size(); i-- > 0; rest /= picked[i].size()) {
       values[i] = picked[i][rest % picked[i].size()];
     }
-    for (const Gap& gap : gaps_) lines[number] += gap.text_before + std::to_string(values[gap.range]);
+    for (const Gap& gap : gaps_)
+      lines[number] += gap.text_before + std::to_string(values[gap.range]);
     lines[number] += tail_;
   }
   return lines;

@@ -71,8 +71,7 @@ std::optional<std::string> LineReader::next() {
   std::string line;
   for (; unit != kEnd && unit != '\n' && unit != '\r'; unit = next_unit()) {
     if (unit == 0) {
-      refuse(
-          "there is a zero byte: this is not text, or it mixes encodings. Save it as UTF-8");
+      refuse("there is a zero byte: this is not text, or it mixes encodings. Save it as UTF-8");
     }
     append(line, unit);
     if (line.size() > kMaxLineBytes) refuse("the line is longer than 64 KiB");

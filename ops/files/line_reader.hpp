@@ -12,8 +12,8 @@ class LineReader {
  public:
   explicit LineReader(std::streambuf& bytes);
 
-  /// The next line in UTF-8, without its ending or a byte order mark. Throws InvalidArgument as soon
-  /// as it proves too long, or not to be text.
+  /// The next line in UTF-8, without its ending or a byte order mark. Throws InvalidArgument as
+  /// soon as it proves too long, or not to be text.
   std::optional<std::string> next();
   /// Of the line that `next` last returned or refused, counted from 1.
   int line_number() const { return line_number_; }

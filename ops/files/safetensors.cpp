@@ -26,7 +26,8 @@ constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
 constexpr int kMaxNesting = 8;
 constexpr const char* kMetadataKey = "__metadata__";
 /// In the order of DType.
-constexpr std::array<std::string_view, 6> kDTypeNames = {"F32", "F16", "BF16", "BOOL", "I32", "I64"};
+constexpr std::array<std::string_view, 6> kDTypeNames = {"F32",  "F16", "BF16",
+                                                         "BOOL", "I32", "I64"};
 
 struct Entry {
   std::string dtype;
@@ -70,8 +71,10 @@ std::vector<int64_t> sizes_in(const json& entry, const std::string& name, const 
     return value.is_number_unsigned() && std::in_range<int64_t>(value.get<uint64_t>());
   };
   const auto list = entry.find(field);
-  if (list == entry.end() || !list->is_array() || !std::all_of(list->begin(), list->end(), is_size)) {
-    refuse("tensor {} needs \"{}\", a list of whole numbers that are not negative", quote(name), field);
+  if (list == entry.end() || !list->is_array() ||
+      !std::all_of(list->begin(), list->end(), is_size)) {
+    refuse("tensor {} needs \"{}\", a list of whole numbers that are not negative", quote(name),
+           field);
   }
   return list->get<std::vector<int64_t>>();
 }
@@ -79,14 +82,15 @@ std::vector<int64_t> sizes_in(const json& entry, const std::string& name, const 
 Entry parse_entry(const std::string& name, const json& entry, int64_t data_begin,
                   int64_t data_bytes) {
   const auto dtype = entry.find("dtype");
-  if (dtype == entry.end() || !dtype->is_string()) refuse("tensor {} has no \"dtype\"", quote(name));
+  if (dtype == entry.end() || !dtype->is_string())
+    refuse("tensor {} has no \"dtype\"", quote(name));
   const auto offsets = sizes_in(entry, name, "data_offsets");
   if (offsets.size() != 2 || offsets[0] > offsets[1]) {
     refuse("the \"data_offsets\" of tensor {} are not a beginning and an end", quote(name));
   }
   if (offsets[1] > data_bytes) {
-    refuse("it is truncated: tensor {} ends at byte {} of the data, of which there are {}", quote(name),
-           offsets[1], data_bytes);
+    refuse("it is truncated: tensor {} ends at byte {} of the data, of which there are {}",
+           quote(name), offsets[1], data_bytes);
   }
   return {*dtype, sizes_in(entry, name, "shape"), data_begin + offsets[0], offsets[1] - offsets[0]};
 }
@@ -122,7 +126,9 @@ Tensor contiguous_on_host(const Tensor& tensor) {
   return copy;
 }
 
-int64_t bytes_of(const Tensor& tensor) { return tensor.spec().elements() * size_of(tensor.dtype()); }
+int64_t bytes_of(const Tensor& tensor) {
+  return tensor.spec().elements() * size_of(tensor.dtype());
+}
 
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
@@ -191,7 +197,8 @@ Tensor SafetensorsFile::read(const std::string& name) const {
       others.back() = "...";
     }
     std::ranges::transform(others, others.begin(), quote);
-    refuse("{} has no tensor named {}; it has [{}]", file.path(), quote(name), fmt::join(others, ", "));
+    refuse("{} has no tensor named {}; it has [{}]", file.path(), quote(name),
+           fmt::join(others, ", "));
   }
   const Entry& entry = contents_->entries.at(name);
   return ops::concerning(fmt::format("{}: tensor {}", file.path(), quote(name)), [&] {

@@ -88,7 +88,8 @@ std::vector<ProblemLine> WorkloadLine::members() const {
     all *= static_cast<double>(range.last - range.first) + 1;
     varying += range.last > range.first ? 1 : 0;
   }
-  const auto each = static_cast<int64_t>(std::pow(kMaxMembers, all > kMaxMembers ? 1.0 / varying : 1));
+  const auto each =
+      static_cast<int64_t>(std::pow(kMaxMembers, all > kMaxMembers ? 1.0 / varying : 1));
 
   std::vector<ProblemLine> members;
   const auto pick = [&](ops::Range range) { return sample_of(range, each); };

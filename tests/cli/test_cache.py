@@ -1,0 +1,69 @@
+import pytest
+
+SUMS = ("sum input=f32[4,16] dim=1", "sum input=f32[4,32] dim=1")
+
+
+def winners(cli, path="cache.sqlite"):
+    return sorted(entry["line"] for entry in cli.json("cache", "list", "--cache", path)["winners"])
+
+
+@pytest.fixture
+def tuned(cli):
+    cli("tune", SUMS[0], "--budget", "0")
+
+
+def test_verify_lists_what_a_workload_lacks(cli, tuned):
+    workload = cli.write("workload.txt", *SUMS)
+    assert "0 faults" in cli("cache", "verify").stdout
+    verdict = cli.json("cache", "verify", "--workload", workload, status=1)
+    assert verdict == {"faults": [], "uncovered": [f"workload.txt:2: {SUMS[1]}"]}
+
+
+def test_an_exported_cache_serves_from_beneath_an_empty_one(cli, tuned):
+    cli("cache", "export", "shipped.sqlite")
+    shipped = {"TILEWRIGHT_CACHE_READONLY": "shipped.sqlite", "TILEWRIGHT_TUNING": "cache-only"}
+    result = cli.json("bench", SUMS[0], "--cache", "empty.sqlite", env=shipped)
+    assert result["problems"][0]["origin"] == "cached"
+
+
+def test_prune_goes_by_age_and_by_size(cli, tuned):
+    cli("cache", "prune", "--max-age", "1d", "--max-size", "1GB")
+    assert winners(cli) == [SUMS[0]]
+    cli("cache", "prune", "--max-size", "1KiB")
+    assert winners(cli) == []
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        (["list", "--cache", "absent.sqlite"], "absent.sqlite"),
+        (["list", "--cache", "notes.txt"], "notes.txt"),
+        (["merge", "notes.txt"], "notes.txt"),
+        (["prune"], "--max-size"),
+        (["prune", "--max-age", "30"], "unit"),
+    ],
+)
+def test_bad_input(cli, arguments, cause):
+    cli.write("notes.txt", "not a cache " * 100)
+    assert cause in cli.refusal("cache", *arguments)
+
+
+@pytest.mark.parametrize("target", ["sm_90a", "spirv"])
+def test_compile_needs_no_device(cli, target):
+    cli("compile", "--target", target, SUMS[0])
+    (entry,) = cli.json("cache", "list")["winners"]
+    assert (entry["target"], entry["device"], entry["us"]) == (target, None, None)
+    assert entry["binary_bytes"] > 0
+
+
+def test_a_compiled_cache_serves_a_new_model_and_a_new_length(cli):
+    cli("compile", "--target", "gfx942", SUMS[0])
+    (entry,) = cli.json("cache", "list")["winners"]
+    assert (entry["target"], entry["device"]) == ("gfx942", None)
+    stand_in = {"TILEWRIGHT_HIP_LIBRARY": str(cli.build / "lib" / "libhip_stand_in.so")}
+    lengths = "sum input=f32[4,15..70] dim=1"
+    cli("cache", "verify", "--device", "rocm", "--workload", lengths, env=stand_in)
+
+
+def test_an_unknown_target_is_bad_input(cli):
+    assert "gfx9999" in cli.refusal("compile", "--target", "gfx9999", SUMS[0])
