@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
 project(tilewright VERSION 0.1.0 LANGUAGES CXX)
 
-option(TILEWRIGHT_BUILD_TESTS "Build the test programs" ${PROJECT_IS_TOP_LEVEL})
+option(TILEWRIGHT_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TILEWRIGHT_BUILD_CLI "Build the command line" ${PROJECT_IS_TOP_LEVEL})
+option(TILEWRIGHT_BUILD_PYTHON "Build the Python package" ${PROJECT_IS_TOP_LEVEL})
 option(TILEWRIGHT_WERROR "Treat warnings as errors" OFF)
 set(TILEWRIGHT_SANITIZE "" CACHE STRING "Sanitizers to build with: thread, or address,undefined")
 
@@ -18,31 +20,33 @@ if(TILEWRIGHT_SANITIZE)
   add_link_options(-fsanitize=${TILEWRIGHT_SANITIZE})
 endif()
 
+include(GNUInstallDirs)
 include(cmake/helpers.cmake)
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
 add_custom_target(tilewright_plugins)
 add_subdirectory(plugins/cuda)
+add_subdirectory(plugins/rocm)
 add_subdirectory(plugins/vulkan)
 
 add_subdirectory(core)
-
 add_subdirectory(cache)
-
 add_subdirectory(tuner)
-
 add_subdirectory(kernel_sources)
-
 add_subdirectory(ops)
 
-add_subdirectory(cli)
-add_subdirectory(examples)
-add_subdirectory(benchmarks)
-
-add_subdirectory(python)
-
+if(TILEWRIGHT_BUILD_CLI)
+  add_subdirectory(cli)
+endif()
+if(TILEWRIGHT_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 if(TILEWRIGHT_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(benchmarks)
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()
+
+include(cmake/package.cmake)

@@ -1,8 +1,13 @@
 # Headers only: the loader and the compiler are opened when they are needed.
-find_package(VulkanHeaders 1.4.311 REQUIRED)
-find_path(SHADERC_INCLUDE_DIR shaderc/shaderc.h REQUIRED)
-find_path(VMA_INCLUDE_DIR vk_mem_alloc.h PATH_SUFFIXES vma REQUIRED)
+find_package(VulkanHeaders 1.4.311 QUIET)
+find_path(SHADERC_INCLUDE_DIR shaderc/shaderc.h)
+find_path(VMA_INCLUDE_DIR vk_mem_alloc.h PATH_SUFFIXES vma)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+if(NOT (VulkanHeaders_FOUND AND SHADERC_INCLUDE_DIR AND VMA_INCLUDE_DIR))
+  message(STATUS "Leaving out the Vulkan backend: it needs the headers of Vulkan 1.4.311, shaderc "
+                 "and Vulkan Memory Allocator")
+  return()
+endif()
 
 tilewright_add_plugin(vulkan prelude.glsl)
 target_link_libraries(tilewright_vulkan PRIVATE Vulkan::Headers Threads::Threads)
