@@ -1,6 +1,7 @@
 #include "kernel_sources/reduction/problem.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/element.hpp"
 #include "kernel_sources/common/line_inputs.hpp"
@@ -72,7 +73,8 @@ void ReductionProblem::reference(std::span<const core::InputValues> inputs, cons
   const bool is_cast = is_floating(operand.dtype) && operand.dtype != input.dtype;
   const Axes outer(reduced.begin(), reduced.end() - 1);
   const Axis inner = reduced.back();
-  const auto reference = traits_of(operand.slot == outputs[0].slot ? fold : Fold::mean).reference;
+  const bool is_mean_of_variance = operand.slot != outputs[0].slot;
+  const auto reference = traits_of(is_mean_of_variance ? Fold::mean : fold).reference;
   for (size_t i = 0; i < elements.size(); ++i) {
     const int64_t start = offset_of(kept, &Axis::input_stride, elements[i]);
     const auto for_each = [&](const std::function<void(double)>& take) {
@@ -85,6 +87,7 @@ void ReductionProblem::reference(std::span<const core::InputValues> inputs, cons
       }
     };
     results[i] = reference({length(), correction, for_each});
+    if (is_mean_of_variance && length() > 1 && std::isinf(results[i])) results[i] = std::nan("");
   }
 }
 

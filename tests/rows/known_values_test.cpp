@@ -98,7 +98,8 @@ TEST_P(KnownValues, VarianceWithAnyCorrection) {
   expect("var_mean input=f32[4] correction=0", {1, 2, 3, 6}, {3.5, 3});
   expect("std input=f32[4] correction=0.5", {1, 2, 3, 6}, {2});
   expect("var input=f32[2,2] dim=1 correction=3", {1, 2, 5, 5}, {kInf, kNan});
-  expect("var_mean input=f32[2,2] dim=1", {1e30, 1e30, kInf, 1}, {0, kNan, double{1e30f}, kInf});
+  expect("var_mean input=f32[2,2] dim=1", {1e30, 1e30, kInf, 1}, {0, kNan, double{1e30f}, kNan});
+  expect("var_mean input=f32[1] correction=0", {kInf}, {kNan, kInf});
 }
 
 TEST_P(KnownValues, VarianceWhenTheMeanDwarfsTheSpread) {
