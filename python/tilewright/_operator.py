@@ -30,23 +30,27 @@ class Operator:
     def __reduce__(self) -> tuple[Any, ...]:
         return op, (self._native.text,)
 
+    def __deepcopy__(self, memo: Any) -> "Operator":
+        return self
+
     def __call__(
         self,
         *tensors: Any,
         out: Any = None,
-        stream: int | None = None,
+        stream: Any = None,
         workspace: Any = None,
         **named: Any,
     ) -> Any:
         """Returns the output, or a tuple of two. `out` gives the caller's own, in the same form.
 
-        `stream` is a native handle; by default PyTorch's current stream, or the default stream.
+        `stream` is a torch.cuda.Stream or a native handle; by default PyTorch's current stream.
         """
         inputs = self._in_order(tensors, named)
         if _frameworks.is_compiling() and out is None:
             from ._torch_library import traced_call
 
             return traced_call(self._name, self._parameters, inputs)
+        stream = getattr(stream, "cuda_stream", stream)
         outputs = None if out is None else _as_sequence(out)
         if _frameworks.is_torch(inputs[0]):
             outputs = _torch_call().call(self._native, inputs, outputs, stream, workspace)

@@ -70,9 +70,9 @@ def call(
         ]
     written = [export_output(tensor, stream) for tensor in outputs]
     if workspace is None and tensors[0].is_cuda:
-        _run_with_torch_scratch(operator, inputs, written, stream, device)
-    else:
-        operator.run(inputs, written, stream, export_output(workspace, stream))
+        size = operator.workspace_bytes(inputs, written, stream)
+        workspace = torch.empty(size, dtype=torch.bool, device=device) if size else None
+    operator.run(inputs, written, stream, export_output(workspace, stream))
     return outputs
 
 
@@ -80,21 +80,3 @@ def _stream_at(handle: int, device: torch.device) -> Any:
     if handle == 0:
         return torch.cuda.default_stream(device)
     return torch.cuda.ExternalStream(handle, device=device)
-
-
-def _run_with_torch_scratch(
-    operator: _native.Operator,
-    inputs: list[Any],
-    outputs: list[Any],
-    stream: int,
-    device: torch.device,
-) -> None:
-    size = operator.workspace_bytes(inputs, outputs, stream)
-    scratch = to_dlpack(torch.empty(size, dtype=torch.bool, device=device)) if size else None
-    try:
-        operator.run(inputs, outputs, stream, scratch)
-    except _native.InvalidArgument:
-        # Background tuning may have swapped in a kernel that needs more.
-        if operator.workspace_bytes(inputs, outputs, stream) <= size:
-            raise
-        operator.run(inputs, outputs, stream, None)

@@ -24,6 +24,11 @@ def describe(tensor: torch.Tensor) -> str:
     return spell_tensor(tensor.dtype, tensor.shape, tensor.stride())
 
 
+def eager_call(name: str, parameters: str, tensors: Sequence[Any]) -> Any:
+    operator = shared_operator(f"{name} {parameters}")
+    return _one_or_tuple(_torch_call.call(operator, tensors, None, None, None))
+
+
 def traced_call(name: str, parameters: str, tensors: Sequence[Any]) -> Any:
     return getattr(torch.ops.tilewright, name)(*tensors, parameters=parameters)
 
@@ -45,8 +50,7 @@ def _register(description: _native.OperatorDescription) -> None:
     name = description.name
 
     def run(*tensors: Any, parameters: str = "") -> Any:
-        operator = shared_operator(f"{name} {parameters}")
-        return _one_or_tuple(_torch_call.call(operator, tensors, None, None, None))
+        return eager_call(name, parameters, tensors)
 
     def infer(*tensors: Any, parameters: str = "") -> Any:
         given = zip(description.inputs, tensors, strict=False)

@@ -6,10 +6,9 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
-from . import _torch_call
 from ._native import InvalidArgument
 from ._spelling import spell_call
-from ._torch_library import shared_operator, traced_call
+from ._torch_library import eager_call, shared_operator, traced_call
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -69,6 +68,22 @@ def _can_serve(tensors: Sequence[Any]) -> bool:
     return plain and all(tensor.device == first.device for tensor in given)
 
 
+def _pytorch_layout(name: str, tensors: Sequence[Any]) -> torch.memory_format:
+    """That of PyTorch's own output, on which a model's later `view` may count."""
+    for axes, layout in (("2d", torch.channels_last), ("3d", torch.channels_last_3d)):
+        if axes in name and tensors[0].dim() == int(axes[0]) + 2:
+            for tensor in tensors[:2]:
+                if tensor.stride(1) == 1 and not tensor.is_contiguous():
+                    return layout
+    return torch.contiguous_format
+
+
+def _run(name: str, parameters: str, tensors: Sequence[Any]) -> Any:
+    if torch.compiler.is_compiling():
+        return traced_call(name, parameters, tensors)
+    return eager_call(name, parameters, tensors)
+
+
 class _Accelerated(nn.Module):
     """Goes before a module's own class, whose `forward` takes the calls that this cannot serve."""
 
@@ -83,14 +98,16 @@ class _Accelerated(nn.Module):
         if name.endswith("backward_input"):
             shape = transposed_shape(input.shape, tensors[1].shape, self)
             parameters = spell_call(parameters, {"input_size": shape})
-        if torch.compiler.is_compiling():
-            return traced_call(name, parameters, tensors)
+        layout = _pytorch_layout(name, tensors)
+        if layout != torch.contiguous_format:
+            tensors[0] = input.contiguous(memory_format=layout)
         try:
-            operator = shared_operator(f"{name} {parameters}")
-            outputs = _torch_call.call(operator, tensors, None, None, None)
+            results = _run(name, parameters, tensors)
         except InvalidArgument:
             return super().forward(input)
-        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+        if isinstance(results, tuple):
+            return tuple([result.contiguous(memory_format=layout) for result in results])
+        return results.contiguous(memory_format=layout)
 
 
 _SWAPS = {

@@ -64,6 +64,9 @@ def run_ours(draw, expected, target, device):
 
 def compare(draw, results, expected):
     exact = reference.exact_results(draw.name, draw.parameters, draw.tensors, torch.float64)
+    if draw.name == "var_mean" and draw.tensors[0].numel() > exact[1].numel():
+        # PyTorch's running mean turns NaN after an infinity, and so stays infinite if that is last.
+        exact = exact[0], exact[1].masked_fill(exact[1].isinf(), torch.nan)
     for result, like, wanted in zip(results, expected, exact, strict=True):
         if result.dtype != like.dtype:
             return f"the dtype is {result.dtype}, not {like.dtype}"

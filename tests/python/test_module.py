@@ -1,6 +1,7 @@
 import ast
 import inspect
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -150,3 +151,11 @@ def test_a_call_waits_for_the_current_stream():
     with torch.cuda.stream(torch.cuda.Stream()):
         torch.cuda._sleep(20_000_000)
         assert total(x.fill_(1)) == 1000
+
+
+def test_the_manuals_samples_run():
+    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
+    samples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    assert samples
+    for sample in samples:
+        exec(sample, {})

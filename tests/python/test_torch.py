@@ -52,6 +52,22 @@ def test_accelerate_leaves_the_rest_to_pytorch(model, device):
             model.float()(x[:, :2])
 
 
+@pytest.mark.parametrize(
+    ("module", "x"),
+    [
+        (nn.Softmax(1), torch.ones(2, 3, 3, 4).permute(0, 3, 1, 2)),
+        (nn.MaxPool1d(2), torch.ones(2, 6, 4).transpose(1, 2)),
+        (nn.MaxPool2d(2, return_indices=True), torch.ones(2, 4, 4, 3).permute(0, 3, 1, 2)),
+        (nn.Conv2d(2, 2, 2).to(memory_format=torch.channels_last), torch.ones(1, 2, 4, 4)),
+    ],
+)
+def test_accelerate_keeps_pytorchs_layouts(module, x):
+    with torch.no_grad():
+        expected = module(x)
+        result = tilewright.torch.accelerate(module)(x)
+    torch.testing.assert_close(result, expected, check_stride=True, rtol=5e-3, atol=5e-3)
+
+
 def test_an_accelerated_model_compiles_as_one_graph(model, device):
     fast = tilewright.torch.accelerate(copy.deepcopy(model))
     compiled = torch.compile(fast, fullgraph=True, backend="aot_eager")
