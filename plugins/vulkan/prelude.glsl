@@ -205,7 +205,7 @@ u32 pack_f16x2(f32 low, f32 high) { return tw_round_to_f16(low) | (tw_round_to_f
 f32 tw_select_f32(f32 a, f32 b, bool wants_max) {
   i32 x = floatBitsToInt(a), y = floatBitsToInt(b);
   i32 chosen = ((x & y) < 0) != wants_max ? max(x, y) : min(x, y);
-  return intBitsToFloat(isnan(a) || isnan(b) ? 0x7fffffff : chosen);
+  return intBitsToFloat(isnan(a) || isnan(b) ? 0x7fc00000 : chosen);
 }
 
 // Both halves at once: each half's top bit holds the answer to a question about it.
