@@ -18,10 +18,17 @@ nanobind_add_module(tilewright_native NB_STATIC NB_SUPPRESS_WARNINGS ${native_so
 tilewright_configure(tilewright_native)
 target_link_libraries(tilewright_native PRIVATE tilewright)
 target_include_directories(tilewright_native SYSTEM PRIVATE ${TILEWRIGHT_DLPACK_INCLUDE})
-# A wheel keeps the library inside the package; a build or a bundle, beside python/.
+# A wheel keeps the library inside the package; an installation, beside python/.
+if(SKBUILD)
+  set(destination .)
+  set(prefix $ORIGIN)
+else()
+  set(destination python/tilewright)
+  set(prefix $ORIGIN/../..)
+endif()
 set_target_properties(tilewright_native PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package}
-  INSTALL_RPATH "$ORIGIN/lib;$ORIGIN/../../${CMAKE_INSTALL_LIBDIR};$ORIGIN/../../lib")
+  INSTALL_RPATH ${prefix}/${CMAKE_INSTALL_LIBDIR})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS tilewright/*.py tilewright/*.pyi tilewright/py.typed)
 add_custom_command(OUTPUT ${package}/_classes.pyi
@@ -31,11 +38,6 @@ add_custom_command(OUTPUT ${package}/_classes.pyi
   DEPENDS ${sources} tools/write_stubs.py tilewright_native tilewright VERBATIM)
 add_custom_target(tilewright_python ALL DEPENDS ${package}/_classes.pyi)
 
-if(SKBUILD)
-  set(destination .)
-else()
-  set(destination python/tilewright)
-endif()
 install(TARGETS tilewright_native LIBRARY DESTINATION ${destination} COMPONENT python)
 install(DIRECTORY tilewright/ DESTINATION ${destination} COMPONENT python
         PATTERN __pycache__ EXCLUDE)

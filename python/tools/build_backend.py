@@ -30,7 +30,10 @@ def _environment() -> Path | None:
         'source "$1/setup.sh"; '
         'exclusively "$2" install_packages "$1/environment.txt" "$2/environment"'
     )
-    subprocess.run(["bash", "-c", script, "bash", _ROOT / "scripts", folder], check=True)
+    # pip isolates the build through PYTHONPATH, which would hide conda's own modules from it.
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    command = ["bash", "-c", script, "bash", str(_ROOT / "scripts"), str(folder)]
+    subprocess.run(command, env=variables, check=True)
     return folder / "environment"
 
 
