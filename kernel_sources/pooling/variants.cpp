@@ -146,6 +146,7 @@ const core::Kind& PoolingProblem::kind() const {
       .name = "pooling",
       .fingerprint = core::digest({folder_fingerprint("pooling"), folder_fingerprint("reduction")}),
       .variants = {
+          pooling::as_reduction(reduction::rows_in_shared()),
           pooling::as_reduction(reduction::row_in_subgroup()),
           pooling::as_reduction(reduction::row_in_workgroup()),
           pooling::as_reduction(reduction::row_across_workgroups()),
