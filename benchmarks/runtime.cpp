@@ -29,15 +29,15 @@ double seconds_of(const Work& work) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-double quantile(std::vector<double> values, double share) {
+double median(std::vector<double> values) {
   std::ranges::sort(values);
-  return values[static_cast<size_t>(share * static_cast<double>(values.size() - 1) + 0.5)];
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
 void print_row(std::string_view name, const std::vector<double>& values, double scale,
                std::string_view unit) {
-  fmt::print("{:<58} median {:.3f}, worst {:.3f} {}\n", name, quantile(values, 0.5) * scale,
-             quantile(values, 1) * scale, unit);
+  fmt::print("{:<58} median {:.3f}, worst {:.3f} {}\n", name, median(values) * scale,
+             std::ranges::max(values) * scale, unit);
 }
 
 /// A problem with tensors of its own, whose contents do not matter.
@@ -125,9 +125,9 @@ void warm_calls(tw::Device device) {
     ours.push_back(batch(call));
     if (bare) drivers.push_back(batch(*bare));
   }
-  fmt::print("warm call: {:.3f} us of host time, {} allocations in {} calls\n",
-             quantile(ours, 0.5) * 1e6, allocated, kCalls);
-  if (bare) fmt::print("bare cuLaunchKernel: {:.3f} us\n", quantile(drivers, 0.5) * 1e6);
+  fmt::print("warm call: {:.3f} us of host time, {} allocations in {} calls\n", median(ours) * 1e6,
+             allocated, kCalls);
+  if (bare) fmt::print("bare cuLaunchKernel: {:.3f} us\n", median(drivers) * 1e6);
 }
 
 void first_calls_with_empty_cache(std::span<const tw::ProblemLine> lines,

@@ -56,11 +56,7 @@ std::optional<core::Candidate> Job::find(const std::string& variant, const std::
                                          core::Binding binding) const {
   const std::optional<core::Config> parsed = core::Config::parse(config);
   if (!parsed) return std::nullopt;
-  auto found = core::find_candidate(request, *target, variant, *parsed, binding);
-  if (found && binding == core::Binding::generic && !found->variant->has_generic_form()) {
-    return std::nullopt;
-  }
-  return found;
+  return core::find_candidate(request, *target, variant, *parsed, binding);
 }
 
 cache::Winner Job::record_of(const core::Candidate& candidate) const {

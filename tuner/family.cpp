@@ -32,6 +32,13 @@ FamilyMember FamilyMember::of(std::string_view line) {
   return member;
 }
 
+bool FamilyMember::is_resized(const FamilyMember& other) const {
+  if (family != other.family || numbers.size() != other.numbers.size()) return false;
+  int differences = 0;
+  for (size_t i = 0; i < numbers.size(); ++i) differences += numbers[i] != other.numbers[i];
+  return differences == 1;
+}
+
 double distance(const std::vector<int64_t>& a, const std::vector<int64_t>& b) {
   if (a.size() != b.size()) return std::numeric_limits<double>::infinity();
   double sum = 0;

@@ -11,6 +11,9 @@ namespace tilewright::tuner {
 struct FamilyMember {
   static FamilyMember of(std::string_view line);
 
+  /// Whether the two differ in exactly one number, as those of one layer do in batch or length.
+  bool is_resized(const FamilyMember& other) const;
+
   std::string family;  ///< "softmax input=f16[#,#] dim=#"
   std::vector<int64_t> numbers;
 };

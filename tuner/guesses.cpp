@@ -43,26 +43,30 @@ std::optional<Guess> Guesses::first(core::Binding binding, Quality quality,
     return (binding == core::Binding::specialized || candidate.variant->has_generic_form()) &&
            (!accept || accept(candidate));
   };
-  if (nearest_) {
+  const auto of_nearest = [&](bool promising) -> std::optional<Guess> {
+    if (!nearest_) return std::nullopt;
     for (const cache::Measurement& each : ranking(*nearest_)) {
-      if (each.seconds > kPromisingRatio * nearest_->seconds) break;
+      if ((each.seconds <= kPromisingRatio * nearest_->seconds) != promising) continue;
       auto candidate = job_.find(each.variant, each.config, binding);
       if (candidate && takes(*candidate)) return Guess{*candidate, Origin::nearest};
     }
-  }
+    return std::nullopt;
+  };
+
+  if (auto guess = of_nearest(/*promising=*/true)) return guess;
   if (core::Candidate best = core::best_guess(job_.request, *job_.target); takes(best)) {
     return Guess{best, Origin::best_guess};
   }
-  if (quality == Quality::any) {
-    for (core::Candidate& candidate : all_candidates(job_)) {
-      if (takes(candidate)) return Guess{candidate, Origin::best_guess};
-    }
+  if (quality == Quality::promising) return std::nullopt;
+  if (auto guess = of_nearest(/*promising=*/false)) return guess;
+  for (core::Candidate& candidate : all_candidates(job_)) {
+    if (takes(candidate)) return Guess{candidate, Origin::best_guess};
   }
   return std::nullopt;
 }
 
-Guess Guesses::to_compile() const {
-  if (const auto generic = first(core::Binding::generic, Quality::promising)) return *generic;
+Guess Guesses::to_compile(Quality quality) const {
+  if (const auto generic = first(core::Binding::generic, quality)) return *generic;
   return *first(core::Binding::specialized, Quality::promising);
 }
 

@@ -33,8 +33,9 @@ class Guesses {
   /// The most promising candidate with that binding which `accept`, if given, takes.
   std::optional<Guess> first(core::Binding binding, Quality quality,
                              const Accept& accept = {}) const;
-  /// A promising generic candidate, since it will serve other shapes too; else a specialized one.
-  Guess to_compile() const;
+  /// A generic candidate, since it will serve other shapes too; else a specialized one.
+  Guess to_compile(Quality quality) const;
+  const std::optional<cache::Winner>& nearest() const { return nearest_; }
 
  private:
   const Job& job_;

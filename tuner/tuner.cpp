@@ -2,6 +2,8 @@
 
 #include <tilewright/error.hpp>
 
+#include <algorithm>
+
 #include "core/log.hpp"
 #include "tuner/capture.hpp"
 #include "tuner/generic_forms.hpp"
@@ -104,7 +106,9 @@ std::optional<Tuner::Choice> Tuner::tuned_choice(const Job& job, core::Device& d
     store_generic_forms(workshop_.archive, job, result.winner.record);
     return Choice{result.winner.candidate, Origin::tuned, result.executable};
   } catch (const OutOfMemory& error) {
-    core::warn_once(fmt::format("'{}' runs untuned: {}", job.request.line, error.what()));
+    core::warn_once(fmt::format(
+        "{} has too little free memory for tuning, so some problems run untuned", device.name()));
+    core::log_debug("{} cannot be tuned: {}", job.request.line, error.what());
   } catch (const CompileError& error) {
     core::log_debug("{} cannot be tuned: {}", job.request.line, error.what());
   }
@@ -146,21 +150,35 @@ Tuner::Choice Tuner::guessed_choice(const Job& job, core::Device& device) {
     return compile_guess(job, device, guesses, *guesses.first(Binding::specialized, Quality::any));
   }
 
-  // A slow kernel will do while the worker finds a better, or where compiles were done ahead.
-  const bool any_will_do =
-      settings_.tuning != TuningMode::off || workshop_.archive.is_in_stored_range(job);
+  // A slower kernel will do while the worker finds a better, where lengths vary, and where the
+  // compiles were done ahead.
+  const bool any_will_do = settings_.tuning != TuningMode::off ||
+                           has_varying_length(job, guesses) ||
+                           workshop_.archive.is_in_stored_range(job);
+  const Quality quality = any_will_do ? Quality::any : Quality::promising;
   std::shared_ptr<const core::Executable> executable;
   const auto is_compiled = [&](const core::Candidate& candidate) {
     executable = core::Executable::build_if_compiled(workshop_.jit, device, job.plan(candidate));
     return executable != nullptr;
   };
-  if (const auto guess = guesses.first(
-          Binding::generic, any_will_do ? Quality::any : Quality::promising, is_compiled)) {
+  if (const auto guess = guesses.first(Binding::generic, quality, is_compiled)) {
     core::log_debug("cache hit for {}: the binary of {}", job.request.line,
                     guess->candidate.text());
     return {guess->candidate, guess->origin, executable};
   }
-  return compile_guess(job, device, guesses, guesses.to_compile());
+  return compile_guess(job, device, guesses, guesses.to_compile(quality));
+}
+
+bool Tuner::has_varying_length(const Job& job, const Guesses& guesses) {
+  const FamilyMember member = FamilyMember::of(job.request.line);
+  if (guesses.nearest() && member.is_resized(FamilyMember::of(guesses.nearest()->line)))
+    return true;
+  const std::lock_guard lock(guessed_mutex_);
+  if (std::ranges::any_of(guessed_, std::bind_front(&FamilyMember::is_resized, &member)))
+    return true;
+  if (std::ssize(guessed_) >= settings_.loaded_problems) guessed_.pop_front();
+  guessed_.push_back(member);
+  return false;
 }
 
 Tuner::Choice Tuner::compile_guess(const Job& job, core::Device& device, const Guesses& guesses,

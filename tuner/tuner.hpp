@@ -38,6 +38,7 @@ class Tuner : public core::Selector {
   std::optional<Choice> tuned_choice(const Job& job, core::Device& device);
   Choice cached_choice(const Job& job, core::Device& device);
   Choice guessed_choice(const Job& job, core::Device& device);
+  bool has_varying_length(const Job& job, const Guesses& guesses);
   Choice compile_guess(const Job& job, core::Device& device, const Guesses& guesses, Guess guess);
   /// Compiles what the caches lack, and stores it.
   std::shared_ptr<const core::Executable> build(const Job& job, core::Device& device,
@@ -47,7 +48,9 @@ class Tuner : public core::Selector {
   Settings settings_;
   Workshop workshop_;
   std::atomic<int64_t> cache_hits_ = 0;
-  Background background_;  ///< last, since its thread uses the rest
+  std::mutex guessed_mutex_;
+  std::deque<FamilyMember> guessed_;  ///< the latest problems that `off` has not found tuned
+  Background background_;             ///< last, since its thread uses the rest
 };
 
 }  // namespace tilewright::tuner

@@ -62,6 +62,19 @@ TEST_P(ModesTest, OffTimesNothingAndLaterLengthsCompileNothing) {
   expect_no_work(later);
 }
 
+TEST_P(ModesTest, OffStopsCompilingForAnyOperatorWhoseLengthVaries) {
+  for (const char* call :
+       {"conv1d weight=f16[16,8,3]", "max_pool1d kernel_size=3", "cumsum dim=2"}) {
+    const Runtime runtime(settings(off));
+    for (int length = 101; length < 121; length += 2) {
+      const auto line =
+          ProblemLine::parse(call + (" input=f16[1,8," + std::to_string(length) + "]"));
+      preload(runtime, device(), {&line, 1});
+    }
+    EXPECT_LE(runtime.statistics().compiles, 3) << call;
+  }
+}
+
 TEST_P(ModesTest, CacheOnlyRefusesAMissAndSaysWhatToDo) {
   tune_lengths({101});
   const Runtime runtime(settings(cache_only));

@@ -89,14 +89,6 @@ TEST_P(SearchTest, ADroppedCandidateNeverRuns) {
   EXPECT_THAT(report.candidates.at(1), has_status(Status::failed, "it hung"));
 }
 
-TEST_P(SearchTest, ACandidateThatHasFaultedADeviceIsLeftOut) {
-  const Doubling kind({kFast, kSlow});
-  const Job job(kind.request(), core_device());
-  cache::Cache({.path = cache_path})
-      .store({.faults = {{job.request.line, job.scope, "doubling", kFast.text(), "faulted"}}});
-  EXPECT_EQ(chosen(job.request, TuningMode::first_call).candidate.config, kSlow);
-}
-
 TEST_P(SearchTest, ACancelledRunResumesWhereItStopped) {
   const Doubling kind({kFast});
   const core::Request requests[] = {kind.request(), kind.request({.count = 9}), kind.request()};

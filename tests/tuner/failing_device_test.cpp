@@ -1,0 +1,100 @@
+// A real device behind a table whose entries fail when a test says so.
+#include "tests/tuner/doubling.hpp"
+#include "tests/tuner/fixture.hpp"
+#include "tuner/conformance.hpp"
+#include "tuner/offline.hpp"
+
+namespace tilewright::tuner {
+namespace {
+
+using test::config_with;
+using test::Doubling;
+using test::Flaw;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+const TwPlugin* real_table = nullptr;
+std::atomic<TwStatus> launch_status = TW_OK;
+std::atomic<TwStatus> allocate_status = TW_OK;
+
+core::Device& open_failing_twin(const core::Device& real) {
+  TwPlugin table = real.plugin().table();
+  table.last_error = [] { return "as the test wanted"; };
+  table.launch = [](TwDevice* device, TwStream* stream, const TwLaunch* launch) {
+    return launch_status != TW_OK ? launch_status.load()
+                                  : real_table->launch(device, stream, launch);
+  };
+  table.allocate = [](TwDevice* device, uint64_t bytes, uint32_t flags, TwAddress* address) {
+    return allocate_status != TW_OK ? allocate_status.load()
+                                    : real_table->allocate(device, bytes, flags, address);
+  };
+  TwDeviceInfo info{.struct_size = sizeof(info)};
+  TwTarget target{.struct_size = sizeof(target)};
+  TwDevice* handle = nullptr;
+  real.plugin().check(table.describe_device(real.index(), &info, &target));
+  real.plugin().check(table.open_device(real.index(), &handle));
+
+  // Devices stay open for good, as the tuner's own kernels expect.
+  static auto& plugins = *new std::deque<core::Plugin>;
+  static auto& devices = *new std::deque<core::Device>;
+  return devices.emplace_back(plugins.emplace_back(&table), real.index(), handle, info, target);
+}
+
+class FailingDeviceTest : public test::TuningFixture {
+ protected:
+  core::Device& failing_device() {
+    static std::map<std::string, core::Device*> twins;
+    real_table = &core_device().plugin().table();
+    launch_status = allocate_status = TW_OK;
+    core::Device*& twin = twins[GetParam()];
+    if (twin == nullptr) twin = &open_failing_twin(core_device());
+    return *twin;
+  }
+  /// The launches of the first candidate end with `status`.
+  ProblemReport tuned(TwStatus status) {
+    Tuner tuner(settings());
+    const auto on_start = [&](size_t, const CandidateName& name) {
+      launch_status = name.config == first.text() ? status : TW_OK;
+    };
+    return tune(tuner, failing_device(), {&request, 1}, {.on_start = on_start}).at(0);
+  }
+
+  const core::Config first = config_with(Flaw::none, 1);
+  const core::Config second = config_with(Flaw::none, 2);
+  const Doubling kind{{first, second}};
+  const core::Request request = kind.request();
+};
+
+TEST_P(FailingDeviceTest, ACandidateThatDoesNotLaunchIsDropped) {
+  const ProblemReport report = tuned(TW_FAILED);
+  EXPECT_EQ(report.choice.config, second.text());
+  EXPECT_THAT(report.candidates.at(1).reason, HasSubstr("as the test wanted"));
+}
+
+TEST_P(FailingDeviceTest, ACandidateThatFaultsIsNamedAndNeverRunAgain) {
+  EXPECT_THAT([&] { tuned(TW_DEVICE_LOST); }, ThrowsMessage<DeviceLost>(HasSubstr(first.text())));
+  const ProblemReport report = tuned(TW_DEVICE_LOST);
+  EXPECT_EQ(report.choice.config, second.text());
+  EXPECT_THAT(report.candidates.at(1).reason, HasSubstr("faulted"));
+}
+
+TEST_P(FailingDeviceTest, CheckNamesACandidateThatFaults) {
+  const CheckOptions options{.on_start = [](CheckPosition position, const CandidateName&) {
+    launch_status = position.candidate == 2 ? TW_DEVICE_LOST : TW_OK;
+  }};
+  EXPECT_THAT([&] { check(failing_device(), {&request, 1}, options); },
+              ThrowsMessage<DeviceLost>(HasSubstr(second.text())));
+}
+
+TEST_P(FailingDeviceTest, WithNoMemoryForTuningACallRunsUntuned) {
+  Tuner tuner(settings());
+  core::Device& device = failing_device();
+  allocate_status = TW_OUT_OF_MEMORY;
+  EXPECT_EQ(tuner.choose({request, device}, device, true).origin, Origin::best_guess);
+  EXPECT_THAT(warnings, testing::ElementsAre(HasSubstr("run untuned")));
+}
+
+TILEWRIGHT_ON_EACH_BACKEND(FailingDeviceTest);
+
+}  // namespace
+}  // namespace tilewright::tuner
