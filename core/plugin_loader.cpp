@@ -21,7 +21,9 @@ namespace fs = std::filesystem;
 // Taken when the library loads: the path may be relative, and the application may change folder.
 const fs::path kLibraryFolder = [] {
   std::error_code ignored;
-  const fs::path library = boost::dll::this_line_location(ignored);
+  fs::path library = boost::dll::this_line_location(ignored);
+  // Linked into a program that was found on PATH, that is a bare name.
+  if (!library.has_parent_path()) library = boost::dll::program_location(ignored);
   return fs::weakly_canonical(library, ignored).parent_path();
 }();
 

@@ -38,8 +38,9 @@ struct Ring {
   }
 
   FN void init(i32 fillers, i32 emptiers) const {
-    if (thread_id() < BARRIERS)
-      barrier_init(barriers + 8 * thread_id(), thread_id() % 2 == 0 ? fillers : emptiers);
+    UNROLL for (i32 i = 0; i < BARRIERS; ++i)
+      barrier_init(barriers + 8 * i, i % 2 == 0 ? fillers : emptiers);
+    publish_barriers();
   }
 };
 
@@ -103,8 +104,8 @@ FN void multiply_step(f32 (&sums)[COLUMNS / 2], u32 weights, u32 pixels) {
 
 FN void multiply(const Tile& tile, InputRing& inputs, WeightRing& weights, i32 first_row,
                  i32 first_column, f32 (&sums)[COLUMNS / 2]) {
-  UNROLL for (f32& sum : sums)
-    sum = 0.0f;
+  UNROLL for (i32 i = 0; i < COLUMNS / 2; ++i)
+    sums[i] = 0.0f;
   pin(sums);
   StagesInUse in_use;
   for_each_load(tile, [&](const Load& load) {
@@ -137,10 +138,9 @@ EARLY_KERNEL {
   // Broadcast, so that the compiler knows that all lanes agree.
   const i32 warp = shuffle(u32(subgroup_id()), 0);
 
-  inputs.init(1, MULTIPLYING_WARPS);
-  weights.init(1, MULTIPLYING_WARPS);
-  results.init(MULTIPLYING_THREADS, STORING_THREADS);
-  publish_barriers();
+  if (warp == 0 && elect_one()) inputs.init(1, MULTIPLYING_WARPS);
+  if (warp == 1 && elect_one()) weights.init(1, MULTIPLYING_WARPS);
+  if (warp == 2 && elect_one()) results.init(MULTIPLYING_THREADS, STORING_THREADS);
   if (warp == MULTIPLYING_WARPS && elect_one()) {
     prefetch_tensor_map(argument_address(INPUT_MAP));
     prefetch_tensor_map(argument_address(WEIGHT_MAP));
@@ -156,8 +156,11 @@ EARLY_KERNEL {
       const f32 bias[2] = {bias_of_row(tile, row), bias_of_row(tile, row + 8)};
       f32 sums[COLUMNS / 2];
       multiply(tile, inputs, weights, first_row, first_column, sums);
-      PERSISTENT ? results.await_emptied() : leading_threads_barrier(MULTIPLYING_THREADS);
-      stage_sums(staging, sums, bias, row, first_column);
+      // Staging over the rings waits for every warp's products. That this wait is a loop matters
+      // too: in straight code, ptxas 13.0 moves reads of the sums above wgmma.wait_group.
+      if (!PERSISTENT) barrier_arrive(results.filled());
+      PERSISTENT ? results.await_emptied() : results.await_filled();
+      stage_sums(shared_address(staging), sums, bias, row, first_column);
       if (PERSISTENT) barrier_arrive(results.filled());
       results.advance();
     });

@@ -2,6 +2,17 @@
 
 FN u32 shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 
+FN void store_shared(u32 address, u16 value) {
+  asm volatile("st.shared.u16 [%0], %1;" ::"r"(address), "h"(value) : "memory");
+}
+FN void store_shared(u32 address, u32 value) {
+  asm volatile("st.shared.u32 [%0], %1;" ::"r"(address), "r"(value) : "memory");
+}
+FN void store_shared(u32 address, f32 first, f32 second) {
+  asm volatile("st.shared.v2.f32 [%0], {%1, %2};" ::"r"(address), "f"(first), "f"(second)
+               : "memory");
+}
+
 // Barriers in shared memory
 
 FN void barrier_init(u32 barrier, i32 arrivals) {
@@ -41,9 +52,10 @@ FN void barrier_wait(u32 barrier, u32 parity) {
                : "memory");
 }
 
-// A barrier among the first `threads` threads of the workgroup.
-FN void leading_threads_barrier(i32 threads) {
-  asm volatile("bar.sync 1, %0;" ::"r"(threads) : "memory");
+// The same number, but what is derived from it stays inside the loop that this stands in.
+FN u32 opaque(u32 value) {
+  asm volatile("" : "+r"(value));
+  return value;
 }
 
 // True in one lane. Unlike a test of the lane's number, it tells the compiler so.
@@ -114,8 +126,8 @@ FN void await_products() {
 // Keeps the compiler from moving a use of the sums across an asynchronous product.
 template <int Count>
 FN void pin(f32 (&sums)[Count]) {
-  UNROLL for (f32& sum : sums)
-    asm volatile("" : "+f"(sum)::"memory");
+  UNROLL for (i32 i = 0; i < Count; ++i)
+    asm volatile("" : "+f"(sums[i])::"memory");
 }
 
 // An asm statement cannot have a variable number of operands, so the plan spells these out.

@@ -22,59 +22,56 @@ FN f32 bias_of_row(const Tile& tile, i32 row) {
   return cluster_rank() == 0 ? bias_of(tile.group * OUTPUT_CHANNELS + channel) : 0.0f;
 }
 
-FN char* staged_element(char* staging, u32 row, i32 pixel) {
-  if (!PLANAR_OUTPUT) return staging + pixel * STAGING_PITCH + row * STAGED_BYTES;
-  return staging + row / FOLD * STAGING_PITCH + (pixel * FOLD + row % FOLD) * STAGED_BYTES;
+FN u32 staged_element(u32 staging, u32 row, u32 pixel) {
+  if (!PLANAR_OUTPUT) return staging + row * STAGED_BYTES + pixel * STAGING_PITCH;
+  return staging + row / FOLD * STAGING_PITCH + row % FOLD * STAGED_BYTES +
+         pixel * (FOLD * STAGED_BYTES);
 }
 
-FN void stage_one(char* place, f32 value) {
-  if (STAGED_DTYPE == DTYPE_F32) {
-    *reinterpret_cast<f32*>(place) = value;
-  } else {
-    *reinterpret_cast<u16*>(place) = pack_halves(DTYPE, value, 0.0f);
-  }
+FN void stage_one(u32 place, f32 value) {
+  if (STAGED_DTYPE == DTYPE_F32) return store_shared(place, f32_bits(value));
+  store_shared(place, u16(pack_halves(DTYPE, value, 0.0f)));
 }
 
-FN void stage_pair(char* place, f32 first, f32 second) {
-  if (STAGED_DTYPE == DTYPE_F32) {
-    *reinterpret_cast<float2*>(place) = {first, second};
-  } else {
-    *reinterpret_cast<u32*>(place) = pack_halves(DTYPE, first, second);
-  }
+FN void stage_pair(u32 place, f32 first, f32 second) {
+  if (STAGED_DTYPE == DTYPE_F32) return store_shared(place, first, second);
+  store_shared(place, pack_halves(DTYPE, first, second));
 }
 
 // A lane has rows `row` and `row + 8`, and two neighbouring columns of every eight. The staging
 // has a spare pixel, where columns that are no pixel go.
-FN void stage_sums(char* staging, const f32 (&sums)[COLUMNS / 2], const f32 (&bias)[2], i32 row,
+FN void stage_sums(u32 staging, const f32 (&sums)[COLUMNS / 2], const f32 (&bias)[2], i32 row,
                    i32 first_column) {
-  CONST bool PAIRS_STAY_TOGETHER = BOX(WIDTH) % 2 == 0 && LOADED(WIDTH) % 2 == 0;
+  CONST bool TRANSPOSES = !PLANAR_OUTPUT && STAGED_BYTES == 2;
+  CONST bool PAIRS_STAY_TOGETHER =
+      PLANAR_OUTPUT && FOLD == 1 && BOX(WIDTH) % 2 == 0 && LOADED(WIDTH) % 2 == 0;
+  // Worked out ahead for all tiles, the addresses would not fit the registers.
+  ColumnCursor cursor(opaque(first_column + (TRANSPOSES ? lane_id() % 8 : 2 * (lane_id() % 4))));
+  ColumnCursor next(cursor.column + 1);
   UNROLL for (i32 block = 0; block < COLUMNS / 8; ++block) {
     f32 values[2][2];
     UNROLL for (i32 i = 0; i < 4; ++i) {
       const f32 sum = HAS_BIAS ? sums[4 * block + i] + bias[i / 2] : sums[4 * block + i];
       values[i / 2][i % 2] = STAGE_SUMS ? sum : activate(sum);
     }
-    const i32 column = first_column + 8 * block;
-    if (!PLANAR_OUTPUT && STAGED_BYTES == 2) {
-      const i32 pixel = pixel_of_column(column + lane_id() % 8);
-      store_transposed(
-          shared_address(staged_element(staging, row / 16 * 16 + (lane_id() & 8), pixel)),
-          pack_halves(DTYPE, values[0][0], values[0][1]),
-          pack_halves(DTYPE, values[1][0], values[1][1]));
-      continue;
+    if (TRANSPOSES) {
+      const u32 pixel = cursor.is_pixel() ? cursor.pixel() : TILE_PIXELS;
+      store_transposed(staged_element(staging, row / 16 * 16 + (lane_id() & 8), pixel),
+                       pack_halves(DTYPE, values[0][0], values[0][1]),
+                       pack_halves(DTYPE, values[1][0], values[1][1]));
     }
-    const i32 pixel = pixel_of_column(column + 2 * (lane_id() % 4));
-    const i32 next = pixel_of_column(column + 2 * (lane_id() % 4) + 1);
-    UNROLL for (i32 half = 0; half < 2; ++half) {
-      char* place = staged_element(staging, row + 8 * half, pixel);
-      if (PLANAR_OUTPUT && FOLD == 1 && PAIRS_STAY_TOGETHER) {
-        if (pixel < TILE_PIXELS) stage_pair(place, values[half][0], values[half][1]);
+    UNROLL for (i32 half = 0; half < 2 && !TRANSPOSES; ++half) {
+      const u32 place = staged_element(staging, row + 8 * half, cursor.pixel());
+      if (PAIRS_STAY_TOGETHER) {
+        if (cursor.is_pixel()) stage_pair(place, values[half][0], values[half][1]);
       } else {
-        if (pixel < TILE_PIXELS) stage_one(place, values[half][0]);
-        if (next < TILE_PIXELS)
-          stage_one(staged_element(staging, row + 8 * half, next), values[half][1]);
+        if (cursor.is_pixel()) stage_one(place, values[half][0]);
+        if (next.is_pixel())
+          stage_one(staged_element(staging, row + 8 * half, next.pixel()), values[half][1]);
       }
     }
+    cursor.advance();
+    next.advance();
   }
 }
 
@@ -85,11 +82,14 @@ struct Destination {
 
   // Of the element at `place` in a line of the staging.
   FN Destination(const Tile& tile, i32 line, u32 place) {
-    const u32 row = tile.first_row + (PLANAR_OUTPUT ? line * FOLD : place);
+    const u32 row = tile.first_row + place;
     u32 pixel = PLANAR_OUTPUT ? place : line;
     const i32 fold = PLANAR_OUTPUT ? take(pixel, FOLD) : FOLD == 1 ? 0 : row / OUTPUT_CHANNELS;
-    channel = tile.group * OUTPUT_CHANNELS + channel_of_row(row);
-    exists = row < OUTPUT_CHANNELS * FOLD;
+    const i32 in_group =
+        PLANAR_OUTPUT ? channel_of_row(tile.first_row) + line : channel_of_row(row);
+    channel = tile.group * OUTPUT_CHANNELS + in_group;
+    exists = OUTPUT_CHANNELS * FOLD % TILE_ROWS == 0 ||
+             (PLANAR_OUTPUT ? in_group < OUTPUT_CHANNELS : row < OUTPUT_CHANNELS * FOLD);
     UNROLL for (i32 axis = WIDTH; axis >= IMAGE; --axis) {
       const i32 at = tile.origin[axis] + take(pixel, BOX(axis));
       position[axis] = axis == WIDTH ? at * FOLD + fold : at * PHASES(axis) + tile.phase[axis];
@@ -135,27 +135,37 @@ FN u32x4 finish_sums(const char* place, const Destination& to) {
   return pack;
 }
 
-// `THREADS` threads of each workgroup of the cluster share the tile. A batch is read before any of
-// it is stored, so that its latencies overlap.
+// `THREADS` threads of each workgroup of the cluster share the tile. A thread keeps its place in
+// the line, so that most of an address is worked out once, and it reads a batch of lines before it
+// stores any, so that their latencies overlap.
 template <int THREADS>
-FN void store_tile(const char* staging, const Tile& tile, i32 thread) {
-  CONST u32 VECTORS = STAGED_LINES * LINE_VECTORS;
-  CONST u32 STEP = THREADS * CLUSTER_SIZE;
-  CONST i32 BATCH = MIN_OF(CEIL_DIV(VECTORS, STEP), CLUSTER_SIZE > 4 ? 2 : 4);
-  NO_UNROLL for (u32 first = cluster_rank() * THREADS + thread; first < VECTORS;
-                     first += BATCH * STEP) {
-    u32x4 packs[BATCH];
-    idx offsets[BATCH];
-    UNROLL for (i32 i = 0; i < BATCH; ++i) {
-      u32 line = min(first + i * STEP, VECTORS - 1);
-      const i32 place = take(line, LINE_VECTORS) * VECTOR;
-      const Destination to(tile, line, place);
-      const char* staged = staging + line * STAGING_PITCH + place * STAGED_BYTES;
-      packs[i] = STAGE_SUMS ? finish_sums(staged, to) : read_staged(staged);
-      offsets[i] = to.exists && first + i * STEP < VECTORS ? OFFSET_AT(OUTPUT_STRIDE, to) : -1;
-    }
-    UNROLL for (i32 i = 0; i < BATCH; ++i) {
-      if (offsets[i] >= 0) store_pack(DTYPE, OUTPUT, offsets[i], VECTOR, packs[i]);
+FN void store_tile(const char* staging, const Tile& tile, u32 thread) {
+  CONST i32 PLACES = CEIL_DIV(LINE_VECTORS, CEIL_DIV(LINE_VECTORS, THREADS));
+  CONST i32 OWN_LINES = THREADS / PLACES;
+  CONST i32 STEP = OWN_LINES * CLUSTER_SIZE;
+  CONST i32 BATCH = MIN_OF(CEIL_DIV(STAGED_LINES, STEP), CLUSTER_SIZE > 4   ? 2
+                                                         : CLUSTER_SIZE > 1 ? 4
+                                                                            : 8);
+  CONST bool IS_RAGGED = STAGED_LINES % (BATCH * STEP) != 0;
+  if (thread >= OWN_LINES * PLACES) return;
+  const i32 first_line = cluster_rank() * OWN_LINES + thread / PLACES;
+  NO_UNROLL for (i32 place = thread % PLACES * VECTOR; place < LINE_VECTORS * VECTOR;
+                     place += PLACES * VECTOR) {
+    NO_UNROLL for (i32 first = first_line; first < STAGED_LINES; first += BATCH * STEP) {
+      u32x4 packs[BATCH];
+      UNROLL for (i32 i = 0; i < BATCH; ++i) {
+        const i32 line = IS_RAGGED ? min(first + i * STEP, STAGED_LINES - 1) : first + i * STEP;
+        const char* staged = staging + line * STAGING_PITCH + place * STAGED_BYTES;
+        packs[i] =
+            STAGE_SUMS ? finish_sums(staged, Destination(tile, line, place)) : read_staged(staged);
+      }
+      UNROLL for (i32 i = 0; i < BATCH; ++i) {
+        const i32 line = first + i * STEP;
+        const Destination to(tile, line, place);
+        if (to.exists && (!IS_RAGGED || line < STAGED_LINES)) {
+          store_pack(DTYPE, OUTPUT, OFFSET_AT(OUTPUT_STRIDE, to), VECTOR, packs[i]);
+        }
+      }
     }
   }
 }

@@ -15,14 +15,12 @@ constexpr double kSharedLoadBytesPerCycle = 28;  // and when all of them do
 constexpr double kStoreBytesPerCycle = 20;
 constexpr double kLeastStepCycles = 110;
 constexpr double kLoadLatency = 1400;
-constexpr double kClusterCycles = 1200;
+constexpr double kClusterCycles = 900;
 
 // The part of the device that clusters of this size fill, since none spans two of its GPCs.
 int64_t usable_units(const Target& target, int split) {
-  constexpr int kGpcUnits = 16;
   if (split <= 2) return target.compute_units;
-  return std::max(target.compute_units / kGpcUnits, 1) * (kGpcUnits / split) * split -
-         (split > 4 ? split : 0);
+  return std::max(target.compute_units * (split <= 4 ? 91 : 85) / 100 / split, 1) * split;
 }
 
 // The share of the loads that do not lie wholly in the padding, for a middling tile.
@@ -51,7 +49,7 @@ double estimate_cycles(const Geometry& geometry, const Target& target, const Sha
   const double instruction = std::max(real(layout.columns) / 2, real(64 + layout.columns) / 4);
   const int warpgroups = shape.row_warpgroups * shape.column_warpgroups;
   const double step = std::max(instruction * warpgroups * shape.line_bytes / 32, kLeastStepCycles);
-  const double multiplying = steps * (step + (warpgroups == 1 ? 40 : 10));
+  const double multiplying = steps * (step + (warpgroups == 1 ? 20 : 10));
 
   const double input_bytes = real(product(layout.loaded) * shape.line_bytes);
   const double busy = std::min(1.0, real(layout.workgroups) / target.compute_units);
@@ -70,7 +68,9 @@ double estimate_cycles(const Geometry& geometry, const Target& target, const Sha
       outputs / shape.split *
       std::max(geometry.element_bytes / kStoreBytesPerCycle * (scattered ? 1 + 24 / run_bytes : 1),
                0.4 / real(layout.vector));
-  const double staging = 200 + outputs / 64;
+  // With a halo along the width, every column has to be told from the gaps between rows.
+  const bool has_gaps = shape.halo == Halo::both && shape.box[kHeight] > 1;
+  const double staging = 200 + outputs / (has_gaps || geometry.fold > 1 ? 24 : 48);
   const double summing = shape.split > 1 ? kClusterCycles + outputs * 4 / 24 : 0;
 
   const double first_load = (input_bytes + real(layout.weight_stage_bytes)) / rate;

@@ -103,15 +103,34 @@ FN void for_each_tap(const Load& load, Visit visit) {
   }
 }
 
-// A product's columns run through the loaded box, halo and all. This is a column's number among the
-// tile's pixels, or TILE_PIXELS for a column that is none of them.
-FN i32 pixel_of_column(u32 column) {
-  CONST bool HAS_GAPS = LOADED(WIDTH) != BOX(WIDTH) && TILE_PIXELS != BOX(WIDTH) ||
-                        LOADED(HEIGHT) != BOX(HEIGHT) && BOX(IMAGE) * BOX(DEPTH) > 1;
-  if (!HAS_GAPS)
-    return COLUMNS * COLUMN_WARPGROUPS == TILE_PIXELS ? column : min(column, u32(TILE_PIXELS));
-  const i32 x = take(column, LOADED(WIDTH));
-  const i32 y = take(column, LOADED(HEIGHT));
-  const i32 pixel = (column * BOX(HEIGHT) + y) * BOX(WIDTH) + x;
-  return x < BOX(WIDTH) && y < BOX(HEIGHT) ? min(pixel, TILE_PIXELS) : TILE_PIXELS;
-}
+// A product's columns run through the loaded box, halo and all. This walks them in steps of eight,
+// and tells which of the tile's pixels each is.
+struct ColumnCursor {
+  static CONST bool HAS_ROW_GAPS = LOADED(WIDTH) != BOX(WIDTH) && TILE_PIXELS != BOX(WIDTH);
+  static CONST bool HAS_PLANE_GAPS = LOADED(HEIGHT) != BOX(HEIGHT) && BOX(IMAGE) * BOX(DEPTH) > 1;
+
+  u32 column, x, row;
+
+  FN explicit ColumnCursor(u32 first)
+      : column(first), x(first % LOADED(WIDTH)), row(first / LOADED(WIDTH)) {}
+
+  FN void advance() {
+    column += 8;
+    x += 8 % LOADED(WIDTH);
+    row += 8 / LOADED(WIDTH) + (x >= LOADED(WIDTH) ? 1 : 0);
+    x = min(x, x - LOADED(WIDTH));
+  }
+
+  FN u32 pixel() const {
+    const u32 halo_rows =
+        HAS_PLANE_GAPS ? row / LOADED(HEIGHT) * (LOADED(HEIGHT) - BOX(HEIGHT)) : 0;
+    return column - (HAS_ROW_GAPS ? row * (LOADED(WIDTH) - BOX(WIDTH)) : 0) -
+           halo_rows * BOX(WIDTH);
+  }
+
+  FN bool is_pixel() const {
+    if (HAS_ROW_GAPS && x >= BOX(WIDTH)) return false;
+    if (HAS_PLANE_GAPS && row % LOADED(HEIGHT) >= BOX(HEIGHT)) return false;
+    return COLUMNS * COLUMN_WARPGROUPS == TILE_PIXELS || pixel() < TILE_PIXELS;
+  }
+};
