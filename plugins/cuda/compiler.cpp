@@ -1,11 +1,10 @@
-// NVRTC. It needs neither a driver nor a device.
-#include <nvrtc.h>
-
+// The plugin's entries for compiling.
 #include <cstdlib>
 #include <fstream>
-#include <memory>
+#include <mutex>
 
 #include "plugins/cuda/backend.hpp"
+#include "plugins/cuda/helpers.hpp"
 
 namespace tilewright::cuda {
 namespace {
@@ -30,61 +29,20 @@ std::vector<std::string> nvrtc_paths() {
   return paths;
 }
 
-struct Nvrtc {
-  SharedLibrary library{"NVRTC", nvrtc_paths()};
-  VENDOR_FUNCTION(nvrtcVersion);
-  VENDOR_FUNCTION(nvrtcGetErrorString);
-  VENDOR_FUNCTION(nvrtcCreateProgram);
-  VENDOR_FUNCTION(nvrtcDestroyProgram);
-  VENDOR_FUNCTION(nvrtcCompileProgram);
-  VENDOR_FUNCTION(nvrtcGetProgramLogSize);
-  VENDOR_FUNCTION(nvrtcGetProgramLog);
-  VENDOR_FUNCTION(nvrtcGetCUBINSize);
-  VENDOR_FUNCTION(nvrtcGetCUBIN);
-};
-
 const Nvrtc& nvrtc() {
-  static const Nvrtc& api = *new Nvrtc;
+  static const Nvrtc& api = *new Nvrtc(nvrtc_paths());
   return api;
 }
 
-void check_nvrtc(nvrtcResult result) {
-  if (result != NVRTC_SUCCESS)
-    throw plugin::Failure(TW_FAILED, nvrtc().nvrtcGetErrorString(result));
+// What a helper fails at is done here after all, which also gives the compiler's messages.
+std::string compile_without_queueing(const TwSource& source, const std::string& text) {
+  static auto& compiling_here = *new std::mutex;
+  const std::unique_lock here(compiling_here, std::try_to_lock);
+  if (!here) {
+    if (auto cubin = compile_in_helper(nvrtc(), source.target, source.name, text)) return *cubin;
+  }
+  return nvrtc().compile(source.target, source.name, text);
 }
-
-class Program {
- public:
-  Program(const std::string& text, const char* name) {
-    check_nvrtc(nvrtc().nvrtcCreateProgram(&handle_, text.c_str(), name, 0, nullptr, nullptr));
-  }
-  ~Program() { nvrtc().nvrtcDestroyProgram(&handle_); }
-  Program(const Program&) = delete;
-  Program& operator=(const Program&) = delete;
-
-  bool compile(std::string_view target) {
-    const std::string architecture = fmt::format("--gpu-architecture={}", target);
-    // 177 and 550 are about unused names, of which a specialised kernel has many.
-    const char* options[] = {architecture.c_str(), "--std=c++20", "--diag-suppress=177,550"};
-    return nvrtc().nvrtcCompileProgram(handle_, std::size(options), options) == NVRTC_SUCCESS;
-  }
-  std::string log() const {
-    return read(nvrtc().nvrtcGetProgramLogSize, nvrtc().nvrtcGetProgramLog);
-  }
-  std::string cubin() const { return read(nvrtc().nvrtcGetCUBINSize, nvrtc().nvrtcGetCUBIN); }
-
- private:
-  std::string read(nvrtcResult (*get_size)(nvrtcProgram, size_t*),
-                   nvrtcResult (*get)(nvrtcProgram, char*)) const {
-    size_t size = 0;
-    check_nvrtc(get_size(handle_, &size));
-    std::string bytes(size, '\0');
-    check_nvrtc(get(handle_, bytes.data()));
-    return bytes;
-  }
-
-  nvrtcProgram handle_ = nullptr;
-};
 
 void dump_if_asked(const char* name, const std::string& text, const char* extension,
                    const std::string& contents) {
@@ -97,9 +55,7 @@ void dump_if_asked(const char* name, const std::string& text, const char* extens
 
 void compiler_version(const char** version) {
   static const std::string& text = *[] {
-    int major = 0;
-    int minor = 0;
-    check_nvrtc(nvrtc().nvrtcVersion(&major, &minor));
+    const auto [major, minor] = nvrtc().version();
     return new std::string(fmt::format("NVRTC {}.{}", major, minor));
   }();
   *version = text.c_str();
@@ -109,9 +65,7 @@ void compile(const TwSource* source, TwBytesCallback receive, void* context) {
   const std::string text = fmt::format("{}\n#line 1 \"prelude.cu\"\n{}\n{}", source->definitions,
                                        kPrelude[0].text, source->text);
   dump_if_asked(source->name, text, "cu", text);
-  Program program(text, source->name);
-  if (!program.compile(source->target)) throw plugin::Failure(TW_COMPILE_FAILED, program.log());
-  const std::string cubin = program.cubin();
+  const std::string cubin = compile_without_queueing(*source, text);
   dump_if_asked(source->name, text, "cubin", cubin);
   receive(context, cubin.data(), cubin.size());
 }
