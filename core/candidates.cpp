@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "core/hash.hpp"
+
 namespace tilewright::core {
 namespace {
 
@@ -13,6 +15,14 @@ int64_t scratch_limit(const Request& request) {
   constexpr int64_t kLeastDefault = int64_t{64} << 20;
   return request.scratch_limit.value_or(
       std::max(2 * request.problem->bytes_moved(), kLeastDefault));
+}
+
+std::vector<const Variant*> variants_for(const Request& request, const Target& target) {
+  std::vector<const Variant*> variants = request.problem->kind().variants;
+  for (const AddedVariant& added : request.added_variants) {
+    if (added.backend == target.backend) variants.push_back(added.variant.get());
+  }
+  return variants;
 }
 
 // Why the request cannot have this candidate; nothing if it can.
@@ -34,7 +44,7 @@ std::optional<std::string> objection(const Request& request, const Target& targe
 // In order of preference, with no configurations yet: those cost a plan each.
 std::vector<Offer> fits(const Request& request, const Target& target) {
   std::vector<Offer> result;
-  for (const Variant* variant : request.problem->kind().variants) {
+  for (const Variant* variant : variants_for(request, target)) {
     result.push_back({variant, variant->fit(*request.problem, target), {}});
   }
   std::ranges::stable_sort(result, std::greater{},
@@ -59,6 +69,14 @@ void add_configs(Offer& offer, const Request& request, const Target& target, Bin
 }
 
 }  // namespace
+
+std::string fingerprint_of(const Request& request, std::string_view backend) {
+  std::string fingerprint = request.problem->kind().fingerprint;
+  for (const AddedVariant& added : request.added_variants) {
+    if (added.backend == backend) fingerprint = digest({fingerprint, added.fingerprint});
+  }
+  return fingerprint;
+}
 
 Plan Candidate::plan(const Problem& problem, const Target& target) const {
   Plan result = variant->plan(problem, target, config, binding);
@@ -100,8 +118,9 @@ std::optional<Candidate> find_candidate(const Request& request, const Target& ta
                                         std::string_view name, const Config& config,
                                         Binding binding) {
   const Problem& problem = *request.problem;
-  const auto variant = std::ranges::find(problem.kind().variants, name, &Variant::name);
-  if (variant == problem.kind().variants.end()) return std::nullopt;
+  const std::vector<const Variant*> variants = variants_for(request, target);
+  const auto variant = std::ranges::find(variants, name, &Variant::name);
+  if (variant == variants.end()) return std::nullopt;
   if ((*variant)->fit(problem, target).level == Fit::Level::refused) return std::nullopt;
   const std::vector<Config> configs = (*variant)->configs(problem, target);
   Candidate candidate{*variant, config, binding};

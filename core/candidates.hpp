@@ -10,17 +10,28 @@
 
 namespace tilewright::core {
 
+/// A plugin's variant, bound to one request.
+struct AddedVariant {
+  std::string backend;
+  std::string fingerprint;
+  std::shared_ptr<const Variant> variant;
+};
+
 struct Request {
   std::string line;  ///< canonical; it names the problem in logs and caches
   std::shared_ptr<const Problem> problem;
   /// By default twice the tensors' bytes or 64 MiB, whichever is more.
   std::optional<int64_t> scratch_limit;
-  bool builtin_only = false;
+  /// They compete with the kind's own, and live as long as a copy of the request does.
+  std::vector<AddedVariant> added_variants;
   /// The plan's packing is done once for each weight tensor, and so is not timed.
   bool constant_weight = false;
   /// Whether `line` alone is enough to make the request again.
   bool replayable = true;
 };
+
+/// Changes whenever one of the variants that may serve the request on that backend does.
+std::string fingerprint_of(const Request& request, std::string_view backend);
 
 struct Candidate {
   const Variant* variant = nullptr;

@@ -17,6 +17,9 @@
 namespace tilewright::core {
 namespace {
 
+// No source starts with a zero byte.
+constexpr char kPrecompiledMark = '\0';
+
 std::shared_ptr<const Module> load(Device& device, const Launch& launch, Binary binary) {
   Kernel kernel =
       device.load({.struct_size = sizeof(TwBinary),
@@ -32,12 +35,21 @@ std::shared_ptr<const Module> load(Device& device, const Launch& launch, Binary 
 
 }  // namespace
 
+KernelText precompiled_kernel(std::string name, std::string_view binary) {
+  const std::string text = kPrecompiledMark + std::string(binary);
+  return {std::move(name), text, digest({text})};
+}
+
 std::string binary_key(const Plugin& plugin, const Target& target, const Launch& launch) {
   return digest({plugin.name(), target.name, plugin.prelude_digest(), launch.definitions(target),
                  launch.text().digest});
 }
 
 Binary compile(const Plugin& plugin, const Target& target, const Launch& launch) {
+  if (const std::string& text = launch.text().text; text.starts_with(kPrecompiledMark)) {
+    return {binary_key(plugin, target, launch), text.substr(1),
+            plugin.compiler_version().value_or("")};
+  }
   const auto start = std::chrono::steady_clock::now();
   const std::string definitions = launch.definitions(target);
   std::string bytes = plugin.compile({.struct_size = sizeof(TwSource),

@@ -23,6 +23,8 @@ class BinaryStore {
   virtual std::optional<Binary> find_binary(const std::string& key) = 0;
 };
 
+/// Stands for a binary that was compiled elsewhere, which `compile` hands back as it is.
+KernelText precompiled_kernel(std::string name, std::string_view binary);
 /// A digest of the source, the prelude and the target.
 std::string binary_key(const Plugin& plugin, const Target& target, const Launch& launch);
 /// Needs no device. Throws CompileError.

@@ -13,6 +13,8 @@
 #include <set>
 #include <sstream>
 
+#include "core/plugin_variant.hpp"
+
 namespace tilewright::core {
 namespace {
 
@@ -37,14 +39,24 @@ std::set<fs::path> shared_libraries_in(const fs::path& folder) {
   return paths;
 }
 
-std::shared_ptr<const Plugin> load_plugin(const fs::path& path) {
+PluginFile load_plugin(const fs::path& path) {
   // Vendor libraries leave threads and exit handlers behind, so a plugin is never unloaded.
   const auto mode = static_cast<boost::dll::load_mode::type>(RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
   const boost::dll::shared_library library(path, mode);
-  if (!library.has(TW_PLUGIN_SYMBOL)) {
+  if (!library.has(TW_PLUGIN_SYMBOL) && !library.has(TW_VARIANTS_SYMBOL)) {
     throw Error("it is not a plugin: it does not export " TW_PLUGIN_SYMBOL);
   }
-  return std::make_shared<Plugin>(library.get<const TwPlugin*()>(TW_PLUGIN_SYMBOL)());
+  PluginFile file{.path = path};
+  if (library.has(TW_PLUGIN_SYMBOL)) {
+    file.plugin = std::make_shared<Plugin>(library.get<const TwPlugin*()>(TW_PLUGIN_SYMBOL)());
+  }
+  if (library.has(TW_VARIANTS_SYMBOL)) {
+    const TwVariant* const* list = library.get<const TwVariant* const*()>(TW_VARIANTS_SYMBOL)();
+    if (list == nullptr) throw Error("its start-up failed");
+    for (; *list != nullptr; ++list)
+      file.variants.push_back(std::make_shared<PluginVariant>(**list));
+  }
+  return file;
 }
 
 }  // namespace
@@ -70,14 +82,15 @@ std::vector<PluginFile> load_plugins(const std::vector<std::string>& folders) {
       const fs::path canonical = fs::canonical(path, error);
       if (!error && !seen.insert(canonical).second) continue;
       try {
-        auto plugin = load_plugin(path);
+        PluginFile loaded = load_plugin(path);
+        const auto& plugin = loaded.plugin;
         const auto earlier = std::ranges::find_if(files, [&](const PluginFile& file) {
-          return file.plugin && file.plugin->name() == plugin->name();
+          return plugin && file.plugin && file.plugin->name() == plugin->name();
         });
         if (earlier != files.end()) {
           throw Error(fmt::format("{} is already the {} plugin", earlier->path, plugin->name()));
         }
-        files.push_back({path, std::move(plugin), {}});
+        files.push_back(std::move(loaded));
       } catch (const std::exception& failure) {
         files.push_back({path, nullptr, failure.what()});
       }

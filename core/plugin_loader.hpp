@@ -8,10 +8,13 @@
 
 namespace tilewright::core {
 
+class PluginVariant;
+
 struct PluginFile {
   std::string path;
-  std::shared_ptr<const Plugin> plugin;  ///< null if it did not load
+  std::shared_ptr<const Plugin> plugin;  ///< null if it did not load, or has only variants
   std::string problem;
+  std::vector<std::shared_ptr<const PluginVariant>> variants;
 };
 
 /// The folders of TILEWRIGHT_PLUGIN_PATH, then `tilewright-plugins` beside the library.

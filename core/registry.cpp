@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "core/log.hpp"
+#include "core/plugin_variant.hpp"
 
 namespace tilewright::core {
 namespace {
@@ -214,6 +215,9 @@ std::vector<PluginDescription> list_plugins() {
   for (const core::PluginFile& file : core::plugin_files()) {
     PluginDescription& plugin =
         plugins.emplace_back(PluginDescription{.path = file.path, .problem = file.problem});
+    if (!file.variants.empty()) {
+      plugin.name = fmt::format("variants for {}", file.variants.front()->backend());
+    }
     if (!file.plugin) continue;
     plugin.name = file.plugin->name();
     try {

@@ -1,5 +1,7 @@
 #include "ops/request.hpp"
 
+#include "core/plugin_variant.hpp"
+#include "core/registry.hpp"
 #include "ops/bound_operator.hpp"
 #include "ops/refusal.hpp"
 
@@ -34,14 +36,36 @@ std::shared_ptr<const core::Problem> problem_of(const ProblemLine& line) {
   return bound.rule().lower(std::span(specs).first(bound.input_count()), outputs);
 }
 
+std::shared_ptr<const core::CallerProblem> as_called(const ProblemLine& line) {
+  auto problem = std::make_shared<core::CallerProblem>();
+  problem->call = line.internal().canonical.text();
+  for (const auto* tensors : {&line.inputs(), &line.outputs()}) {
+    for (const NamedSpec& tensor : *tensors)
+      problem->tensors.emplace_back(tensor.name, tensor.spec);
+  }
+  return problem;
+}
+
+std::vector<core::AddedVariant> added_variants(const ProblemLine& line, const core::Kind& kind) {
+  std::vector<core::AddedVariant> added;
+  if (line.internal().canonical.is_builtin_only()) return added;
+  for (const core::PluginFile& file : core::plugin_files()) {
+    for (const auto& variant : file.variants) {
+      if (variant->kind() == kind.name) added.push_back(variant->bind(as_called(line)));
+    }
+  }
+  return added;
+}
+
 }  // namespace
 
 core::Request make_request(const ProblemLine& line) {
   const BoundOperator& bound = line.internal().canonical;
+  const auto problem = problem_of(line);
   return {.line = line.text(),
-          .problem = problem_of(line),
+          .problem = problem,
           .scratch_limit = bound.arguments().find<int64_t>("scratch_limit"),
-          .builtin_only = bound.is_builtin_only(),
+          .added_variants = added_variants(line, problem->kind()),
           .constant_weight = bound.arguments().find<bool>("constant_weight").value_or(false)};
 }
 

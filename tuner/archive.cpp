@@ -50,7 +50,8 @@ Job::Job(core::Request request, const core::Plugin& plugin, const core::Target& 
       plugin(&plugin),
       target(&target),
       scope{plugin.name(), target.name,
-            core::digest({this->request.problem->kind().fingerprint, plugin.prelude_digest()})} {}
+            core::digest(
+                {core::fingerprint_of(this->request, plugin.name()), plugin.prelude_digest()})} {}
 
 std::optional<core::Candidate> Job::find(const std::string& variant, const std::string& config,
                                          core::Binding binding) const {

@@ -60,7 +60,7 @@ class Cli:
     def faulty(self, how, kernel="softmax"):
         """The variables for `--device faulty`, on which one launch goes wrong."""
         return {
-            "TILEWRIGHT_PLUGIN_PATH": str(BUILD / "tests" / "cli" / "plugins"),
+            "TILEWRIGHT_PLUGIN_PATH": str(BUILD / "tests" / "cli" / "faulty_plugin"),
             "FAULTY_PLUGIN": str(BUILD / "lib" / "tilewright-plugins" / "vulkan.so"),
             "FAULTY_MARK": str(self.folder / "fault"),
             "FAULTY_KERNEL": kernel,

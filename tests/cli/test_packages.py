@@ -95,7 +95,9 @@ def test_a_backend_built_against_the_package_passes_the_check(cli, package):
         program=package / "bin" / "tilewright",
         env={"TILEWRIGHT_PLUGIN_PATH": str(plugin)},
     )
-    assert "implicit_gemm_matrix" in {entry["variant"] for entry in result["variants"]}
+    assert {"implicit_gemm_matrix", "row_in_thread"} < {
+        row["variant"] for row in result["variants"]
+    }
 
 
 @builds_anew
