@@ -103,21 +103,18 @@ std::vector<Config> whole_strip_configs(const ColumnShape& shape, const Target& 
   while (best > 32 && 4 * strips_of(shape, best) < 3 * target.compute_units) best /= 2;
   const int packs = rows_per_thread(shape);
   std::vector<Config> configs;
-  const auto add = [&](ColumnShape of, int strip_bytes, int threads, int rows) {
-    add_unique(configs, ColumnTiling::near(of, strip_bytes, threads, rows, target).config());
+  const auto add = [&](int strip_bytes, int threads, int rows) {
+    add_unique(configs, ColumnTiling::near(shape, strip_bytes, threads, rows, target).config());
   };
-  for (const int strip_bytes : {best, std::max(best / 2, 32), best * 2}) {
-    const bool are_few = strips_of(shape, strip_bytes) < 2 * target.compute_units;
-    const int threads = are_few && shape.rows > 64 ? 512 : 256;
-    add(shape, strip_bytes, threads, packs);
-    add(shape, strip_bytes, threads, packs / 2);
-    if (strip_bytes == best) add(shape, strip_bytes, threads / 2, packs);
-  }
-  if (shape.pack > 1) {
-    ColumnShape narrower = shape;
-    narrower.pack /= 2;
-    add(narrower, best, 256, packs);
-  }
+  const auto threads_for = [&](int strip_bytes) {
+    return strips_of(shape, strip_bytes) < 2 * target.compute_units && shape.rows > 64 ? 512 : 256;
+  };
+  add(best, threads_for(best), packs);
+  add(best, threads_for(best), packs / 2);
+  add(2 * best, threads_for(2 * best), packs);
+  // Only the smallest states leave registers for the largest workgroups.
+  if (shape.shared_words == 1 && threads_for(best) == 512) add(best, 1024, packs);
+  add(std::max(best / 2, 32), 256, packs);
   return configs;
 }
 
@@ -132,11 +129,9 @@ std::vector<Config> split_strip_configs(const ColumnShape& shape, const Target& 
   };
   const int packs = rows_per_thread(shape);
   const bool is_large = shape.bytes() >= 64 << 20;
-  add(is_large ? 512 : 128, packs, is_large ? 16 : 2);
-  add(512, packs, 4);
+  add(is_large ? 512 : 128, packs, is_large ? 4 : 2);
   add(128, packs, 4);
-  add(256, packs / 2, 4);
-  add(1024, packs / 2, 32);
+  add(512, packs, 16);
   return configs;
 }
 

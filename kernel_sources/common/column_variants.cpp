@@ -65,16 +65,16 @@ class HeldStrip : public StreamedStrip {
   std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
     const ColumnShape widest = shape_of(problem);
     ColumnShape narrower = widest;
-    narrower.pack = std::max(widest.pack / 2, 1);
-    constexpr std::pair<int, int> kStripBytesAndThreads[] = {{256, 256}, {128, 256}, {256, 512},
-                                                             {128, 128}, {128, 512}, {64, 256},
+    if (widest.pack * widest.element_bytes == kPackBytes && widest.rows > 32) narrower.pack /= 2;
+    constexpr std::pair<int, int> kStripBytesAndThreads[] = {{256, 256}, {128, 128}, {128, 256},
+                                                             {256, 512}, {128, 512}, {64, 256},
                                                              {64, 512},  {32, 512}};
     std::vector<Config> configs;
     for (const auto& [strip_bytes, threads] : kStripBytesAndThreads) {
-      for (const ColumnShape& shape : {widest, narrower}) {
+      for (const ColumnShape& shape : {narrower, widest}) {
         const int packs = shape.pack * shape.element_bytes == kPackBytes ? 10 : 20;
         const ColumnTiling tiling = ColumnTiling::near(shape, strip_bytes, threads, packs, target);
-        if (tiling.tiles(shape) == 1 && configs.size() < 10) add_unique(configs, tiling.config());
+        if (tiling.tiles(shape) == 1 && configs.size() < 4) add_unique(configs, tiling.config());
       }
     }
     return configs;

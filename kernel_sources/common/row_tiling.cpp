@@ -33,7 +33,10 @@ RowTiling RowTiling::of(const Config& config) {
 }
 
 RowTiling RowTiling::covering(const RowShape& shape, int packs, int smallest, int largest) {
-  const int64_t coalesced = std::min<int64_t>(shape.packs, kSectorBytes / shape.pack_bytes);
+  // A team's load should cover a sector, and a cache line where that leaves a thread two packs.
+  const int64_t line = shape.pack_bytes == kPackBytes ? std::min<int64_t>(shape.packs / 2, 8) : 1;
+  const int64_t coalesced =
+      std::max(std::min<int64_t>(shape.packs, kSectorBytes / shape.pack_bytes), line);
   const int64_t wanted = next_power_of_two(std::max(ceil_div(shape.packs, packs), coalesced));
   const int64_t team = std::min<int64_t>(std::max<int64_t>(wanted, smallest), largest);
   const int64_t needed = std::clamp<int64_t>(ceil_div(shape.packs, team), 1, packs);
@@ -83,19 +86,14 @@ int streaming_team(int64_t rows, const Target& target) {
   return workgroup_size_up_to(std::max<int64_t>(available, 256), target);
 }
 
-std::vector<Config> strided_configs(int64_t rows, int64_t length, bool side_by_side,
-                                    const Target& target) {
-  std::vector<int> teams = {1, target.subgroup_size, workgroup_size_up_to(256, target)};
-  const bool fill_the_device = rows >= int64_t{target.compute_units} * 256;
-  const int best = length <= 16 || (side_by_side && fill_the_device) ? 0 : length <= 1024 ? 1 : 2;
-  std::swap(teams[0], teams[best]);
-  std::vector<Config> configs;
-  for (const int team : teams) {
-    const bool is_too_slow = length > 4096 * team || (length * 8 < team && fill_the_device);
-    if (configs.empty() || !is_too_slow)
-      add_unique(configs, RowTiling{.team = team, .packs = 4}.config());
-  }
-  return configs;
+std::vector<Config> strided_configs(int64_t rows, int64_t length, const Target& target) {
+  const Config subgroup = RowTiling{.team = target.subgroup_size, .packs = 4}.config();
+  const Config workgroup =
+      RowTiling{.team = workgroup_size_up_to(256, target), .packs = 4}.config();
+  if (length > 1 << 16) return {workgroup};
+  if (length > 1024) return {workgroup, subgroup};
+  if (length < 256 && rows > 1 << 16) return {subgroup};
+  return {subgroup, workgroup};
 }
 
 }  // namespace tilewright::kernels

@@ -56,7 +56,6 @@ std::vector<RowTiling> row_tilings(const RowShape& shape, const Target& target, 
 /// A team for rows that are not held at once. It is larger where there are few rows.
 int streaming_team(int64_t rows, const Target& target);
 /// Configurations for elements one at a time, which change little with the lengths.
-std::vector<Config> strided_configs(int64_t rows, int64_t length, bool side_by_side,
-                                    const Target& target);
+std::vector<Config> strided_configs(int64_t rows, int64_t length, const Target& target);
 
 }  // namespace tilewright::kernels

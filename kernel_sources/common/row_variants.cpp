@@ -111,18 +111,22 @@ class ClusterRow : public RowVariant {
 
   std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
     const RowShape shape = shape_of(problem);
-    const int64_t to_fill = ceil_div(target.compute_units, shape.rows);
-    const int64_t to_hold = ceil_div(shape.packs, 128 * shape.most_packs());
+    const int deepest = shape.most_packs();
+    const int64_t to_fill = target.compute_units / (2 * shape.rows) + 1;
+    const int64_t to_hold = ceil_div(shape.packs, 256 * deepest);
     const auto best = static_cast<int>(std::clamp<int64_t>(
         core::next_power_of_two(std::max(to_fill, to_hold)), 2, kLargestCluster));
     std::vector<Config> configs;
-    for (const int size : {best, best / 2, best * 2}) {
-      if (size < 2 || size > kLargestCluster) continue;
-      for (const RowTiling& tiling :
-           holding_tilings(shape.share(size), target.subgroup_size, target)) {
-        add_unique(configs, tiling.config("cluster", size));
-      }
-    }
+    const auto add = [&](int size, int packs) {
+      const RowShape share = shape.share(size);
+      const RowTiling tiling = RowTiling::covering(share, packs, 128, 1024);
+      if (size >= 2 && tiling.holds(share)) add_unique(configs, tiling.config("cluster", size));
+    };
+    add(best, deepest);
+    add(best, deepest / 2);
+    add(best / 2, deepest);
+    // Hopper can go past the size that all clusters may have, but not on every part.
+    if (best < kLargestCluster || (target.is_hopper() && !configs.empty())) add(2 * best, deepest);
     return configs;
   }
 
@@ -149,7 +153,7 @@ class StreamedRow : public RowVariant {
     const RowShape shape = shape_of(problem);
     const int packs = shape.most_packs() / 2;
     std::vector<Config> configs;
-    for (const int threads : {std::max(streaming_team(shape.rows, target), 512), 1024, 256}) {
+    for (const int threads : {std::max(streaming_team(shape.rows, target), 512), 256}) {
       add_unique(configs,
                  RowTiling{shape.pack, workgroup_size_up_to(threads, target), packs}.config());
     }
@@ -170,11 +174,10 @@ class SplitRow : public RowVariant {
 
   std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
     const RowShape shape = shape_of(problem);
-    const int best = shape.packs_per_thread(target);
+    const int packs = std::max(shape.packs_per_thread(target), 2);
     const int team = workgroup_size_up_to(256, target);
-    return {RowTiling{shape.pack, team, best}.config("per_unit", 8),
-            RowTiling{shape.pack, team, best}.config("per_unit", 4),
-            RowTiling{shape.pack, team, best == 1 ? 2 : best / 2}.config("per_unit", 8)};
+    return {RowTiling{shape.pack, team, packs}.config("per_unit", 8),
+            RowTiling{shape.pack, team, 2 * std::min(packs, 8)}.config("per_unit", 4)};
   }
 
   Plan plan(const LineProblem& problem, const Target& target, const Config& config,
@@ -203,8 +206,7 @@ class Strided : public RowVariant {
   }
 
   std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
-    return strided_configs(problem.line_count(), problem.along.extent, problem.has_columns(),
-                           target);
+    return strided_configs(problem.line_count(), problem.along.extent, target);
   }
 };
 

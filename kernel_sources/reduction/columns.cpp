@@ -20,6 +20,7 @@ Launch column_launch(const ReductionProblem& problem, const ColumnTiling& tiling
                      const Split& split, Binding binding) {
   Launch launch = fold_launch("reduction/columns.kernel", problem, binding);
   tiling.apply(launch, shape_of(problem), split, binding);
+  if (tiling.packs > 4) allow_registers(launch, tiling.pack * state_bytes(problem) > 32 ? 128 : 64);
   return launch;
 }
 
@@ -33,7 +34,7 @@ class Columns : public core::VariantOf<ReductionProblem> {
     if (problem.length() == 0) return Fit::refused("there is nothing to fold");
     const ColumnShape shape = shape_of(problem);
     // Narrow strips spare a small problem the second step, and cost a large one bandwidth.
-    return whole_strip_fit(shape, shape.bytes() < 64 << 20 ? 32 : 1024, target);
+    return whole_strip_fit(shape, shape.bytes() < 64 << 20 ? 32 : 128, target);
   }
 
   std::vector<Config> configs(const ReductionProblem& problem,

@@ -5,6 +5,7 @@
 
 #include "core/element.hpp"
 #include "kernel_sources/common/line_inputs.hpp"
+#include "kernel_sources/common/prefetch_choice.hpp"
 #include "kernel_sources/reduction/variants.hpp"
 
 namespace tilewright::kernels {
@@ -45,18 +46,18 @@ ReductionProblem::ReductionProblem(const TensorSpec& input_spec,
 }
 
 const core::Kind& ReductionProblem::kind() const {
-  static const auto& kind = *new core::Kind{.name = "reduction",
-                                            .fingerprint = folder_fingerprint("reduction"),
-                                            .variants = {
-                                                reduction::rows_in_shared(),
-                                                reduction::row_in_subgroup(),
-                                                reduction::row_in_workgroup(),
-                                                reduction::row_across_cluster(),
-                                                reduction::row_across_workgroups(),
-                                                reduction::columns(),
-                                                reduction::columns_across_workgroups(),
-                                                reduction::strided(),
-                                            }};
+  static const auto& kind =
+      *new core::Kind{.name = "reduction",
+                      .fingerprint = folder_fingerprint("reduction"),
+                      .variants = {
+                          reduction::rows_in_shared(),
+                          reduction::row_in_subgroup(),
+                          with_prefetch_choice(reduction::row_in_workgroup()),
+                          with_prefetch_choice(reduction::row_across_workgroups()),
+                          with_prefetch_choice(reduction::columns()),
+                          reduction::columns_across_workgroups(),
+                          reduction::strided(),
+                      }};
   return kind;
 }
 

@@ -7,8 +7,6 @@
 namespace tilewright::kernels::reduction {
 namespace {
 
-using core::next_power_of_two;
-
 int full_pack(const ReductionProblem& problem) { return kPackBytes / size_of(problem.input.dtype); }
 
 /// The widest pack that divides every segment evenly.
@@ -89,6 +87,7 @@ class RowVariant : public core::VariantOf<ReductionProblem> {
         .constant("EDGE_LOADS", segments.edge_loads)
         .constant("WHOLE_TILES", is_whole && binding == Binding::specialized);
     tiling.apply(launch, problem.result_count(), split, target);
+    if (tiling.packs > 4) allow_registers(launch, 64);
     return launch;
   }
 };
@@ -100,7 +99,8 @@ class RowInSubgroup : public RowVariant {
   Fit fit(const ReductionProblem& problem, const Target& target) const override {
     if (has_columns(problem)) return refused_for_columns();
     const RowShape shape = shape_of(problem);
-    if (shape.packs > 32 * target.subgroup_size) return Fit::refused("the rows are too long");
+    if (shape.packs > shape.most_packs() * target.subgroup_size)
+      return Fit::refused("the rows are too long");
     return Fit::good_if(shape.packs <= shape.packs_per_thread(target) * target.subgroup_size);
   }
 
@@ -129,7 +129,7 @@ class RowInWorkgroup : public RowVariant {
     if (has_columns(problem)) return refused_for_columns();
     const RowShape shape = shape_of(problem);
     if (shape.packs <= target.subgroup_size) return Fit::refused("a subgroup takes a row at once");
-    if (shape.row_bytes() <= 32 << 10) return Fit::good();
+    if (shape.row_bytes() <= 64 << 10) return Fit::good();
     if (shape.needs_splitting(target)) return Fit::refused("the rows are too few and too long");
     // Long rows need several turns on each compute unit, or the last turn leaves many idle.
     const int turns = shape.row_bytes() > 512 << 10 ? 8 : 1;
@@ -140,55 +140,21 @@ class RowInWorkgroup : public RowVariant {
                               const Target& target) const override {
     const RowShape shape = shape_of(problem);
     const int smallest = workgroup_size_up_to(2 * target.subgroup_size, target);
-    const int team = streaming_team(shape.rows, target);
+    const int team =
+        workgroup_size_up_to(shape.rows < 4 * target.compute_units ? 512 : 256, target);
     std::vector<Config> configs;
-    for (const int largest : {team, workgroup_size_up_to(team / 2, target)}) {
-      for (const RowTiling& tiling : row_tilings(shape, target, smallest, largest)) {
-        add_unique(configs, tiling.config());
-      }
-    }
+    const auto add = [&](int packs, int largest) {
+      add_unique(configs, RowTiling::covering(shape, packs, smallest, largest).config());
+    };
+    // Deep batches mean few steps along a long row, and few merges of a state that is dear to
+    // merge.
+    const int deepest = shape.most_packs();
+    const int packs = shape.packs_per_thread(target);
+    const bool is_dear = state_bytes(problem) > 12 && shape.packs >= 256 * deepest;
+    add(shape.packs > packs * team || is_dear ? deepest : packs, team);
+    for (const int other : {packs, deepest, std::max(packs / 2, 1)}) add(other, team);
+    add(packs, streaming_team(shape.rows, target));
     return configs;
-  }
-};
-
-class RowAcrossCluster : public RowVariant {
- public:
-  std::string_view name() const override { return "row_across_cluster"; }
-
-  Fit fit(const ReductionProblem& problem, const Target& target) const override {
-    if (!target.has(TW_FEATURE_CLUSTERS)) return Fit::refused("the device has no clusters");
-    if (has_columns(problem)) return refused_for_columns();
-    const RowShape shape = shape_of(problem);
-    if (shape.packs < 256) return Fit::refused("the rows are too short");
-    if (shape.rows > 4 * target.compute_units) return Fit::refused("the rows fill the device");
-    if (shape.row_bytes() > 16 << 20) return Fit::refused("the rows are too long");
-    return Fit::good_if(shape.row_bytes() <= 512 << 10);
-  }
-
-  std::vector<Config> configs(const ReductionProblem& problem,
-                              const Target& target) const override {
-    const RowShape shape = shape_of(problem);
-    const int64_t filling = next_power_of_two(ceil_div(target.compute_units / 2 + 1, shape.rows));
-    const auto best = static_cast<int>(std::clamp<int64_t>(filling, 2, kLargestCluster));
-    std::vector<Config> configs;
-    for (const int size : {best, std::min(2 * best, kLargestCluster)}) {
-      const RowShape share = shape.share(size);
-      const int largest = streaming_team(share.rows, target);
-      for (const RowTiling& tiling : row_tilings(share, target, target.subgroup_size, largest)) {
-        add_unique(configs, tiling.config("cluster", size));
-      }
-    }
-    return configs;
-  }
-
-  Plan plan(const ReductionProblem& problem, const Target& target, const Config& config,
-            Binding binding) const override {
-    const RowTiling tiling = RowTiling::of(config);
-    const int size = config["cluster"];
-    const Split split{size, ceil_div(Segments(problem, tiling, binding).tiles(tiling), size)};
-    return {
-        .launches = {launch("reduction/rows_in_cluster.cu", problem, target, tiling, split, binding)
-                         .cluster(size)}};
   }
 };
 
@@ -207,22 +173,17 @@ class RowAcrossWorkgroups : public RowVariant {
   std::vector<Config> configs(const ReductionProblem& problem,
                               const Target& target) const override {
     const RowShape shape = shape_of(problem);
-    const bool can_wait = target.has(TW_FEATURE_FORWARD_PROGRESS);
-    const int best = shape.packs_per_thread(target);
+    const int packs = std::min(2 * shape.packs_per_thread(target), shape.most_packs());
     const int waves = shape.bytes() >= 128 << 20 ? 32 : 4;
     std::vector<Config> configs;
-    const auto add = [&](int team, int packs, int per_unit, bool waits) {
-      const RowTiling tiling{shape.pack, workgroup_size_up_to(team, target), packs};
-      Config config = tiling.config("per_unit", per_unit);
-      config.set("waits", waits);
-      add_unique(configs, config);
+    const auto add = [&](int team, int batch, int per_unit) {
+      const RowTiling tiling{shape.pack, workgroup_size_up_to(team, target), batch};
+      add_unique(configs, tiling.config("per_unit", per_unit));
     };
-    add(256, best, waves, can_wait);
-    add(256, best, waves, false);
-    add(256, 2 * best, waves, can_wait);
-    add(512, best, waves / 4, can_wait);
-    add(512, 2 * best, waves / 4, can_wait);
-    add(256, std::max(best / 2, 1), 2 * waves, can_wait);
+    add(256, packs, waves);
+    add(256, packs / 2, 2 * waves);
+    add(512, packs, waves / 4);
+    add(512, packs / 2, waves);
     return configs;
   }
 
@@ -235,7 +196,7 @@ class RowAcrossWorkgroups : public RowVariant {
     const int64_t partial_bytes = rows * split.splits * state_bytes(problem);
     Plan plan;
     Launch rows_launch = launch("reduction/rows.kernel", problem, target, tiling, split, binding);
-    if (config["waits"] != 0) {
+    if (target.has(TW_FEATURE_FORWARD_PROGRESS)) {
       rows_launch.address("MAILBOXES", plan.add_counters(2 * partial_bytes / 4));
     } else {
       rows_launch.address("PARTIALS", plan.add_scratch(partial_bytes))
@@ -258,7 +219,7 @@ class Strided : public RowVariant {
 
   std::vector<Config> configs(const ReductionProblem& problem,
                               const Target& target) const override {
-    return strided_configs(problem.result_count(), problem.length(), has_columns(problem), target);
+    return strided_configs(problem.result_count(), problem.length(), target);
   }
 };
 
@@ -266,7 +227,6 @@ class Strided : public RowVariant {
 
 const Variant* row_in_subgroup() { return new RowInSubgroup; }
 const Variant* row_in_workgroup() { return new RowInWorkgroup; }
-const Variant* row_across_cluster() { return new RowAcrossCluster; }
 const Variant* row_across_workgroups() { return new RowAcrossWorkgroups; }
 const Variant* strided() { return new Strided; }
 

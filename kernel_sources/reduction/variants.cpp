@@ -24,6 +24,11 @@ Launch fold_launch(std::string_view file, const ReductionProblem& problem, Bindi
   return launch;
 }
 
+void allow_registers(Launch& launch, int count) {
+  constexpr int kRegistersOfAUnit = 65536;
+  launch.resident_workgroups(std::max(kRegistersOfAUnit / (count * launch.workgroup_size()), 1));
+}
+
 int state_bytes(const ReductionProblem& problem) { return 4 * traits_of(problem.fold).state_words; }
 
 bool has_columns(const ReductionProblem& problem) {

@@ -9,7 +9,6 @@ namespace tilewright::kernels::reduction {
 const Variant* rows_in_shared();
 const Variant* row_in_subgroup();
 const Variant* row_in_workgroup();
-const Variant* row_across_cluster();
 const Variant* row_across_workgroups();
 const Variant* columns();
 const Variant* columns_across_workgroups();
@@ -17,6 +16,9 @@ const Variant* strided();
 
 /// Defines what folds.kernel reads.
 Launch fold_launch(std::string_view file, const ReductionProblem& problem, Binding binding);
+/// Left alone, the compiler saves registers by holding some of a deep batch's loads back until the
+/// others have been used. Call this once the grid is set.
+void allow_registers(Launch& launch, int count);
 int state_bytes(const ReductionProblem& problem);
 /// Whether neighbouring results' elements lie nearer to each other than one result's do.
 bool has_columns(const ReductionProblem& problem);

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "kernel_sources/common/line_variants.hpp"
+#include "kernel_sources/common/prefetch_choice.hpp"
 #include "kernel_sources/scan/problem.hpp"
 
 namespace tilewright::kernels {
@@ -22,11 +23,19 @@ class RowChained : public RowVariant {
     const RowShape shape = shape_of(problem);
     const int packs = std::min(2 * shape.packs_per_thread(target), shape.most_packs());
     std::vector<Config> configs;
-    for (const auto& [team, halves] :
-         {std::pair{256, 2}, {256, 1}, {512, 2}, {128, 2}, {512, 1}, {256, 3}, {128, 4}}) {
-      const RowTiling tiling{shape.pack, workgroup_size_up_to(team, target), packs * halves / 2};
-      add_unique(configs, tiling.config());
-    }
+    const auto add = [&](int team, int batch, int ahead_kib) {
+      const RowTiling tiling{shape.pack, workgroup_size_up_to(team, target), batch};
+      const bool can_prefetch = target.is_hopper() && shape.pack > 1;
+      add_unique(configs, tiling.config("ahead_kib", can_prefetch ? ahead_kib : 0));
+    };
+    const auto cache_kib = static_cast<int>(target.cache_bytes >> 10);
+    add(256, packs, cache_kib / 8);
+    add(256, packs, cache_kib / 16);
+    add(256, packs, cache_kib / 4);
+    add(512, packs, cache_kib / 8);
+    add(256, packs / 2, cache_kib / 8);
+    add(128, packs, cache_kib / 8);
+    add(512, packs, 0);
     return configs;
   }
 
@@ -51,6 +60,9 @@ class RowChained : public RowVariant {
                          .constant("LEVELS", std::ssize(first_nodes))
                          .extents("FIRST_NODE", first_nodes)
                          .extent("NODES", nodes)};
+    const int tile_bytes = tiling.team * tiling.packs * tiling.pack * size_of(problem.input.dtype);
+    plan.launches[1].constant("TILES_AHEAD",
+                              ceil_div(int64_t{config["ahead_kib"]} << 10, tile_bytes));
     return plan;
   }
 
@@ -73,7 +85,7 @@ const core::Kind& ScanProblem::kind() const {
       .fingerprint = folder_fingerprint("scan"),
       .variants = {
           staged_row_variant("rows_in_shared", "scan/rows_in_shared.kernel"),
-          whole_row_variant("row_in_workgroup", "scan/rows.kernel"),
+          with_prefetch_choice(whole_row_variant("row_in_workgroup", "scan/rows.kernel")),
           cluster_row_variant("row_across_cluster", "scan/rows_in_cluster.cu"),
           new RowChained,
           streamed_row_variant("row_tiled", "scan/rows.kernel"),

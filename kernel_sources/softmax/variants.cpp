@@ -1,4 +1,5 @@
 #include "kernel_sources/common/line_variants.hpp"
+#include "kernel_sources/common/prefetch_choice.hpp"
 #include "kernel_sources/softmax/problem.hpp"
 
 namespace tilewright::kernels {
@@ -10,7 +11,8 @@ const core::Kind& SoftmaxProblem::kind() const {
       .fingerprint = folder_fingerprint("softmax"),
       .variants = {
           staged_row_variant("rows_in_shared", "softmax/rows_in_shared.kernel"),
-          whole_row_variant("row_in_registers", "softmax/rows_in_registers.kernel"),
+          with_prefetch_choice(
+              whole_row_variant("row_in_registers", "softmax/rows_in_registers.kernel")),
           cluster_row_variant("row_across_cluster", "softmax/rows_in_cluster.cu"),
           streamed_row_variant("row_online", "softmax/rows_online.kernel"),
           split_row_variant("row_across_workgroups", "softmax/rows_online.kernel", kStateWords),

@@ -150,6 +150,16 @@ FN void atomic_store_u64(u64 address, u64 value) {
 }
 FN void device_fence() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
 
+#if __CUDA_ARCH__ >= 900
+#define HAS_PREFETCH
+FN void prefetch_bytes(u64 address, i32 count) {
+  const u64 first = (address + 15) & ~15ul;
+  const i32 whole = (count - i32(first - address)) & ~15;
+  if (whole > 0)
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(whole));
+}
+#endif
+
 // Numbers
 
 FN u32 f32_bits(f32 x) { return __float_as_uint(x); }

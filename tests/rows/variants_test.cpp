@@ -57,7 +57,6 @@ TEST_P(EachVariant, Scans) {
 
 TEST_P(EachVariant, InClusters) {
   if (!has(TW_FEATURE_CLUSTERS)) GTEST_SKIP() << "the device has no clusters";
-  check_generic_too("var_mean input=f16[5,20001] dim=1", "row_across_cluster");
   check_generic_too("softmax input=bf16[5,20001] dim=1", "row_across_cluster");
   check_generic_too("cumsum input=f32[5,20001] dim=1", "row_across_cluster");
 }

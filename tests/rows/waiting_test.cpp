@@ -26,7 +26,9 @@ class Waiting : public DeviceTest {
     const auto& variants = problem->kind().variants;
     const core::Candidate candidate{*std::ranges::find(variants, variant, &core::Variant::name),
                                     config};
-    const core::Plan plan = candidate.plan(*problem, core_device().target());
+    core::Target target = core_device().target();
+    target.features |= TW_FEATURE_FORWARD_PROGRESS;
+    const core::Plan plan = candidate.plan(*problem, target);
     EXPECT_TRUE(device_results(*problem, memory, plan, core_device()) ==
                 reference_results(*problem, memory));
   }
@@ -34,12 +36,12 @@ class Waiting : public DeviceTest {
 
 TEST_P(Waiting, AChainedScanClimbsSeveralLevels) {
   expect_exact("cumsum input=f32[2,300001]", "row_chained",
-               {{"pack", 4}, {"team", 64}, {"packs", 1}});
+               {{"pack", 4}, {"team", 64}, {"packs", 1}, {"ahead_kib", 64}});
 }
 
 TEST_P(Waiting, TheLastSplitCollectsTheOthersStates) {
   expect_exact("argmax input=f32[2,30001] dim=1", "row_across_workgroups",
-               {{"pack", 4}, {"team", 256}, {"packs", 1}, {"per_unit", 32}, {"waits", 1}});
+               {{"pack", 4}, {"team", 256}, {"packs", 1}, {"per_unit", 32}});
 }
 
 TILEWRIGHT_ON_EACH_BACKEND(Waiting);
