@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "core/prefetch.hpp"
+
 #include "core/hash.hpp"
 
 namespace tilewright::core {
@@ -80,13 +82,7 @@ std::string fingerprint_of(const Request& request, std::string_view backend) {
 
 Plan Candidate::plan(const Problem& problem, const Target& target) const {
   Plan result = variant->plan(problem, target, config, binding);
-  int64_t limit = result.prefetch_bytes.value_or(target.cache_bytes / 6);
-  if (const char* mb = std::getenv("TILEWRIGHT_PREFETCH_MB")) limit = int64_t{std::atoi(mb)} << 20;
-  if (target.has(TW_FEATURE_EARLY_START) && limit > 0 && !result.launches.empty()) {
-    (result.packing.empty() ? result.launches : result.packing)
-        .front()
-        .prefetch_inputs(problem, limit);
-  }
+  if (target.has(TW_FEATURE_EARLY_START)) add_prefetches(result, problem, target);
   return result;
 }
 

@@ -9,7 +9,6 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
-#include <numeric>
 
 #include "core/math.hpp"
 
@@ -108,25 +107,17 @@ Launch& Launch::tensor_map(std::string_view name, const Place& place, TwTensorMa
   return constant(name, map.argument_offset);
 }
 
-Launch& Launch::prefetch_inputs(const Problem& problem, int64_t limit) {
-  std::vector<Operand> inputs = problem.operands();
-  std::erase_if(inputs, [](const Operand& operand) { return operand.is_output; });
-  // The small ones first, since they are needed whole from the start.
-  std::vector<size_t> order(inputs.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t i) { return inputs[i].span_bytes(); });
-
-  // All of it is arguments, so that a shape-generic binary stays one binary.
+// All of it is arguments, so that a shape-generic binary stays one binary.
+Launch& Launch::prefetch(std::vector<Region> regions, int64_t limit) {
+  std::ranges::stable_sort(regions, {}, &Region::bytes);
   std::vector<std::string> addresses, sizes;
-  for (const size_t i : order) {
-    const Operand& input = inputs[i];
-    const bool dense = input.span() <= input.elements() && input.alignment == kFullAlignment;
-    const auto bytes = static_cast<int32_t>(dense ? std::min(input.span_bytes(), limit) & -16 : 0);
+  for (const Region& region : regions) {
+    const auto bytes = static_cast<int32_t>(std::min(region.bytes, limit) / 16 * 16);
     limit -= bytes;
-    addresses.push_back(address_expression(input));
+    addresses.push_back(address_expression(region.start));
     sizes.push_back(fmt::format("argument_i32({})", append_argument(&bytes, 4, 4)));
   }
-  return constant("PREFETCH_COUNT", std::ssize(inputs))
+  return constant("PREFETCH_COUNT", std::ssize(regions))
       .define_list("PREFETCH_ADDRESS", addresses)
       .define_list("PREFETCH_BYTES", sizes);
 }

@@ -38,6 +38,11 @@ struct Place {
   int64_t offset;  ///< in bytes
 };
 
+struct Region {
+  Place start;  ///< aligned to 16 bytes, unless it is empty
+  int64_t bytes;
+};
+
 /// One kernel and its launch. Every name given here becomes a macro in the kernel's text.
 class Launch {
  public:
@@ -78,9 +83,9 @@ class Launch {
   /// NAME is the byte offset of the encoded map in the argument block.
   Launch& tensor_map(std::string_view name, const Place& place, TwTensorMap map);
 
-  /// Where launches start early: has the first `limit` bytes of the problem's inputs brought into
-  /// the cache while the launch before is still running.
-  Launch& prefetch_inputs(const Problem& problem, int64_t limit);
+  /// Where launches start early: has the `regions` brought into the cache while the launch before
+  /// is still running, the smallest first and at most `limit` bytes in all.
+  Launch& prefetch(std::vector<Region> regions, int64_t limit);
 
   const KernelText& text() const { return *text_; }
   /// All the `#define` lines that go before the prelude.

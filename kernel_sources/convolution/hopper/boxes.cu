@@ -167,10 +167,13 @@ EARLY_KERNEL {
   } else if (warp == MULTIPLYING_WARPS) {
     if (elect_one()) for_each_tile([&](const Tile& tile) { feed(tile, inputs, weights); });
     subgroup_barrier();
-  } else if (PERSISTENT) {
+  } else {
+    const i32 thread = thread_id() - (WORKGROUP_SIZE - STORING_THREADS);
     for_each_tile([&](const Tile& tile) {
+      prefetch_residual<STORING_THREADS>(tile, thread);
+      if (!PERSISTENT) return;
       results.await_filled();
-      store_tile<STORING_THREADS>(staging, tile, thread_id() - (WORKGROUP_SIZE - STORING_THREADS));
+      store_tile<STORING_THREADS>(staging, tile, thread);
       barrier_arrive(results.emptied());
       results.advance();
     });

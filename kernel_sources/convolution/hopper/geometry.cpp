@@ -104,8 +104,10 @@ Geometry::Geometry(const Convolution& problem)
   input_is_ready = has_aligned_lines(conv.input, 1);
   weights_are_ready =
       !conv.backward && has_aligned_lines(conv.weight, 1) && flat_stride(conv.weight);
-  input_is_planar = conv.is_pointwise() && element_bytes == 2 && !input_is_ready &&
-                    conv.input_pixels() == conv.input.shape[4] && has_aligned_lines(conv.input, 4);
+  const bool blocks_stay_in_groups = conv.groups == 1 || conv.input_channels % 64 == 0;
+  input_is_planar = conv.is_pointwise() && blocks_stay_in_groups && element_bytes == 2 &&
+                    !input_is_ready && conv.input_pixels() == conv.input.shape[4] &&
+                    has_aligned_lines(conv.input, 4);
 }
 
 int64_t Geometry::packed_taps() const {
@@ -181,7 +183,9 @@ void Layout::lay_out_staging(const Geometry& geometry, const Shape& shape) {
   const Convolution& conv = geometry.conv;
   stage_sums = shape.split > 1 || conv.residual.has_value();
   const int64_t bytes = stage_sums ? 4 : geometry.element_bytes;
-  vector = std::min(16 / bytes, store_width(geometry, conv.output, shape.box));
+  // A cluster has few results for each thread, and so takes narrower ones.
+  vector = std::min<int64_t>(shape.split > 1 ? 4 : 16 / geometry.element_bytes,
+                             store_width(geometry, conv.output, shape.box));
   if (conv.residual) vector = std::min(vector, store_width(geometry, *conv.residual, shape.box));
 
   // Lines are an odd number of a quad's stores apart, which spreads a warp over all banks.

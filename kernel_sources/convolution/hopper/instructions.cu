@@ -13,6 +13,8 @@ FN void store_shared(u32 address, f32 first, f32 second) {
                : "memory");
 }
 
+FN void prefetch_line(u64 address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 // Barriers in shared memory
 
 FN void barrier_init(u32 barrier, i32 arrivals) {

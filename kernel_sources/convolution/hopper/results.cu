@@ -102,8 +102,8 @@ struct Destination {
   OFFSET_OF(stride, to.position[IMAGE], to.channel, to.position[DEPTH], to.position[HEIGHT], \
             to.position[WIDTH])
 
+template <int BYTES>
 FN u32x4 read_staged(const char* place) {
-  CONST i32 BYTES = VECTOR * STAGED_BYTES;
   if (BYTES == 16) {
     const uint4 words = *reinterpret_cast<const uint4*>(place);
     return {words.x, words.y, words.z, words.w};
@@ -117,22 +117,36 @@ FN u32x4 read_staged(const char* place) {
 }
 
 // Adds the cluster's shares in the order of their ranks, then the residual, and activates.
-FN u32x4 finish_sums(const char* place, const Destination& to) {
-  f32 sums[4] = {};
-  UNROLL for (i32 rank = 0; rank < CLUSTER_SIZE; ++rank) {
-    const u32x4 share = read_staged(CLUSTER_SIZE > 1 ? in_workgroup(place, rank) : place);
-    UNROLL for (i32 i = 0; i < 4; ++i)
-      sums[i] += bits_f32(share[i]);
-  }
-  if (HAS_RESIDUAL && to.exists) {
-    const u32x4 residual = load_pack(DTYPE, RESIDUAL, OFFSET_AT(RESIDUAL_STRIDE, to), VECTOR);
-    UNROLL for (i32 i = 0; i < 4; ++i)
-      sums[i] += unpack(DTYPE, residual, i);
-  }
+FN u32x4 finish_sums(const char* place, u32x4 residual) {
   u32x4 pack(0u);
-  UNROLL for (i32 i = 0; i < 4; i += 2)
-    pack_pair(DTYPE, pack, i, activate(sums[i]), activate(sums[i + 1]));
+  UNROLL for (i32 first = 0; first < VECTOR; first += 4) {
+    f32 sums[4];
+    UNROLL for (i32 rank = 0; rank < CLUSTER_SIZE; ++rank) {
+      const char* from = (CLUSTER_SIZE > 1 ? in_workgroup(place, rank) : place) + 4 * first;
+      const u32x4 share = read_staged<MIN_OF(4 * VECTOR, 16)>(from);
+      UNROLL for (i32 i = 0; i < 4; ++i)
+        sums[i] = rank == 0 ? bits_f32(share[i]) : sums[i] + bits_f32(share[i]);
+    }
+    UNROLL for (i32 i = 0; i < 4; ++i) {
+      sums[i] = activate(HAS_RESIDUAL ? sums[i] + unpack(DTYPE, residual, first + i) : sums[i]);
+    }
+    pack_pair(DTYPE, pack, first, sums[0], sums[1]);
+    pack_pair(DTYPE, pack, first + 2, sums[2], sums[3]);
+  }
   return pack;
+}
+
+// Has the tile's residual brought into L2, for threads that have nothing to store yet.
+template <int THREADS>
+FN void prefetch_residual(const Tile& tile, u32 thread) {
+  CONST i32 PIECE = MAX_OF(64 / SIZE_OF(DTYPE), VECTOR);
+  CONST i32 LINE_PIECES = CEIL_DIV(LINE_VECTORS * VECTOR, PIECE);
+  if (!HAS_RESIDUAL) return;
+  for (u32 i = cluster_rank() * THREADS + thread; i < STAGED_LINES * LINE_PIECES;
+       i += THREADS * CLUSTER_SIZE) {
+    const Destination to(tile, i / LINE_PIECES, i % LINE_PIECES * PIECE);
+    if (to.exists) prefetch_line(element_address(DTYPE, RESIDUAL, OFFSET_AT(RESIDUAL_STRIDE, to)));
+  }
 }
 
 // `THREADS` threads of each workgroup of the cluster share the tile. A thread keeps its place in
@@ -152,12 +166,19 @@ FN void store_tile(const char* staging, const Tile& tile, u32 thread) {
   NO_UNROLL for (i32 place = thread % PLACES * VECTOR; place < LINE_VECTORS * VECTOR;
                      place += PLACES * VECTOR) {
     NO_UNROLL for (i32 first = first_line; first < STAGED_LINES; first += BATCH * STEP) {
-      u32x4 packs[BATCH];
+      const auto line_of = [&](i32 i) {
+        return IS_RAGGED ? min(first + i * STEP, STAGED_LINES - 1) : first + i * STEP;
+      };
+      u32x4 packs[BATCH] = {};
+      UNROLL for (i32 i = 0; i < BATCH && HAS_RESIDUAL; ++i) {
+        const Destination to(tile, line_of(i), place);
+        if (to.exists)
+          packs[i] = load_pack(DTYPE, RESIDUAL, OFFSET_AT(RESIDUAL_STRIDE, to), VECTOR);
+      }
       UNROLL for (i32 i = 0; i < BATCH; ++i) {
-        const i32 line = IS_RAGGED ? min(first + i * STEP, STAGED_LINES - 1) : first + i * STEP;
-        const char* staged = staging + line * STAGING_PITCH + place * STAGED_BYTES;
+        const char* staged = staging + line_of(i) * STAGING_PITCH + place * STAGED_BYTES;
         packs[i] =
-            STAGE_SUMS ? finish_sums(staged, Destination(tile, line, place)) : read_staged(staged);
+            STAGE_SUMS ? finish_sums(staged, packs[i]) : read_staged<VECTOR * STAGED_BYTES>(staged);
       }
       UNROLL for (i32 i = 0; i < BATCH; ++i) {
         const i32 line = first + i * STEP;

@@ -113,7 +113,8 @@ std::set<PerAxis> boxes(const Geometry& geometry) {
   return result;
 }
 
-// Long lines load fastest, and short ones pad the channels least. No block may span two groups.
+// Long lines load fastest, and short ones pad the channels least. No block may span two groups, or
+// one group's NaN would reach the other.
 std::vector<int> line_lengths(const Geometry& geometry) {
   if (geometry.input_is_planar) return {128};
   const int64_t bytes = geometry.conv.input_channels * geometry.element_bytes;
