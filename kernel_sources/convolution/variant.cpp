@@ -4,11 +4,15 @@
 
 namespace tilewright::kernels {
 
-Launch convolution_launch(std::string_view path, const Convolution& conv, Binding binding) {
+bool has_wide_indices(const Convolution& conv) {
   const bool far_positions = std::ranges::any_of(conv.axes, [](const ConvolutionAxis& axis) {
     return std::max({axis.pad_before, axis.pad_after, axis.stride, axis.dilation}) >= (1 << 24);
   });
-  Launch launch(kernel_text(path), binding, far_positions || core::needs_wide_indices(conv));
+  return far_positions || core::needs_wide_indices(conv);
+}
+
+Launch convolution_launch(std::string_view path, const Convolution& conv, Binding binding) {
+  Launch launch(kernel_text(path), binding, has_wide_indices(conv));
   launch.constant("DTYPE", conv.dtype());
   return launch;
 }

@@ -25,7 +25,10 @@ class ConvolutionVariant : public core::VariantOf<Convolution> {
                               const Config& config) const = 0;
 };
 
-/// A launch of `path` with DTYPE defined, and 64-bit indices if the tensors or the padding need it.
+/// Whether the tensors or the padding need 64-bit indices.
+bool has_wide_indices(const Convolution& conv);
+
+/// A launch of `path` with DTYPE defined, and indices that are wide enough.
 Launch convolution_launch(std::string_view path, const Convolution& conv, Binding binding);
 
 /// Defines what epilogue.kernel reads, and OUTPUT with its OUTPUT_STRIDE(axis).

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-#include <cstdlib>
 #include <optional>
 #include <thread>
 
@@ -158,19 +156,6 @@ bool choose_queue_family(Adapter& adapter, std::optional<uint32_t> wanted) {
   return false;
 }
 
-std::optional<uint32_t> queue_family_setting() {
-  const char* setting = std::getenv("TILEWRIGHT_VULKAN_QUEUE_FAMILY");
-  if (setting == nullptr || *setting == '\0') return std::nullopt;
-  uint32_t family = 0;
-  const char* end = setting + std::strlen(setting);
-  if (const auto [stop, error] = std::from_chars(setting, end, family);
-      stop != end || error != std::errc()) {
-    throw Failure(TW_INVALID,
-                  fmt::format("TILEWRIGHT_VULKAN_QUEUE_FAMILY is '{}'; give a number", setting));
-  }
-  return family;
-}
-
 std::string why_unusable(const Adapter& adapter, const Properties& properties) {
   constexpr VkSubgroupFeatureFlags kSubgroupOperations =
       VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_VOTE_BIT |
@@ -222,12 +207,9 @@ Adapter describe(const Api& api, VkPhysicalDevice handle, const VkDeviceCreateIn
   plugin::copy_text(info.driver,
                     fmt::format("{} {}", properties.v12.driverName, properties.v12.driverInfo));
   describe_target(adapter, properties);
-  if (choose_queue_family(adapter, queue_family)) {
-    plugin::copy_text(info.unusable_reason, why_unusable(adapter, properties));
-  } else {
-    const std::string which = queue_family ? fmt::format(" in family {}", *queue_family) : "";
-    plugin::copy_text(info.unusable_reason, "it has no compute queue with timestamps" + which);
-  }
+  plugin::copy_text(info.unusable_reason, choose_queue_family(adapter, queue_family)
+                                              ? why_unusable(adapter, properties)
+                                              : "it has no compute queue with timestamps");
   return adapter;
 }
 
@@ -244,7 +226,7 @@ Adapter Adapter::at(uint32_t index) {
   if (index >= devices.size()) {
     throw Failure(TW_INVALID, fmt::format("there is no Vulkan device {}", index));
   }
-  return describe(own_api(), devices[index], nullptr, queue_family_setting());
+  return describe(own_api(), devices[index], nullptr, std::nullopt);
 }
 
 Adapter Adapter::adopt(const Api& api, VkPhysicalDevice handle,

@@ -14,7 +14,9 @@ using plugin::Failure;
 
 #define TILEWRIGHT_VULKAN_FUNCTIONS(X)                 \
   X(vkAllocateCommandBuffers)                          \
+  X(vkAllocateDescriptorSets)                          \
   X(vkBeginCommandBuffer)                              \
+  X(vkCmdBindDescriptorSets)                           \
   X(vkCmdBindPipeline)                                 \
   X(vkCmdCopyBuffer)                                   \
   X(vkCmdDispatch)                                     \
@@ -27,6 +29,8 @@ using plugin::Failure;
   X(vkCreateCommandPool)                               \
   X(vkCreateComputePipelines)                          \
   X(vkCreateDebugUtilsMessengerEXT)                    \
+  X(vkCreateDescriptorPool)                            \
+  X(vkCreateDescriptorSetLayout)                       \
   X(vkCreateDevice)                                    \
   X(vkCreatePipelineCache)                             \
   X(vkCreatePipelineLayout)                            \
@@ -34,6 +38,8 @@ using plugin::Failure;
   X(vkCreateSemaphore)                                 \
   X(vkCreateShaderModule)                              \
   X(vkDestroyCommandPool)                              \
+  X(vkDestroyDescriptorPool)                           \
+  X(vkDestroyDescriptorSetLayout)                      \
   X(vkDestroyDevice)                                   \
   X(vkDestroyInstance)                                 \
   X(vkDestroyPipeline)                                 \
@@ -59,6 +65,7 @@ using plugin::Failure;
   X(vkGetQueryPoolResults)                             \
   X(vkGetSemaphoreCounterValue)                        \
   X(vkQueueSubmit)                                     \
+  X(vkUpdateDescriptorSets)                            \
   X(vkWaitSemaphores)
 
 /// An instance, ours or the application's, with its functions.

@@ -6,8 +6,6 @@ namespace {
 constexpr VkPipelineStageFlags kCompute = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
 constexpr VkPipelineStageFlags kTransfer = VK_PIPELINE_STAGE_TRANSFER_BIT;
 constexpr VkPipelineStageFlags kHost = VK_PIPELINE_STAGE_HOST_BIT;
-constexpr size_t kStashBytes = size_t{16} << 10;
-constexpr size_t kStashAlignment = 16;
 /// Longer transfers are cut, so as not to depend on drivers counting bytes in 64 bits.
 constexpr uint64_t kMaxTransferBytes = uint64_t{1} << 30;
 
@@ -47,8 +45,7 @@ Commands::~Commands() {
 
 void Commands::begin() {
   count_ = 0;
-  stashed_bytes_ = 0;
-  if (stashes_.size() > 1) stashes_.erase(stashes_.begin() + 1, stashes_.end());
+  stash_.clear();
   const VkCommandBufferInheritanceInfo nothing{VK_STRUCTURE_TYPE_COMMAND_BUFFER_INHERITANCE_INFO};
   VkCommandBufferBeginInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
                                 .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
@@ -67,7 +64,11 @@ void Commands::launch(const Kernel& kernel, const TwLaunch& launch) {
   const size_t pushed = std::min<size_t>(kernel.argument_bytes, sizeof(constants.arguments));
   std::copy_n(arguments, pushed, constants.arguments);
   if (kernel.argument_bytes > pushed) {
-    constants.spilled_arguments = stash(arguments + pushed, kernel.argument_bytes - pushed).address;
+    const Stash::Piece spilled = stash_.add(arguments + pushed, kernel.argument_bytes - pushed);
+    const auto offset = static_cast<uint32_t>(spilled.region.offset);
+    context_.api.vkCmdBindDescriptorSets(handle_, VK_PIPELINE_BIND_POINT_COMPUTE,
+                                         context_.layout.get(), 0, 1, &spilled.descriptors, 1,
+                                         &offset);
   }
 
   // Rows of equal length leave fewer spare workgroups than there are rows.
@@ -97,7 +98,7 @@ void Commands::fill(Region to, uint8_t value, uint64_t bytes) {
   const uint64_t tail = (bytes - head) % sizeof(word);
   barrier(kCompute, kTransfer);
   if (head + tail > 0) {
-    const Region source = stash(&word, sizeof(word)).start;
+    const Region source = stash_.add(&word, sizeof(word)).region;
     copy_region(to, source, head);
     copy_region(to + (bytes - tail), source, tail);
   }
@@ -122,18 +123,6 @@ void Commands::execute(const Commands& secondary) {
 
 void Commands::keep(TwReleaseCallback release, void* context) {
   kept_.emplace_back().reset(context, release);
-}
-
-Buffer Commands::stash(const void* bytes, size_t size) {
-  if (stashes_.empty() || stashed_bytes_ + size > kStashBytes) {
-    stashes_.push_back(context_.allocator.allocate(kStashBytes, MemoryUse::arguments));
-    stashed_bytes_ = 0;
-  }
-  const Buffer& stash = stashes_.back();
-  const size_t offset = stashed_bytes_;
-  std::memcpy(stash.host + offset, bytes, size);
-  stashed_bytes_ += size + -size % kStashAlignment;
-  return {stash.start + offset, stash.address + offset, size};
 }
 
 void Commands::barrier(VkPipelineStageFlags before, VkPipelineStageFlags after) {

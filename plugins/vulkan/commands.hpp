@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plugins/vulkan/kernel.hpp"
+#include "plugins/vulkan/stash.hpp"
 
 namespace tilewright::vulkan {
 
@@ -32,8 +33,6 @@ class Commands {
   int count() const { return count_; }
 
  private:
-  /// A copy of `bytes` that lives as long as the commands.
-  Buffer stash(const void* bytes, size_t size);
   void barrier(VkPipelineStageFlags before, VkPipelineStageFlags after);
   void copy_region(Region to, Region from, uint64_t bytes);
 
@@ -41,8 +40,7 @@ class Commands {
   VkCommandBuffer handle_ = nullptr;
   std::optional<VkCommandBufferLevel> level_;  ///< nothing for an adopted one
   int count_ = 0;
-  std::vector<Buffer> stashes_;
-  size_t stashed_bytes_ = 0;  ///< of the last stash
+  Stash stash_{context_};
   std::vector<std::shared_ptr<void>> kept_;
 };
 

@@ -5,9 +5,23 @@
 namespace tilewright::vulkan {
 namespace {
 
-Owned<VkPipelineLayout> create_layout(const Api& api, VkDevice device) {
+Owned<VkDescriptorSetLayout> create_spill_layout(const Api& api, VkDevice device) {
+  const VkDescriptorSetLayoutBinding binding{0, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC, 1,
+                                             VK_SHADER_STAGE_COMPUTE_BIT};
+  const VkDescriptorSetLayoutCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+      .bindingCount = 1,
+      .pBindings = &binding};
+  return create(device, api.vkCreateDescriptorSetLayout, api.vkDestroyDescriptorSetLayout, info,
+                "create a descriptor set layout");
+}
+
+Owned<VkPipelineLayout> create_layout(const Api& api, VkDevice device,
+                                      VkDescriptorSetLayout spill) {
   const VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(PushConstants)};
   const VkPipelineLayoutCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                        .setLayoutCount = 1,
+                                        .pSetLayouts = &spill,
                                         .pushConstantRangeCount = 1,
                                         .pPushConstantRanges = &range};
   return create(device, api.vkCreatePipelineLayout, api.vkDestroyPipelineLayout, info,
@@ -29,7 +43,8 @@ Context::Context(const Adapter& described, Owned<VkDevice> handle)
       api(adapter.api),
       device(std::move(handle)),
       allocator(adapter, device.get()),
-      layout(create_layout(api, device.get())),
+      spill_layout(create_spill_layout(api, device.get())),
+      layout(create_layout(api, device.get(), spill_layout.get())),
       command_pool(create_command_pool(api, device.get(), adapter.queue_family)) {}
 
 Owned<VkDevice> create_device(const Adapter& adapter) {

@@ -14,6 +14,7 @@ struct Context {
   const Api& api;
   const Owned<VkDevice> device;
   const Allocator allocator;
+  const Owned<VkDescriptorSetLayout> spill_layout;
   const Owned<VkPipelineLayout> layout;
   /// It and its command buffers are used only under the device's lock.
   const Owned<VkCommandPool> command_pool;

@@ -5,13 +5,12 @@
 
 namespace tilewright::vulkan {
 
-/// The 128 bytes that every device can push, so that one binary serves them all.
+/// Within the 128 bytes that every device can push, so that one binary serves them all. Further
+/// arguments are in a uniform buffer.
 struct PushConstants {
+  std::byte arguments[120];
   uint32_t workgroups;
-  TwAddress spilled_arguments;  ///< those that do not fit here
-  std::byte arguments[112];
 };
-static_assert(sizeof(PushConstants) == 128);
 
 struct Kernel {
   /// Safe from any thread, without the device's lock.

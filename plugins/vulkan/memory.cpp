@@ -55,7 +55,9 @@ Buffer Allocator::allocate(uint64_t bytes, MemoryUse use) const {
       .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
       .size = bytes + kAlignment,
       .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT |
-               VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+               VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+               (use == MemoryUse::arguments ? VkBufferUsageFlags{VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT}
+                                            : 0)};
   const VmaAllocationCreateInfo where = placement(use);
   VkBuffer handle = nullptr;
   VmaAllocation allocation = nullptr;
@@ -68,9 +70,9 @@ Buffer Allocator::allocate(uint64_t bytes, MemoryUse use) const {
   check(status, fmt::format("allocate {} bytes", bytes).c_str());
 
   const TwAddress base = adopt(handle, bytes).address;
-  const uint64_t shift = -base % kAlignment;
+  const uint64_t shift = use == MemoryUse::device ? -base % kAlignment : 0;
   auto* host = static_cast<std::byte*>(result.pMappedData);
-  return {{handle, shift}, base + shift, bytes, host != nullptr ? host + shift : nullptr, owner};
+  return {{handle, shift}, base + shift, bytes, host, owner};
 }
 
 Buffer Allocator::adopt(VkBuffer buffer, uint64_t bytes) const {

@@ -38,7 +38,7 @@ class Allocator {
  public:
   Allocator(const Adapter& adapter, VkDevice device);
 
-  /// At an address that is a multiple of 256.
+  /// Device memory gets an address that is a multiple of 256.
   Buffer allocate(uint64_t bytes, MemoryUse use) const;
   Buffer adopt(VkBuffer buffer, uint64_t bytes) const;
   uint64_t available_bytes() const;

@@ -52,21 +52,23 @@ spirv_execution_mode(capabilities = [4467], 4462, 16);  // RoundingModeRTE
 
 // The launch: this block is PushConstants of kernel.hpp.
 
-#define TW_PUSHED_WORDS 28
+#define TW_PUSHED_WORDS 30
 
 layout(push_constant, std430) uniform TwLaunch {
-  u32 workgroups;
-  u64 spilled_words;
   u32 words[TW_PUSHED_WORDS];
+  u32 workgroups;
 } tw_launch;
 
-layout(buffer_reference, std430, buffer_reference_align = 16) restrict readonly buffer TwSpilled {
-  u32 words[];
-};
+#if ARGUMENT_BYTES > 4 * TW_PUSHED_WORDS
+layout(binding = 0, std140) uniform TwSpilled {
+  u32x4 packs[(ARGUMENT_BYTES / 4 - TW_PUSHED_WORDS + 3) / 4];
+} tw_spilled;
+#endif
 
 u32 tw_argument_word(i32 i) {
 #if ARGUMENT_BYTES > 4 * TW_PUSHED_WORDS
-  if (i >= TW_PUSHED_WORDS) return TwSpilled(tw_launch.spilled_words).words[i - TW_PUSHED_WORDS];
+  i32 spilled = i - TW_PUSHED_WORDS;
+  if (spilled >= 0) return tw_spilled.packs[spilled >> 2][spilled & 3];
 #endif
   return tw_launch.words[i];
 }

@@ -201,7 +201,7 @@ TEST_P(Threads, LongLoopsRunToTheirEnd) {
 }
 
 TEST_P(Threads, ArgumentBlocksOfEverySizeArrive) {
-  for (const int bytes : {16, 112, 120, 136, 264, TW_MAX_ARGUMENT_BYTES}) {
+  for (const int bytes : {16, 120, 128, 136, 264, TW_MAX_ARGUMENT_BYTES}) {
     const Words arguments = counting(bytes / 4 - 2, 0xc0000000);
     const std::string text = fmt::format(R"(KERNEL {{
       if (thread_id() > 0) return;

@@ -25,7 +25,7 @@ constexpr double kMostNarrowElements = 1 << 30;
 constexpr int kMostSplits = 32;
 
 // In cycles, and for one compute unit.
-constexpr double kLaunch = 4000;
+constexpr double kLaunch = 5000;
 constexpr double kMemoryLatency = 900;
 constexpr double kSharedBytesPerCycle = 128;
 constexpr double kMemoryBytesPerCycle = 14;
@@ -69,7 +69,7 @@ bool fits(const Product& product) {
   const double most_registers = product.target.subgroup_size < 32 ? 512 : 256;
   return product.threads() <= product.target.max_workgroup_size &&
          product.threads() >= tile.k / pack_of(product.conv.dtype()) &&
-         product.shared_packs() * kFullAlignment <= product.target.shared_bytes &&
+         product.shared_bytes() <= product.target.shared_bytes &&
          registers_of(product) <= most_registers && product.choice.splits <= steps &&
          product.largest_scratch() <= kMostNarrowElements &&
          product.tiles() * product.choice.splits <= INT32_MAX;
@@ -87,9 +87,10 @@ double step_cycles(const Product& product) {
   const double products = static_cast<double>(tile.m) * tile.n * tile.k;
   const double staged = (tile.m + tile.n) * tile.k * element;
   const bool finds_taps = product.form == InputForm::gathered && !product.unrolls_steps();
-  const double loads =
-      gather_cycles(tile.m * tile.k, product.input_vector, finds_taps ? product.order.run : 8) +
-      gather_cycles(tile.n * tile.k, product.weight_vector, 8) + 2 * staged / kSharedBytesPerCycle;
+  const int run = !finds_taps ? 8 : product.has_tap_table() ? 4 : product.order.run;
+  const double loads = gather_cycles(tile.m * tile.k, product.input_vector, run) +
+                       gather_cycles(tile.n * tile.k, product.weight_vector, 8) +
+                       2 * staged / kSharedBytesPerCycle;
   if (product.engine == Engine::registers) {
     const double reads = (tile.m * tile.parts_n + tile.n * tile.parts_m) * tile.k / 128.0;
     return loads + products / 100 + reads / 2;
@@ -129,7 +130,10 @@ double cycles_of(const Product& product) {
   const auto pixels = static_cast<double>(geometry.all_pixels());
   const auto channels = static_cast<double>(conv.output_channels);
   if (choice.packs_weights) cycles += pass_cycles(product, 2 * terms * channels * element);
-  if (choice.splits > 1) {
+  if (product.joins_splits()) {
+    cycles += 2 * kMemoryLatency +
+              choice.splits * choice.tile.m * choice.tile.n * 4 / kCacheBytesPerCycle;
+  } else if (choice.splits > 1) {
     const double sums = pixels * channels * static_cast<double>(geometry.slices());
     cycles += pass_cycles(product, 4.0 * choice.splits * sums);
   }

@@ -98,7 +98,7 @@ void define_results(Launch& launch, const Product& product, const std::optional<
       .extents("OUTPUT_EXTENT", product.conv.along_axes(&ConvolutionAxis::output))
       .extents("OUTPUT_STEP", product.geometry.along_axes(&AxisPhase::output_step));
   if (partials) {
-    launch.address("PARTIALS", *partials).extent("SPLITS", product.choice.splits);
+    launch.address("PARTIALS", *partials).constant("SPLITS", product.choice.splits);
   } else {
     launch.constant("SPLITS", 1);
   }
@@ -121,6 +121,7 @@ Place add_im2col(Plan& plan, const Product& product, const Geometry& geometry,
       .grid(geometry.slices() * ceil_div(geometry.all_pixels(), tile_m) * (terms / order.tile_k),
             kHelperThreads)
       .constant("SHARED_PACKS", tile_m * (k_packs | 1))
+      .constant("HAS_TAP_TABLE", 0)
       .address("COLUMNS", columns);
   define_input(launch, gather_loader(product, input, order, tile_m, kHelperThreads, false),
                geometry, input, order);
@@ -196,14 +197,19 @@ Plan Product::plan() const {
       .constant("PARTS_N", tile.parts_n)
       .constant("BUFFERS", tile.buffers)
       .constant("SHARED_PACKS", shared_packs())
+      .constant("HAS_TAP_TABLE", has_tap_table())
+      .constant("JOINS_SPLITS", joins_splits())
       .constant("SKIPS_TAPS", skips_taps())
       .constant("UNROLL_STEPS", unrolls_steps());
   define_input(launch, main_loader(*this), geometry, left, order);
   define_weights(launch, result, *this);
   define_results(launch, *this, partials);
+  if (joins_splits()) {
+    launch.address("TICKETS", result.add_counters(tiles())).extent("TILES", tiles());
+  }
   result.launches.push_back(launch);
 
-  if (partials) {
+  if (partials && !joins_splits()) {
     Launch second = start("convolution/gemm/add_splits.kernel", *this);
     second.grid(ceil_div(sums / output_vector, kHelperThreads), kHelperThreads);
     define_results(second, *this, partials);

@@ -6,6 +6,10 @@ namespace tilewright::kernels::gemm {
 namespace {
 
 constexpr int kMostUnrolledTerms = 192;
+/// A pixel has a bit for each of them and for a pack more, in 64 bits.
+constexpr int kMostTabulatedTaps = 56;
+/// What one workgroup reads in less time than another launch takes.
+constexpr int kMostJoinedBytes = 96 * 1024;
 
 int64_t line_of(const Convolution& conv) {
   return round_up(conv.input_channels, pack_of(conv.dtype()));
@@ -110,6 +114,22 @@ int Product::shared_packs() const {
   const int strip_length = channels_innermost ? tile.n / tile.parts_n : tile.m / tile.parts_m;
   const int strips = tile.parts_m * tile.parts_n * strip_lines * (strip_length / 4 + 1);
   return std::max(operands, strips) + biases;
+}
+
+int64_t Product::shared_bytes() const {
+  const int64_t table = has_tap_table() ? conv.taps() * pack_of(conv.dtype()) * 4 : 0;
+  return shared_packs() * kFullAlignment + table;
+}
+
+bool Product::has_tap_table() const {
+  return binding == Binding::specialized && form == InputForm::gathered &&
+         order.channel_block == 1 && conv.has_one_phase() && conv.taps() <= kMostTabulatedTaps &&
+         !unrolls_steps() && !has_wide_indices(conv);
+}
+
+bool Product::joins_splits() const {
+  const int64_t sums = int64_t{choice.tile.m} * choice.tile.n;
+  return choice.splits > 1 && choice.splits * sums * size_of(DType::f32) <= kMostJoinedBytes;
 }
 
 bool Product::unrolls_steps() const {

@@ -49,8 +49,14 @@ struct Product {
   /// Of one split.
   int64_t tiles() const;
   int shared_packs() const;
+  /// Those and the tap table.
+  int64_t shared_bytes() const;
   /// Whether the loop over K is unrolled, which makes every term's tap a constant.
   bool unrolls_steps() const;
+  /// Whether the gather looks its taps up, as tap_table.kernel tells.
+  bool has_tap_table() const;
+  /// Whether the splits of a tile are added in the same launch, by the last of them.
+  bool joins_splits() const;
   /// Whether enough taps fall in the padding for whole tiles that it pays to leave them out.
   bool skips_taps() const;
   /// The elements of one pixel of one group in the repacked input.

@@ -25,7 +25,7 @@ bool padding_overflows(const Convolution& conv, const Geometry& geometry, const 
     const auto [first, last] = geometry.reach(axis);
     farthest += static_cast<double>(last - first) * static_cast<double>(input.strides[2 + axis]);
   }
-  return farthest > (core::needs_wide_indices(conv) ? 0x1p61 : 0x1p30);
+  return farthest > (has_wide_indices(conv) ? 0x1p61 : 0x1p30);
 }
 
 std::optional<std::string> why_no_product(const Convolution& conv) {
