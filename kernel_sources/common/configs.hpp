@@ -13,6 +13,11 @@ inline void add_unless_present(std::vector<Config>& configs, Config config) {
   if (std::ranges::find(configs, config) == configs.end()) configs.push_back(std::move(config));
 }
 
+inline std::vector<Config> first_of(std::vector<Config> configs, size_t count) {
+  if (configs.size() > count) configs.resize(count);
+  return configs;
+}
+
 /// Configurations in the order of an estimate of their cost.
 class RankedConfigs {
  public:
@@ -20,10 +25,8 @@ class RankedConfigs {
 
   std::vector<Config> best(size_t count) const {
     std::vector<Config> configs;
-    for (const auto& [cost, config] : by_cost_) {
-      if (configs.size() < count) configs.push_back(config);
-    }
-    return configs;
+    for (const auto& [cost, config] : by_cost_) configs.push_back(config);
+    return first_of(std::move(configs), count);
   }
 
  private:

@@ -2,6 +2,7 @@
 // own.
 #include <fmt/format.h>
 
+#include "kernel_sources/common/configs.hpp"
 #include "kernel_sources/pooling/variants.hpp"
 #include "kernel_sources/reduction/problem.hpp"
 
@@ -48,14 +49,13 @@ class AsReduction final : public core::VariantOf<PoolingProblem> {
     if (problem.taps() < kLeastTaps) return Fit::refused("a window has fewer than 32 taps");
     const ReductionProblem reduction = reduction_of(problem);
     Fit fit = reduction_.fit(reduction, target);
-    const bool is_one_run =
-        reduction.reduced.size() == 1 && reduction.reduced.back().input_stride == 1;
+
     if (fit.level != Fit::Level::good) return fit;
-    return Fit::good_if(is_one_run || problem.taps() >= kTapsOfManyWorkgroups);
+    return Fit::good_if(reduction.reduced.size() == 1 || problem.taps() >= kTapsOfManyWorkgroups);
   }
 
   std::vector<Config> configs(const PoolingProblem& problem, const Target& target) const override {
-    return reduction_.configs(reduction_of(problem), target);
+    return first_of(reduction_.configs(reduction_of(problem), target), 4);
   }
 
   Plan plan(const PoolingProblem& problem, const Target& target, const Config& config,

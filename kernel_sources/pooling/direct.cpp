@@ -55,12 +55,12 @@ class Direct final : public core::VariantOf<PoolingProblem> {
     const int threads = workgroup_size_near(256, target);
     const int slices =
         guess_slices(problem, target, has_inner_channels(problem) ? threads / 4 : threads);
+    // Starting a workgroup costs as much as moving a few kilobytes.
+    const bool is_large = window_count(problem) > int64_t{4096} * target.compute_units;
+    if (is_large && !problem.has_indices()) add(512, slices);
     add(threads, slices);
-    add(threads, 2 * slices);
     add(threads, slices / 2);
-    add(threads, 4 * slices);
-    add(128, slices);
-    if (!problem.has_indices()) add(512, slices);
+    if (problem.taps() >= 32) add(threads, 2 * slices);
     return configs;
   }
 

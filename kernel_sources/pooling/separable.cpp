@@ -39,6 +39,9 @@ class Separable final : public core::VariantOf<PoolingProblem> {
       return Fit::refused("the input's rows are not contiguous");
     }
     if (column_taps(problem) < 2) return Fit::refused("a window has only one row");
+    if (problem.taps() < 16 && !problem.is_adaptive()) {
+      return Fit::refused("a sliding window has fewer than 16 taps");
+    }
     if (width.taps() > kWidestWindow) return Fit::refused("a window is more than 64 taps wide");
     if (lines_that_fit(problem, target) < 1 || width.output > target.shared_bytes) {
       return Fit::refused("a row does not fit shared memory");
@@ -54,12 +57,12 @@ class Separable final : public core::VariantOf<PoolingProblem> {
       add_unless_present(configs, {{"threads", workgroup_size_near(wanted_threads, target)},
                                    {"vector", std::clamp(count, 1, widest)}});
     };
-    add(128, vector);
-    add(256, vector);
-    add(128, vector / 2);
-    add(128, vector * 2);
-    add(64, vector);
-    add(256, vector / 2);
+    const int64_t packs = line_count(problem) * problem.axes().back().input / vector;
+    const int threads = packs > int64_t{2048} * target.compute_units ? 256 : 128;
+    add(threads, vector);
+    add(threads, vector / 2);
+    add(threads, vector * 2);
+    add(threads == 128 ? 256 : 128, vector);
     return configs;
   }
 

@@ -57,16 +57,25 @@ std::string obstacle_to_tiles(const PoolingProblem& problem) {
   return smallest.tile.obstacle();
 }
 
+/// A few waves of threads, which hide each other's latency.
+bool fills_device(const Tiling& tiling, const Target& target) {
+  return tiling.count() >= int64_t{1024} * target.compute_units;
+}
+
+bool has_wide_loads(const PoolingProblem& problem) {
+  return widest_pack(problem.input(), 4) * size_of(problem.input().dtype) >= 4;
+}
+
 /// Doubles a tile's rows, which puts more loads in flight and shares overlapping ones, for as long
 /// as the tile stays within `most_words` and the device stays full.
 int guess_rows(const View& view, const Target& target, int columns, int64_t most_words) {
   int rows = 1;
-  for (; rows < 8; rows *= 2) {
+  for (; rows < 4; rows *= 2) {
     const Tiling taller(view, 2 * rows, columns);
     const bool is_wasteful =
         taller.tile.utilization() < 0.85 * Tiling(view, 1, columns).tile.utilization();
     if (!taller.is_sound() || taller.words() > most_words || is_wasteful ||
-        taller.count() < int64_t{512} * target.compute_units) {
+        !fills_device(taller, target)) {
       break;
     }
   }
@@ -81,9 +90,10 @@ class RegisterTile final : public core::VariantOf<PoolingProblem> {
     if (std::string obstacle = obstacle_to_tiles(problem); !obstacle.empty()) {
       return Fit::refused(std::move(obstacle));
     }
-    const int load_bytes = widest_pack(problem.input(), 4) * size_of(problem.input().dtype);
+
     const bool could_stage = problem.input().is_contiguous() && problem.axes()[0].is_identity();
-    return Fit::good_if(problem.axes().back().output > 1 && (load_bytes >= 4 || !could_stage));
+    return Fit::good_if(problem.axes().back().output > 1 &&
+                        (has_wide_loads(problem) || !could_stage));
   }
 
   std::vector<Config> configs(const PoolingProblem& problem, const Target& target) const override {
@@ -96,12 +106,20 @@ class RegisterTile final : public core::VariantOf<PoolingProblem> {
                                    {"columns", columns}});
     };
     const int columns = guess_columns(view, target);
-    const int rows = guess_rows(view, target, columns, 28);
-    add(256, rows, columns);
-    add(128, rows, columns);
-    for (const int other_columns : {columns, 2 * columns, columns / 2}) {
-      for (const int other_rows : {rows, 2 * rows, rows / 2}) add(256, other_rows, other_columns);
-    }
+    const PoolingAxis& height = view.axes[1];
+    const bool shares_most_rows = height.window > 2 * height.stride;
+    const int rows = guess_rows(view, target, columns,
+                                shares_most_rows ? 40
+                                : view.indices   ? 20
+                                                 : 14);
+    const bool is_small = Tiling(view, rows, columns).count() < int64_t{512} * target.compute_units;
+    const int threads = is_small ? 128 : 256;
+    add(threads, rows, columns);
+    add(threads, 2 * rows, columns);
+    add(threads, rows / 2, columns);
+    add(threads, std::max(rows / 2, 1), 2 * columns);
+    add(threads, is_small ? rows : 2 * rows, columns / 2);
+    add(is_small ? 256 : 512, rows, columns);
     return configs;
   }
 
@@ -121,13 +139,14 @@ class RegisterTile final : public core::VariantOf<PoolingProblem> {
     return view;
   }
 
-  /// Two indices are all that one store holds.
+  /// A thread's indices make one store, as stores of parts of sectors cost twice.
   static int guess_columns(const View& view, const Target& target) {
     const StripTile tile = Tiling(view).tile;
-    int columns = tile.columns_for_widest_loads(view.indices ? 2 : tile.max_columns());
+    int columns = tile.columns_for_widest_loads(view.indices ? widest_pack(*view.indices, 4)
+                                                             : tile.max_columns());
     const auto is_too_wide = [&](const Tiling& tiling) {
       return !tiling.is_sound() || tiling.tile.utilization() < 0.75 ||
-             (columns > 2 && tiling.count() < int64_t{256} * target.compute_units);
+             (columns > 2 && !fills_device(tiling, target));
     };
     while (columns > 1 && is_too_wide(Tiling(view, 1, columns))) columns /= 2;
     return columns;
@@ -162,21 +181,20 @@ class StagedTile final : public core::VariantOf<PoolingProblem> {
           configs,
           {{"threads", threads}, {"rows", rows}, {"columns", columns}, {"rounds", rounds}});
     };
-    const int columns = size_of(view.input.dtype) == 2 && view.axes[2].output > 1 ? 2 : 1;
+    const bool stores_pairs = !view.indices || widest_pack(*view.indices, 4) > 1;
+    const int columns =
+        size_of(view.input.dtype) == 2 && view.axes[2].output > 1 && stores_pairs ? 2 : 1;
     const bool has_rows = takes_whole_rows(Tiling(view).tile);
     const int rows = has_rows ? guess_rows(view, target, columns, 48) : 1;
-    const bool is_large =
-        Tiling(view, rows, columns).count() > int64_t{4096} * target.compute_units;
-    const int rounds = is_large && !has_rows ? 4 : 1;
-    add(128, rows, columns, rounds);
-    add(256, rows, columns, rounds);
-    add(128, rows, columns, 2 * rounds);
-    add(128, 2 * rows, columns, rounds);
-    add(128, rows / 2, columns, rounds);
-    add(128, rows, 2 * columns, rounds);
-    add(128, 2 * rows, columns / 2, rounds);
+    const int64_t tiles = Tiling(view, rows, columns).count();
+    const int rounds = !has_rows && tiles > int64_t{2048} * target.compute_units ? 4 : 1;
+    const int threads = tiles / rounds > int64_t{1024} * target.compute_units ? 256 : 128;
+    add(threads, rows, columns, rounds);
+    add(threads == 128 ? 256 : 128, rows, columns, rounds);
+    add(threads, has_rows ? 2 * rows : 1, columns, has_rows ? rounds : 2 * rounds);
+    add(threads, 2 * rows, columns / 2, rounds);
     if (configs.empty()) add(128, 1, 1, 1);
-    return configs;
+    return first_of(std::move(configs), has_wide_loads(problem) ? 1 : 4);
   }
 
   Plan plan(const PoolingProblem& problem, const Target& target, const Config& config,

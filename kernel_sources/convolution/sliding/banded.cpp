@@ -58,6 +58,7 @@ class Banded final : public ConvolutionVariant {
     if (std::max({height.step, height.dilation, width.step, width.dilation}) > 1) {
       return Fit::refused("it has a stride or a dilation");
     }
+    if (!has_contiguous_rows(conv)) return Fit::refused("its rows are not contiguous");
     if (height.output < 4) return Fit::refused("the output has fewer than 4 rows");
     if (conv.taps() < 16 || std::max(height.taps, width.taps) > kLongestFilter ||
         configs(conv, target).empty()) {
@@ -77,9 +78,12 @@ class Banded final : public ConvolutionVariant {
     // Rounds hide the loads behind the products, but only while the device stays full.
     const int64_t tiles = Tiling(conv, {{"row_groups", 8}, {"rounds", 1}}).workgroups;
     const int64_t each = tiles / target.compute_units;
-    add(each < 2 ? 4 : 8, each >= 32 ? 2 : 1);
-    for (const int rounds : {1, 2, 4, 8}) add(8, rounds);
-    for (const int rounds : {1, 4}) add(4, rounds);
+    const int row_groups = each < 2 ? 4 : 8;
+    const int rounds = each >= 40 ? 4 : each >= 20 ? 2 : 1;
+    add(row_groups, rounds);
+    add(row_groups, 2 * rounds);
+    add(row_groups, rounds > 1 ? rounds / 2 : 4);
+    add(row_groups / 2, rounds);
     return configs;
   }
 

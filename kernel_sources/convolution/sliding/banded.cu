@@ -54,43 +54,74 @@ FN Tile first_tile() {
   return tile;
 }
 
-FN void start_loading(Tile tile, i32 stage) {
-  constexpr i32 PACKS = STAGED_COLUMNS / INPUT_VECTOR;
-  idx group = quotient(tile.channel, OUTPUT_CHANNELS);
-  u64 plane = element_address(DTYPE, INPUT, OFFSET_OF(INPUT_STRIDE, tile.image, group, 0, 0, 0));
-#pragma unroll 12
-  for (i32 first = 0; first < STAGED_ROWS * PACKS; first += TEAM) {
-    u32 i = first + team_member();
-    if (i >= STAGED_ROWS * PACKS) break;
-    i32 column = i % PACKS * INPUT_VECTOR;
-    idx y = tile.y + i32(i / PACKS) - ROW_PADDING;
-    idx x = tile.x + column - LEAD;
-    bool exists = tile.image < BATCH && in_range(y, INPUT_HEIGHT) && in_range(x, INPUT_WIDTH);
-    start_copy<2 * INPUT_VECTOR>(
-        &banded_storage->inputs[stage][team()][slot_of(i / PACKS, ROWS_IN_GROUP)][column],
-        exists ? element_address(DTYPE, plane, OFFSET_OF(INPUT_STRIDE, 0, 0, 0, y, x)) : INPUT,
-        exists);
+// The part of a tile's input that lies inside the image, in packs. The rest stays zero.
+CONST i32 COPIED_PACKS = MIN_OF(STAGED_COLUMNS, INPUT_WIDTH) / INPUT_VECTOR;
+CONST i32 COPIES = CEIL_DIV(MIN_OF(STAGED_ROWS, INPUT_HEIGHT) * COPIED_PACKS, TEAM);
+CONST u32 NO_COPY = ~0u;
+
+// One thread's share of it, which is the same in every image.
+struct Copies {
+  idx sources[COPIES];
+  u32 destinations[COPIES];
+};
+
+FN Copies plan_copies(Tile tile) {
+  idx top = tile.y - ROW_PADDING;
+  idx left = tile.x - LEAD;
+  Copies copies;
+  UNROLL for (i32 i = 0; i < COPIES; ++i) {
+    u32 number = i * TEAM + team_member();
+    idx y = max(top, idx(0)) + i32(number / COPIED_PACKS);
+    idx x = max(left, idx(0)) + i32(number % COPIED_PACKS * INPUT_VECTOR);
+    bool exists = y < min(top + STAGED_ROWS, idx(INPUT_HEIGHT)) &&
+                  x < min(left + STAGED_COLUMNS, idx(INPUT_WIDTH));
+    u16* place = &banded_storage->inputs[0][team()][slot_of(y - top, ROWS_IN_GROUP)][x - left];
+    copies.sources[i] = OFFSET_OF(INPUT_STRIDE, 0, 0, 0, y, x);
+    copies.destinations[i] = exists ? shared_address_of(place) : NO_COPY;
+  }
+  return copies;
+}
+
+// Inputs and bands are zero but for what is written to them.
+template <class Array>
+FN void clear(Array& array) {
+  constexpr i32 PACKS = sizeof(Array) / sizeof(uint4);
+  UNROLL for (i32 first = 0; first < PACKS; first += WORKGROUP_SIZE) {
+    if (first + thread_id() < PACKS) reinterpret_cast<uint4*>(array)[first + thread_id()] = {};
   }
 }
 
-FN u32 weight_bits(u64 weights, i32 row, i32 tap) {
-  if (!in_range(tap, FILTER(2))) return 0;
-  idx offset = FLIPS ? (FILTER(1) - 1 - row) * TAP_STRIDE(1) + (FILTER(2) - 1 - tap) * TAP_STRIDE(2)
-                     : row * TAP_STRIDE(1) + tap * TAP_STRIDE(2);
-  return load_pack(DTYPE, weights, offset, 1)[0];
+FN void start_loading(const Copies& copies, Tile tile, i32 stage) {
+  if (tile.image >= BATCH) return;
+  idx group = quotient(tile.channel, OUTPUT_CHANNELS);
+  u64 plane = element_address(DTYPE, INPUT, OFFSET_OF(INPUT_STRIDE, tile.image, group, 0, 0, 0));
+  UNROLL for (i32 i = 0; i < COPIES; ++i) {
+    start_copy<2 * INPUT_VECTOR>(copies.destinations[i] + stage * sizeof(Storage::inputs[0]),
+                                 element_address(DTYPE, plane, copies.sources[i]),
+                                 copies.destinations[i] != NO_COPY);
+  }
 }
 
+// A warp takes a row of the filter at a time, and its lanes the taps.
 FN void build_bands(idx channel) {
+  constexpr i32 ROWS_EACH = CEIL_DIV(FILTER(1), SUBGROUPS);
+  constexpr i32 TAPS_EACH = CEIL_DIV(FILTER(2), 32);
   u64 weights = element_address(DTYPE, WEIGHT,
                                 quotient(channel, OUTPUT_CHANNELS) * WEIGHT_GROUP_STRIDE +
                                     modulo(channel, OUTPUT_CHANNELS) * WEIGHT_OUTPUT_STRIDE);
-#pragma unroll 16
-  for (i32 first = 0; first < FILTER(1) * BAND_PITCH; first += WORKGROUP_SIZE) {
-    u32 i = first + thread_id();
-    i32 row = min(i32(i / BAND_PITCH), FILTER(1) - 1);
-    i32 tap = i32(i % BAND_PITCH) - 15 - (LEAD - COLUMN_PADDING);
-    u32 pair = weight_bits(weights, row, tap) | weight_bits(weights, row, tap + 1) << 16;
-    if (i < FILTER(1) * BAND_PITCH) banded_storage->bands[row][i % BAND_PITCH] = pair;
+  auto row_of = [](i32 i) { return min(i / TAPS_EACH * SUBGROUPS + subgroup_id(), FILTER(1) - 1); };
+  auto tap_of = [](i32 i) { return min(i % TAPS_EACH * 32 + lane_id(), FILTER(2) - 1); };
+  u32 bits[ROWS_EACH * TAPS_EACH];
+  UNROLL for (i32 i = 0; i < ROWS_EACH * TAPS_EACH; ++i) {
+    idx offset = stored_tap_offset(1, row_of(i)) + stored_tap_offset(2, tap_of(i));
+    bits[i] = load_pack(DTYPE, weights, offset, 1)[0];
+  }
+  UNROLL for (i32 i = 0; i < ROWS_EACH * TAPS_EACH; ++i) {
+    if (i / TAPS_EACH * SUBGROUPS + subgroup_id() >= FILTER(1)) continue;
+    if (i % TAPS_EACH * 32 + lane_id() >= FILTER(2)) continue;
+    u32* entry = &banded_storage->bands[row_of(i)][tap_of(i) + 15 + LEAD - COLUMN_PADDING];
+    u16* halves = reinterpret_cast<u16*>(entry);
+    halves[0] = halves[-1] = bits[i];
   }
 }
 
@@ -104,7 +135,8 @@ FN void add_block(f32 (&sums)[ROW_GROUPS][4], i32 stage, i32 column, i32 block) 
     i32 newest = tap + ROW_GROUPS - 1;
     rows[newest] = load_two_blocks(first_row + slot_of(newest, ROWS_IN_GROUP) * sizeof(inputs[0]));
     if (tap < 0) continue;
-    const u32* band = &banded_storage->bands[tap][entry];
+    // Read twice, the repeated word lands where the product wants it, and needs no moves.
+    const volatile u32* band = &banded_storage->bands[tap][entry];
     u32x4 a = u32x4(band[0], band[-8], band[8], band[0]);
     UNROLL for (i32 group = 0; group < ROW_GROUPS; ++group) {
       multiply_add(sums[group], a, rows[tap + group]);
@@ -158,9 +190,14 @@ FN void store_tile(Tile tile) {
   }
 }
 
-KERNEL {
+EARLY_KERNEL {
   Tile tile = first_tile();
-  start_loading(tile, 0);
+  clear(banded_storage->inputs);
+  clear(banded_storage->bands);
+  Copies copies = plan_copies(tile);
+  workgroup_barrier();
+  await_earlier_launches();
+  start_loading(copies, tile, 0);
   build_bands(tile.channel);
   f32 bias = bias_of(tile.channel);
   NO_UNROLL for (i32 round = 0; round < ROUNDS; ++round) {
@@ -168,9 +205,9 @@ KERNEL {
     workgroup_barrier();
     Tile next = tile;
     next.image += TEAMS;
-    if (round + 1 < ROUNDS) start_loading(next, (round + 1) % STAGES);
+    if (round + 1 < ROUNDS) start_loading(copies, next, (round + 1) % STAGES);
     // Warps at an image's edge have less to do, so the edges go round the schedulers.
-    i32 warp = u32(subgroup_id() + workgroup_id() + round) % TEAM_WARPS;
+    i32 warp = u32(subgroup_id() + count_bits(workgroup_id()) + round) % TEAM_WARPS;
     if (tile.image < BATCH) compute(tile, round % STAGES, 16 * warp, bias);
     workgroup_barrier();
     if (tile.image < BATCH) store_tile(tile);

@@ -115,9 +115,9 @@ class Tiling {
 
   double instructions() const {
     constexpr int64_t kAccess = 6;
-    const int64_t step = products() + step_weights() * channels_ +
+    const int64_t step = products() + step_weights() * channels_ * (channels_ > 4 ? 6 : 3) +
                          layers() * tile_.slots() * row_pixels() * (pixel_elements() + kAccess);
-    const int64_t staging = 12 * ceil_div(conv_.input_channels * conv_.taps() * channels_, tiles());
+    const int64_t staging = 20 * ceil_div(conv_.input_channels * conv_.taps() * channels_, tiles());
     return static_cast<double>(80 + staging + steps() * step +
                                (kAccess + channels_) * tile_.rows * tile_.columns);
   }
@@ -175,7 +175,7 @@ class ChannelsLastWindow final : public ConvolutionVariant {
         }
       }
     }
-    return ranked.best(suits_scalar_units(conv, target) ? 10 : 2);
+    return ranked.best(suits_scalar_units(conv, target) ? 6 : 1);
   }
 
   Plan plan(const Convolution& conv, const Target& target, const Config& config,

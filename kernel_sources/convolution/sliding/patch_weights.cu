@@ -30,14 +30,11 @@ FN i32 own_channel(i32 block, i32 i) { return (8 * block + quad_id()) * QUAD_CHA
 
 FN u32x4 gather_weights(idx group, i32 block, i32 step, i32 m_tile) {
   Unit unit = own_unit(step);
-  auto tap_offset = [](i32 axis, i32 tap) {
-    return (FLIPS ? FILTER(axis) - 1 - tap : tap) * TAP_STRIDE(axis);
-  };
   u64 first =
       element_address(DTYPE, WEIGHT,
                       group * WEIGHT_GROUP_STRIDE + own_channel(block, 0) * WEIGHT_OUTPUT_STRIDE +
-                          4 * unit.part * WEIGHT_INPUT_STRIDE + tap_offset(0, unit.z) +
-                          tap_offset(1, unit.y) + tap_offset(2, unit.x));
+                          4 * unit.part * WEIGHT_INPUT_STRIDE + stored_tap_offset(0, unit.z) +
+                          stored_tap_offset(1, unit.y) + stored_tap_offset(2, unit.x));
   u32x4 fragment = u32x4(0u);
   UNROLL for (i32 i = 2 * m_tile; i < MIN_OF(2 * m_tile + 2, QUAD_CHANNELS); ++i) {
     UNROLL for (i32 source = 0; source < 4; ++source) {

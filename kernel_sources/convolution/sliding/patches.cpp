@@ -123,12 +123,11 @@ class Patches final : public ConvolutionVariant {
     }
     if (conv.input_channels > 32) return Fit::refused("a group has more than 32 input channels");
     if (conv.output_channels < 2) return Fit::refused("a group has only one output channel");
+    if (conv.reference_cost() < 16) return Fit::refused("an output has fewer than 16 products");
     if (k_steps(conv) > kMostFragments)
       return Fit::refused("the filter does not fit the registers");
     if (configs(conv, target).empty()) return Fit::refused("a patch does not fit shared memory");
-    const bool has_few_channels = conv.groups > 1 || conv.input_channels <= 8;
-    return Fit::good_if(has_few_channels && conv.output_channels >= 4 &&
-                        conv.reference_cost() > 20);
+    return Fit::good_if(is_promising(conv));
   }
 
   std::vector<Config> configs(const Convolution& conv, const Target& target) const override {
@@ -153,12 +152,9 @@ class Patches final : public ConvolutionVariant {
     add(channels, pixels, packs);
     add(channels, pixels / 2, packs);
     add(channels, pixels * 2, packs);
-    add(channels, pixels / 4, packs);
-    add(channels, pixels, !packs);
     add(channels / 2, pixels, packs);
-    add(channels / 2, pixels / 2, packs);
-    add(channels * 2, pixels, packs);
-    return configs;
+    add(channels, pixels, !packs);
+    return first_of(std::move(configs), is_promising(conv) ? 5 : 2);
   }
 
   Plan plan(const Convolution& conv, const Target& /*target*/, const Config& config,
@@ -196,6 +192,12 @@ class Patches final : public ConvolutionVariant {
   }
 
  private:
+  /// Fewer channels leave a product mostly zeros, and dense layers with more suit a GEMM.
+  static bool is_promising(const Convolution& conv) {
+    return conv.input_channels >= 3 && (conv.groups > 1 || conv.input_channels <= 8) &&
+           conv.output_channels >= 4 && conv.reference_cost() > 20;
+  }
+
   /// Two workgroups have to fit, so that one loads while the other multiplies.
   static int64_t most_bytes(const Target& target) { return target.dynamic_shared_bytes / 2; }
 
@@ -207,8 +209,8 @@ class Patches final : public ConvolutionVariant {
   }
 
   static int64_t guess_pixels(const Convolution& conv, const Target& target, int channels) {
-    int64_t pixels = 1024;
-    for (; pixels > 64; pixels /= 2) {
+    int64_t pixels = 512;
+    for (; pixels > kWarp; pixels /= 2) {
       const Tiling tiling(conv, {{"channels", channels}, {"pixels", pixels}});
       const bool fills_device =
           tiling.workgroups() >= int64_t{pixels > 256 ? 4 : 1} * target.compute_units;

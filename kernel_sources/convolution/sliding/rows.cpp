@@ -172,23 +172,16 @@ class RowWindow final : public ConvolutionVariant {
       return Fit::refused(std::move(obstacle));
     }
     constexpr int64_t kLargeFilter = 25;
-    const bool has_contiguous_rows = conv.input.strides[4] <= 1 && conv.output.strides[4] <= 1;
+
     return Fit::good_if(
-        has_contiguous_rows && suits_scalar_units(conv, target) &&
+        has_contiguous_rows(conv) && suits_scalar_units(conv, target) &&
         (conv.taps() <= kLargeFilter || conv.groups > 1 || target.subgroup_size == 32));
   }
 
   std::vector<Config> configs(const Convolution& conv, const Target& target) const override {
-    const bool is_promising = suits_scalar_units(conv, target);
-    const int threads = workgroup_size_near(kThreads, target);
-    std::vector<Config> configs =
-        ranked_configs(view_of(conv), target, threads).best(is_promising ? 8 : 2);
-    if (is_promising) {
-      Config smaller = configs.front();
-      smaller.set("threads", workgroup_size_near(kThreads / 2, target));
-      add_unless_present(configs, smaller);
-    }
-    return configs;
+    const bool is_promising = has_contiguous_rows(conv) && suits_scalar_units(conv, target);
+    return ranked_configs(view_of(conv), target, workgroup_size_near(kThreads, target))
+        .best(is_promising ? 5 : 1);
   }
 
   Plan plan(const Convolution& conv, const Target& target, const Config& config,

@@ -23,6 +23,10 @@ inline bool is_depthwise(const Convolution& conv) {
   return conv.input_channels == 1 && conv.output_channels == 1;
 }
 
+inline bool has_contiguous_rows(const Convolution& conv) {
+  return conv.input.strides[4] <= 1 && conv.output.strides[4] <= 1;
+}
+
 /// Whether matrix units would mostly multiply zeros, or there are none to use.
 bool suits_scalar_units(const Convolution& conv, const Target& target);
 

@@ -11,6 +11,11 @@
 FN i32 quad_id() { return lane_id() >> 2; }
 FN i32 quad_member() { return lane_id() & 3; }
 
+// Where tap number `tap` along an axis of the filter lies.
+FN idx stored_tap_offset(i32 axis, i32 tap) {
+  return (FLIPS ? FILTER(axis) - 1 - tap : tap) * TAP_STRIDE(axis);
+}
+
 FN u32 shared_address_of(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
 
 FN u32x2 load_shared_pair(u32 address) {
@@ -60,19 +65,20 @@ FN void multiply_add(f32 (&c)[4], u32x4 a, u32x2 b) {
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }
 
-// Starts to copy BYTES from global memory, or to write zeros if they do not exist.
+// Starts to copy BYTES from global memory to a shared address, if they exist.
 template <int BYTES>
-FN void start_copy(void* to, u64 from, bool exists) {
-  if constexpr (BYTES == 2) {
-    *static_cast<u16*>(to) = exists ? u16(load_u16(from)) : u16(0);
-  } else if constexpr (BYTES == 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address_of(to)),
-                 "l"(from), "r"(exists ? 16 : 0)
-                 : "memory");
-  } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address_of(to)),
-                 "l"(from), "n"(BYTES), "r"(exists ? BYTES : 0)
-                 : "memory");
+FN void start_copy(u32 to, u64 from, bool exists) {
+#define PREDICATED_COPY(kind)                                            \
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0; @p cp.async." kind \
+               ".shared.global [%0], [%1], %2; }" ::"r"(to),             \
+               "l"(from), "n"(BYTES), "r"(i32(exists))                   \
+               : "memory")
+  if constexpr (BYTES == 16) {
+    PREDICATED_COPY("cg");
+  } else if constexpr (BYTES > 2) {
+    PREDICATED_COPY("ca");
+  } else if (exists) {
+    *static_cast<u16*>(__cvta_shared_to_generic(to)) = load_u16(from);
   }
 }
 
