@@ -7,5 +7,7 @@ foreach(source IN LISTS sources)
   target_link_libraries(example_${name} PRIVATE tilewright)
 endforeach()
 
+add_subdirectory(cuda_graph)
+
 # The tests build it against the installed package. It is named here for the linters and scripts/soak.
 add_subdirectory(host_plugin EXCLUDE_FROM_ALL)

@@ -1,0 +1,25 @@
+# Compiles the C++ samples of the README and the manual. Their Python is run by tests/python.
+file(GLOB pages CONFIGURE_DEPENDS ${tilewright_SOURCE_DIR}/README.md ${tilewright_SOURCE_DIR}/docs/*.md)
+if(NOT TARGET tilewright_vulkan)
+  list(FILTER pages EXCLUDE REGEX "/vulkan\\.md$")
+endif()
+
+set(script ${CMAKE_CURRENT_SOURCE_DIR}/extract_samples.cmake)
+add_custom_command(OUTPUT samples.inc
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=samples.inc "-DPAGES=${pages}" -P ${script}
+  DEPENDS ${pages} ${script} VERBATIM)
+
+add_custom_target(doc_samples_text ALL DEPENDS samples.inc)
+
+add_library(doc_samples OBJECT EXCLUDE_FROM_ALL samples.cpp)
+add_dependencies(doc_samples doc_samples_text)
+tilewright_configure(doc_samples)
+target_include_directories(doc_samples SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${TILEWRIGHT_DLPACK_INCLUDE})
+add_test(NAME doc_samples COMMAND ${CMAKE_COMMAND} --build ${tilewright_BINARY_DIR} --target doc_samples)
+
+if(TARGET example_cuda_graph)
+  add_test(NAME example_cuda_graph COMMAND example_cuda_graph)
+  set_tests_properties(example_cuda_graph PROPERTIES
+    SKIP_REGULAR_EXPRESSION "libcuda.so.1: cannot open;CUDA_ERROR_NO_DEVICE"
+    ENVIRONMENT TILEWRIGHT_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cuda_graph.sqlite)
+endif()
