@@ -7,6 +7,7 @@
 #include "kernel_sources/convolution/gemm/product.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/devices.hpp"
+#include "tuner/conformance.hpp"
 
 namespace tilewright::kernels {
 namespace {
@@ -50,6 +51,24 @@ Convolution convolution(const Shape& shape) {
   return Convolution(call);
 }
 
+/// Offers one product, whatever the cost model thinks of it.
+class Forced final : public core::VariantOf<Convolution> {
+ public:
+  explicit Forced(const gemm::Product& product) : product_(product) {}
+
+  std::string_view name() const override { return "forced"; }
+  Fit fit(const Convolution&, const Target&) const override { return Fit::good(); }
+  std::vector<Config> configs(const Convolution&, const Target&) const override {
+    return {product_.choice.config()};
+  }
+  Plan plan(const Convolution&, const Target&, const Config&, Binding) const override {
+    return product_.plan();
+  }
+
+ private:
+  const gemm::Product& product_;
+};
+
 class Gemm : public test::DeviceTest {
  protected:
   /// On matrix units where the device has them for the dtype, unless `engine` says otherwise.
@@ -64,12 +83,34 @@ class Gemm : public test::DeviceTest {
                                   {source + "_gemm_" + engine, is_quick ? 3 : 1, generic});
   }
 
-  gemm::Product best_guess(const Convolution& conv) const {
-    using gemm::Engine;
+  void expect_right(const gemm::Product& product) const {
+    const core::Request request{
+        .line = product.choice.config().text(),
+        .problem = {std::shared_ptr<void>(), &product.conv},
+        .added_variants = {{GetParam(), "", std::make_shared<Forced>(product)}}};
+    const auto results = tuner::check(core_device(), {&request, 1}, {.variant = "forced"}, false);
+    ASSERT_EQ(results.size(), 1);
+    EXPECT_EQ(results[0].failure, "") << request.line;
+  }
+};
+
+/// For forms that the cost model picks only on large problems.
+class ForcedGemm : public Gemm {
+ protected:
+  void SetUp() override {
+    Gemm::SetUp();
+    if (!IsSkipped() && !core_device().target().matrix_shape(DType::f16)) {
+      GTEST_SKIP() << "the device has no matrix units";
+    }
+  }
+
+  /// On a tile of two subgroups, each with two matrix tiles.
+  gemm::Product implicit(const Convolution& conv, gemm::Choice choice) const {
     const Target& target = core_device().target();
-    const Engine engine = target.matrix_shape(conv.dtype()) ? Engine::matrix : Engine::registers;
-    const auto choices = gemm::promising_choices(conv, target, gemm::Source::implicit, engine, 1);
-    return {conv, target, gemm::Source::implicit, engine, choices.at(0), Binding::specialized};
+    const int side = target.matrix_shape(DType::f16)->m;
+    choice.tile = {4 * side, 16, 16, 2, 1, std::max(1, choice.tile.buffers)};
+    return {
+        conv, target, gemm::Source::implicit, gemm::Engine::matrix, choice, Binding::specialized};
   }
 };
 
@@ -90,19 +131,6 @@ TEST_P(Gemm, GathersChannelsLastInput) {
 
 TEST_P(Gemm, TakesGroupsAndThreeAxes) {
   expect_right("implicit", {{1, 12, 3, 5, 4}, {20, 6, 2, 3, 3}, 1, 1, 1, 2});
-}
-
-TEST_P(Gemm, SkipsTapsThatLieInThePadding) {
-  // No tap at all reaches the middle plane of the output.
-  const Shape shape{.input = {2, 8, 5, 9, 16},
-                    .weight = {256, 8, 2, 3, 1},
-                    .dilation = 3,
-                    .channels_last = true,
-                    .fused = true,
-                    .backward = true};
-  const Convolution conv = convolution(shape);
-  EXPECT_TRUE(best_guess(conv).skips_taps());
-  expect_right("implicit", shape);
 }
 
 TEST_P(Gemm, SplitsBackwardInputByPhase) {
@@ -167,11 +195,51 @@ TEST_P(Gemm, MultipliesInRegisters) {
                "registers");
 }
 
-TEST_P(Gemm, SplitsALongSumOverFewOutputs) {
-  const Shape shape{.input = {1, 1500, 4, 3}, .weight = {8, 1500, 3, 3}, .fused = true};
-  const Convolution conv = convolution(shape);
-  EXPECT_TRUE(best_guess(conv).choice.splits > 1 || core_device().target().compute_units == 1);
-  expect_right("implicit", shape);
+TEST_P(ForcedGemm, SkipsTapsThatLieInThePadding) {
+  // No tap at all reaches the middle plane of the output.
+  const Convolution conv = convolution({.input = {2, 8, 5, 9, 16},
+                                        .weight = {32, 8, 2, 3, 1},
+                                        .dilation = 3,
+                                        .channels_last = true,
+                                        .fused = true,
+                                        .backward = true});
+  const gemm::Product product = implicit(conv, {.splits = 2, .packs_weights = true});
+  ASSERT_TRUE(product.skips_taps());
+  expect_right(product);
+}
+
+TEST_P(ForcedGemm, LooksTapsUpInATable) {
+  for (const Dims& weight : {Dims{9, 21, 1, 2, 1}, Dims{9, 21, 3, 4, 4}}) {
+    const Convolution conv = convolution({{2, 21, 3, 5, 6}, weight, 1, 1});
+    const gemm::Product product = implicit(conv, {.splits = 2});
+    ASSERT_TRUE(product.has_tap_table());
+    expect_right(product);
+  }
+}
+
+TEST_P(ForcedGemm, SharesAHaloAmongTheTapsOfARow) {
+  expect_right(implicit(convolution({.input = {2, 30, 5, 20},
+                                     .weight = {20, 30, 3, 3},
+                                     .padding = 2,
+                                     .dilation = 2,
+                                     .fused = true}),
+                        {.tile = {.buffers = 2}, .packs_weights = true, .has_halo = true}));
+  expect_right(implicit(convolution({.input = {2, 32, 3, 63},
+                                     .weight = {8, 32, 2, 4},
+                                     .stride = 2,
+                                     .padding = 1,
+                                     .channels_last = true}),
+                        {.splits = 3, .packs_weights = true, .has_halo = true}));
+}
+
+TEST_P(ForcedGemm, AddsSplitsInTheSameLaunchOrInAnother) {
+  const Convolution conv =
+      convolution({.input = {2, 1024, 20}, .weight = {18, 1024, 1}, .fused = true});
+  for (const int splits : {3, 64}) {
+    const gemm::Product product = implicit(conv, {.splits = splits});
+    ASSERT_EQ(product.joins_splits(), splits == 3);
+    expect_right(product);
+  }
 }
 
 Shape random_shape(std::mt19937& random) {
@@ -216,6 +284,7 @@ TEST_P(Gemm, IsRightOnRandomShapes) {
 }
 
 TILEWRIGHT_ON_EACH_BACKEND(Gemm);
+TILEWRIGHT_ON_EACH_BACKEND(ForcedGemm);
 
 TEST(GemmOffline, CompilesForOtherDevices) {
   const Convolution large = convolution({.input = {32, 128, 28, 28},

@@ -23,6 +23,7 @@ constexpr Tile kRegisterTiles[] = {{128, 128, 32, 16, 16, 2}, {128, 64, 32, 16, 
 
 constexpr double kMostNarrowElements = 1 << 30;
 constexpr int kMostSplits = 32;
+constexpr int kMostRowTaps = 11;  ///< they are unrolled
 
 // In cycles, and for one compute unit.
 constexpr double kLaunch = 5000;
@@ -48,8 +49,9 @@ Tile scaled(Tile tile, const Convolution& conv, const Target& target, Engine eng
 double registers_of(const Product& product) {
   const Tile& tile = product.choice.tile;
   const int per_word = pack_of(product.conv.dtype()) / 4;
-  const int words = tile.m * tile.n + tile.m * tile.k / std::min(product.input_vector, per_word) +
-                    tile.n * tile.k / std::min(product.weight_vector, per_word);
+  const int64_t words = tile.m * tile.n +
+                        product.input_lines() * tile.k / std::min(product.input_vector, per_word) +
+                        tile.n * tile.k / std::min(product.weight_vector, per_word);
   return 48.0 + static_cast<double>(words) / product.threads();
 }
 
@@ -65,7 +67,8 @@ bool fits(const Product& product) {
       (!has_whole_tiles(product) || product.choice.splits > 1)) {
     return false;
   }
-  const int64_t steps = product.order.padded_terms(product.geometry) / tile.k;
+  const int64_t steps = product.order.padded_terms(product.geometry) / tile.k / product.row_taps();
+  if (product.choice.has_halo && product.order.channel_block != tile.k) return false;
   const double most_registers = product.target.subgroup_size < 32 ? 512 : 256;
   return product.threads() <= product.target.max_workgroup_size &&
          product.threads() >= tile.k / pack_of(product.conv.dtype()) &&
@@ -85,10 +88,11 @@ double step_cycles(const Product& product) {
   const Tile& tile = product.choice.tile;
   const auto element = static_cast<double>(size_of(product.conv.dtype()));
   const double products = static_cast<double>(tile.m) * tile.n * tile.k;
-  const double staged = (tile.m + tile.n) * tile.k * element;
+  const double lines = static_cast<double>(product.input_lines()) / product.row_taps();
+  const double staged = (lines + tile.n) * tile.k * element;
   const bool finds_taps = product.form == InputForm::gathered && !product.unrolls_steps();
   const int run = !finds_taps ? 8 : product.has_tap_table() ? 4 : product.order.run;
-  const double loads = gather_cycles(tile.m * tile.k, product.input_vector, run) +
+  const double loads = gather_cycles(lines * tile.k, product.input_vector, run) +
                        gather_cycles(tile.n * tile.k, product.weight_vector, 8) +
                        2 * staged / kSharedBytesPerCycle;
   if (product.engine == Engine::registers) {
@@ -140,34 +144,48 @@ double cycles_of(const Product& product) {
   return cycles;
 }
 
+bool may_have_halo(const Convolution& conv, Source source, Engine engine) {
+  const ConvolutionAxis& row = conv.axes[2];
+  return source == Source::implicit && engine == Engine::matrix && conv.has_one_phase() &&
+         row.filter > row.stride && row.filter <= kMostRowTaps && row.stride <= 2;
+}
+
+using Ranked = std::vector<std::pair<double, Choice>>;
+
+/// Adds the choice with no split, and with the best one.
+void rank_splits(const Convolution& conv, const Target& target, Source source, Engine engine,
+                 Choice choice, Ranked& ranked) {
+  std::optional<Ranked::value_type> best_split;
+  for (; choice.splits <= kMostSplits; choice.splits += std::max(1, choice.splits / 3)) {
+    const Product product(conv, target, source, engine, choice, Binding::specialized);
+    if (!fits(product)) break;
+    const double cycles = cycles_of(product);
+    if (choice.splits == 1) {
+      ranked.emplace_back(cycles, choice);
+    } else if (!best_split || cycles < best_split->first) {
+      best_split = {cycles, choice};
+    }
+    if (product.tiles() * choice.splits >= int64_t{4} * target.compute_units) break;
+  }
+  if (best_split) ranked.push_back(*best_split);
+}
+
 }  // namespace
 
 std::vector<Choice> promising_choices(const Convolution& conv, const Target& target, Source source,
                                       Engine engine, size_t count) {
-  std::vector<std::pair<double, Choice>> ranked;
+  Ranked ranked;
   const auto tiles =
       engine == Engine::matrix ? std::span<const Tile>(kMatrixTiles) : kRegisterTiles;
   for (const Tile& unscaled : tiles) {
     const Tile tile = scaled(unscaled, conv, target, engine);
-    const auto lying = TermOrder::of_weight(conv, tile.k);
+    const bool is_matrix = TermOrder::of_weight(conv, tile.k).has_value();
     for (const bool packs : {false, true}) {
-      if (!packs && (!lying || source == Source::repacked)) continue;
-      if (packs && lying && conv.taps() == 1 && term_vector(conv) > 1) continue;
-      // Of each tile, the best split and no split compete.
-      std::optional<std::pair<double, Choice>> best_split;
-      for (int splits = 1; splits <= kMostSplits; splits += std::max(1, splits / 3)) {
-        const Choice choice{tile, splits, packs};
-        const Product product(conv, target, source, engine, choice, Binding::specialized);
-        if (!fits(product)) break;
-        const double cycles = cycles_of(product);
-        if (splits == 1) {
-          ranked.emplace_back(cycles, choice);
-        } else if (!best_split || cycles < best_split->first) {
-          best_split = {cycles, choice};
-        }
-        if (product.tiles() * splits >= 4 * target.compute_units) break;
-      }
-      if (best_split) ranked.push_back(*best_split);
+      if (!packs && (!is_matrix || source == Source::repacked)) continue;
+      if (packs && is_matrix && conv.taps() == 1 && term_vector(conv) > 1) continue;
+      rank_splits(conv, target, source, engine, {tile, 1, packs, false}, ranked);
+      if (!may_have_halo(conv, source, engine)) continue;
+      rank_splits(conv, target, source, engine, {tile, 1, packs, true}, ranked);
     }
   }
   std::ranges::stable_sort(ranked, {}, &std::pair<double, Choice>::first);

@@ -61,6 +61,14 @@ InputLoader gather_loader(const Product& product, const InputView& input, const 
 
 InputLoader main_loader(const Product& product) {
   const Tile& tile = product.choice.tile;
+  if (product.choice.has_halo) {
+    // Its lines do not come to a power of two, so the threads stand in as few lines as they can.
+    const int k_packs = tile.k / pack_of(product.conv.dtype());
+    const bool along_lines = product.input.has_channels_innermost();
+    return {product.form, tile.m, product.input_vector, along_lines,
+            along_lines ? k_packs
+                        : std::min(k_packs, product.threads() / product.target.subgroup_size)};
+  }
   if (product.form == InputForm::gathered) {
     return gather_loader(product, product.input, product.order, tile.m, product.threads(),
                          product.unrolls_steps());
@@ -122,6 +130,7 @@ Place add_im2col(Plan& plan, const Product& product, const Geometry& geometry,
             kHelperThreads)
       .constant("SHARED_PACKS", tile_m * (k_packs | 1))
       .constant("HAS_TAP_TABLE", 0)
+      .constant("ROW_TAPS", 1)
       .address("COLUMNS", columns);
   define_input(launch, gather_loader(product, input, order, tile_m, kHelperThreads, false),
                geometry, input, order);
@@ -198,6 +207,8 @@ Plan Product::plan() const {
       .constant("BUFFERS", tile.buffers)
       .constant("SHARED_PACKS", shared_packs())
       .constant("HAS_TAP_TABLE", has_tap_table())
+      .constant("ROW_TAPS", row_taps())
+      .constant("SEGMENT", segment())
       .constant("JOINS_SPLITS", joins_splits())
       .constant("SKIPS_TAPS", skips_taps())
       .constant("UNROLL_STEPS", unrolls_steps());

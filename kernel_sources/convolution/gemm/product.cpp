@@ -20,6 +20,21 @@ InputView view_of(const Convolution& conv, Source source) {
   return InputView::repacked(conv, conv.input, line_of(conv));
 }
 
+Choice as_bound(Choice choice, Binding binding) {
+  choice.has_halo = choice.has_halo && binding == Binding::specialized;
+  return choice;
+}
+
+// With a halo no matrix tile may straddle two rows, so rows are padded to whole ones.
+Geometry geometry_of(const Product& product) {
+  Geometry geometry = Geometry::of(product.conv);
+  if (product.choice.has_halo) {
+    int64_t& width = geometry.phases[2][0].outputs;
+    width = round_up(width, product.target.matrix_shape(product.conv.dtype()).value().m);
+  }
+  return geometry;
+}
+
 // A generic kernel serves every length, so it cannot count on pixels coming in whole vectors.
 InputForm form_of(const Product& product) {
   if (product.source == Source::im2col) return InputForm::columns;
@@ -43,7 +58,10 @@ int output_vector_of(const Product& product) {
   if (product.engine == Engine::registers) return 1;
   if (!product.channels_innermost) {
     if (!conv.has_one_phase() || product.binding == Binding::generic) return 1;
-    return std::min(pixel_vector(conv.output), pixel_vector(conv.residual.value_or(conv.output)));
+    const int vector =
+        std::min(pixel_vector(conv.output), pixel_vector(conv.residual.value_or(conv.output)));
+    if (!product.choice.has_halo) return vector;
+    return static_cast<int>(core::power_of_two_factor(conv.axes[2].output, vector));
   }
   return std::min(channel_vector(conv.output, conv.output_channels),
                   channel_vector(conv.residual.value_or(conv.output), conv.output_channels));
@@ -55,7 +73,8 @@ Choice Choice::from(const Config& config) {
   return {{config["m"], config["n"], config["k"], config["parts_m"], config["parts_n"],
            config["buffers"]},
           config["splits"],
-          config["pack"] != 0};
+          config["pack"] != 0,
+          config["halo"] != 0};
 }
 
 Config Choice::config() const {
@@ -66,7 +85,8 @@ Config Choice::config() const {
           {"parts_n", tile.parts_n},
           {"buffers", tile.buffers},
           {"splits", splits},
-          {"pack", packs_weights}};
+          {"pack", packs_weights},
+          {"halo", has_halo}};
 }
 
 Product::Product(const Convolution& conv, const Target& target, Source source, Engine engine,
@@ -75,9 +95,9 @@ Product::Product(const Convolution& conv, const Target& target, Source source, E
       target(target),
       source(source),
       engine(engine),
-      choice(choice),
+      choice(as_bound(choice, binding)),
       binding(binding),
-      geometry(Geometry::of(conv)),
+      geometry(geometry_of(*this)),
       input(view_of(conv, source)),
       order(choice.packs_weights ? TermOrder::of_input(geometry, input, conv.dtype(), choice.tile.k)
                                  : TermOrder::of_weight(conv, choice.tile.k).value()),
@@ -97,15 +117,30 @@ int64_t Product::tiles() const {
          ceil_div(conv.output_channels, choice.tile.n);
 }
 
-int Product::shared_packs() const {
+int Product::row_taps() const {
+  return choice.has_halo ? static_cast<int>(conv.axes[2].filter) : 1;
+}
+
+int Product::segment() const {
+  if (!choice.has_halo) return choice.tile.m;
+  return static_cast<int>(core::power_of_two_factor(geometry.pixels(2), choice.tile.m));
+}
+
+int64_t Product::input_lines() const {
+  if (!choice.has_halo) return choice.tile.m;
+  const AxisPhase& row = geometry.phases[2][0];
+  return choice.tile.m / segment() *
+         ((segment() - 1) * row.stride + (row.taps - 1) * row.dilation + 1);
+}
+
+int64_t Product::shared_packs() const {
   const Tile& tile = choice.tile;
   const int pack = pack_of(conv.dtype());
   const int k_pitch = tile.k / pack | 1;
   // The larger of the input's two forms, so that a configuration fits under either binding.
-  const int input_packs =
-      std::max(tile.m * k_pitch, source == Source::pointwise ? tile.k * (tile.m / pack | 1) : 0);
-  const int operands =
-      source == Source::unstaged ? 0 : tile.buffers * (input_packs + tile.n * k_pitch);
+  const int64_t planes = source == Source::pointwise ? tile.k * (tile.m / pack | 1) : 0;
+  const int64_t buffer = std::max(input_lines() * k_pitch, planes) + tile.n * k_pitch;
+  const int64_t operands = source == Source::unstaged ? 0 : tile.buffers * buffer;
   const int biases = conv.bias ? tile.n / 4 : 0;
   if (engine == Engine::registers) return operands + biases;
 
@@ -113,7 +148,7 @@ int Product::shared_packs() const {
   const auto strip_lines = static_cast<int>(channels_innermost ? shape.m : shape.n);
   const int strip_length = channels_innermost ? tile.n / tile.parts_n : tile.m / tile.parts_m;
   const int strips = tile.parts_m * tile.parts_n * strip_lines * (strip_length / 4 + 1);
-  return std::max(operands, strips) + biases;
+  return std::max<int64_t>(operands, strips) + biases;
 }
 
 int64_t Product::shared_bytes() const {

@@ -33,6 +33,8 @@ struct Choice {
   Tile tile;
   int splits = 1;
   bool packs_weights = false;
+  /// Stages the input once for a whole row of the filter. A generic kernel does without.
+  bool has_halo = false;
 
   friend bool operator==(const Choice&, const Choice&) = default;
 };
@@ -48,7 +50,12 @@ struct Product {
   int threads() const;
   /// Of one split.
   int64_t tiles() const;
-  int shared_packs() const;
+  /// The taps that one staged input tile serves, and the pixels of a row that share a halo.
+  int row_taps() const;
+  int segment() const;
+  /// The lines of a gathered input tile.
+  int64_t input_lines() const;
+  int64_t shared_packs() const;
   /// Those and the tap table.
   int64_t shared_bytes() const;
   /// Whether the loop over K is unrolled, which makes every term's tap a constant.
