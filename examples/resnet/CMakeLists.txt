@@ -1,0 +1,11 @@
+find_path(TILEWRIGHT_TURBOJPEG_INCLUDE turbojpeg.h)
+find_library(TILEWRIGHT_TURBOJPEG turbojpeg)
+if(NOT TILEWRIGHT_TURBOJPEG_INCLUDE OR NOT TILEWRIGHT_TURBOJPEG)
+  message(STATUS "Leaving out the ResNet example: it needs libturbojpeg")
+  return()
+endif()
+
+add_executable(example_resnet main.cpp network.cpp photograph.cpp)
+tilewright_configure(example_resnet)
+target_include_directories(example_resnet SYSTEM PRIVATE ${TILEWRIGHT_TURBOJPEG_INCLUDE})
+target_link_libraries(example_resnet PRIVATE tilewright ${TILEWRIGHT_TURBOJPEG})
