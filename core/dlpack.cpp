@@ -2,9 +2,9 @@
 #include <tilewright/error.hpp>
 #include <tilewright/tensor.hpp>
 
-#include <dlpack/dlpack.h>
 #include <fmt/format.h>
 
+#include "core/dlpack.hpp"
 #include "core/registry.hpp"
 
 namespace tilewright {

@@ -52,7 +52,7 @@ def test_every_bad_line_is_reported_before_any_tuning(cli):
         ([SOFTMAX, "--shard", "2/2"], "--shard"),
         ([SOFTMAX, "--shard", "auto"], "no rank"),
         ([SOFTMAX, "--report", "absent/report.html"], "absent/report.html"),
-        (["sum input=f32[1000000,1000000]"], "memory"),
+        (["sum input=f32[1000000,1000000]"], "split the problem"),
     ],
 )
 def test_bad_input(cli, arguments, cause):
