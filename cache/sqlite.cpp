@@ -60,8 +60,10 @@ const char* never_null(std::string_view text) { return text.empty() ? "" : text.
 
 }  // namespace
 
-Statement::Statement(sqlite3* database, std::string_view sql)
-    : database_(database), handle_(nullptr, sqlite3_finalize) {
+void Closer::operator()(sqlite3* database) const { sqlite3_close_v2(database); }
+void Closer::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
+
+Statement::Statement(sqlite3* database, std::string_view sql) : database_(database) {
   sqlite3_stmt* handle = nullptr;
   check(database,
         sqlite3_prepare_v2(database, sql.data(), static_cast<int>(sql.size()), &handle, nullptr));
@@ -108,7 +110,7 @@ Database Database::temporary() { return Database(""); }
 Database::Database(const std::string& path, std::string_view options)
     : Database(uri_of(path, options)) {}
 
-Database::Database(const std::string& uri) : handle_(nullptr, sqlite3_close_v2) {
+Database::Database(const std::string& uri) {
   constexpr int kFlags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI;
   sqlite3* handle = nullptr;
   const int code = sqlite3_open_v2(uri.c_str(), &handle, kFlags, nullptr);

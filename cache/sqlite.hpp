@@ -14,6 +14,11 @@ struct sqlite3_stmt;
 
 namespace tilewright::cache {
 
+struct Closer {
+  void operator()(sqlite3* database) const;
+  void operator()(sqlite3_stmt* statement) const;
+};
+
 /// Why a cache file cannot be used.
 class FileError : public Error {
  public:
@@ -55,7 +60,7 @@ class Statement {
 
  private:
   sqlite3* database_;
-  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> handle_;
+  std::unique_ptr<sqlite3_stmt, Closer> handle_;
   int parameter_ = 0;
   int column_ = 0;
 };
@@ -107,7 +112,7 @@ class Database {
   void transaction(const char* begin, const std::function<void()>& work);
   int64_t changes() const;
 
-  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+  std::unique_ptr<sqlite3, Closer> handle_;
   int patience_ = 0;
 };
 

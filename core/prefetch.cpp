@@ -1,7 +1,6 @@
 #include "core/prefetch.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace tilewright::core {
 namespace {
@@ -26,8 +25,7 @@ bool is_read_by_packing(const Plan& plan, const Operand& input) {
 }  // namespace
 
 void add_prefetches(Plan& plan, const Problem& problem, const Target& target) {
-  int64_t limit = plan.prefetch_bytes.value_or(target.cache_bytes / kCacheShare);
-  if (const char* mb = std::getenv("TILEWRIGHT_PREFETCH_MB")) limit = int64_t{std::atoi(mb)} << 20;
+  const int64_t limit = plan.prefetch_bytes.value_or(target.cache_bytes / kCacheShare);
   if (limit == 0 || plan.launches.empty()) return;
 
   std::vector<Region> for_packing, for_launch;

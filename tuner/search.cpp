@@ -24,6 +24,7 @@ constexpr double kFinalistRatio = 1.12;
 constexpr size_t kMostFinalists = 4;
 
 constexpr std::string_view kDidNotCompile = "did not compile: ";
+constexpr std::string_view kOverMemoryLimit = "needs more scratch than tuning may take";
 
 /// Runs from the first time that it is asked.
 class Budget {
@@ -44,7 +45,7 @@ class Budget {
 int sets_for(core::Device& device, const core::Problem& problem, int64_t memory_limit) {
   if (!device.description().is_gpu) return 1;
   const int wanted = problem.bytes_moved() > 200'000'000 ? 2 : calls_per_recording(problem);
-  return affordable_sets(device, problem, wanted, memory_limit);
+  return affordable_sets(device, problem, wanted, memory_limit / 2);  // the rest is for scratch
 }
 
 }  // namespace
@@ -169,7 +170,7 @@ Repetition Search::repetition_within(double replay_seconds, double call_seconds)
 void Search::measure(Trial& trial, Workbench& bench, Checker& checker) {
   const int64_t operand_bytes = set_bytes(bench.problem()) * bench.sets();
   if (trial.executable->plan().workspace_bytes() > limits_.memory_bytes - operand_bytes) {
-    trial.failure = "needs more scratch than tuning may take";
+    trial.failure = kOverMemoryLimit;
     return;
   }
   const Verdict verdict = checker.check(*trial.executable, expectation_.get());
@@ -238,7 +239,8 @@ SearchResult Search::conclude(const Trial& winner) {
     record.measurements.push_back(
         {name.variant, name.config, trial.seconds.value_or(0), trial.failure});
   }
-  record.exhaustive = record.measurements.size() == trials_.size();
+  record.exhaustive = record.measurements.size() == trials_.size() &&
+                      std::ranges::count(trials_, kOverMemoryLimit, &Trial::failure) == 0;
   workshop_.archive.store_winner(record, binaries_of(*winner.executable));
   ++workshop_.problems_tuned;
   core::log_debug("tuned {}: {} at {:.2f} us", record.line, winner.candidate.text(),
@@ -255,6 +257,7 @@ void Search::give_up() const {
     return trial.failure.starts_with(kDidNotCompile);
   };
   if (std::ranges::all_of(trials_, did_not_compile)) throw CompileError(message);
+  if (first.failure == kOverMemoryLimit) throw OutOfMemory(message);
   throw Error(message);
 }
 

@@ -171,11 +171,10 @@ Tuner::Choice Tuner::guessed_choice(const Job& job, core::Device& device) {
 
 bool Tuner::has_varying_length(const Job& job, const Guesses& guesses) {
   const FamilyMember member = FamilyMember::of(job.request.line);
-  if (guesses.nearest() && member.is_resized(FamilyMember::of(guesses.nearest()->line)))
-    return true;
+  const auto is_resized = [&](const FamilyMember& other) { return member.is_resized(other); };
+  if (guesses.nearest() && is_resized(FamilyMember::of(guesses.nearest()->line))) return true;
   const std::lock_guard lock(guessed_mutex_);
-  if (std::ranges::any_of(guessed_, std::bind_front(&FamilyMember::is_resized, &member)))
-    return true;
+  if (std::ranges::any_of(guessed_, is_resized)) return true;
   if (std::ssize(guessed_) >= settings_.loaded_problems) guessed_.pop_front();
   guessed_.push_back(member);
   return false;

@@ -3,8 +3,6 @@
 
 __shared__ u64 cluster_arrivals;
 
-FN u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
-
 FN u32 address_in_workgroup(const void* pointer, i32 rank) {
   u32 address;
   asm("mapa.shared::cluster.u32 %0, %1, %2;"

@@ -78,6 +78,9 @@ FN u64 argument_address(i32 offset) {
   return block + offset;
 }
 
+// For native kernels too: instructions name shared memory by a 32-bit offset.
+FN u32 shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
+
 // Memory. No load takes the non-coherent path: the compiler would be free to move it above the
 // wait for the launch before.
 
@@ -221,7 +224,7 @@ FN void tw_load_operand(u32x4& tile, const Element* start, i32 stride, bool k_fi
   const i32 block = lane_id() / 8;
   const i32 line = lane_id() % 8 + 8 * (down_first ? block % 2 : block / 2);
   const i32 chunk = down_first ? block / 2 : block % 2;
-  const u32 address = __cvta_generic_to_shared(bytes + line * line_bytes + 16 * chunk);
+  const u32 address = shared_address(bytes + line * line_bytes + 16 * chunk);
 #define TW_LDMATRIX(form)                                                      \
   asm volatile("ldmatrix.sync.aligned.m8n8.x4" form " {%0, %1, %2, %3}, [%4];" \
                : "=r"(tile[0]), "=r"(tile[1]), "=r"(tile[2]), "=r"(tile[3])    \

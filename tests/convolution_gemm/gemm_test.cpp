@@ -77,7 +77,7 @@ class Gemm : public test::DeviceTest {
     if (engine.empty()) {
       engine = core_device().target().matrix_shape(shape.dtype) ? "matrix" : "registers";
     }
-    if (source == "repacked" && engine != "matrix") return;
+    if (source == "repacked" && engine == "registers") return;
     const bool is_quick = device().description().is_gpu;
     test::expect_candidates_right(convolution(shape), device(),
                                   {source + "_gemm_" + engine, is_quick ? 3 : 1, generic});
@@ -166,6 +166,23 @@ TEST_P(Gemm, LoadsWholeTilesStraightFromMemory) {
                {.input = {4, 128, 4, 8}, .weight = {64, 64, 1, 1}, .groups = 2, .fused = true});
   expect_right("unstaged",
                {.input = {2, 128, 64}, .weight = {64, 64, 1}, .groups = 2, .channels_last = true});
+}
+
+TEST_P(Gemm, PipelinesAsynchronousCopies) {
+  if (GetParam() != "cuda") GTEST_SKIP() << "it needs CUDA's cp.async";
+  expect_right("pointwise", {.input = {3, 200, 6, 6}, .weight = {19, 200, 1, 1}, .fused = true},
+               "pipelined");
+  expect_right(
+      "implicit",
+      {.input = {2, 22, 7, 6}, .weight = {40, 22, 3, 3}, .padding = 1, .channels_last = true},
+      "pipelined");
+  expect_right("repacked",
+               {.input = {2, 20, 7, 9},
+                .weight = {24, 20, 3, 3},
+                .stride = 2,
+                .dtype = DType::f32,
+                .backward = true},
+               "pipelined");
 }
 
 TEST_P(Gemm, WritesColumnsOrARepackedInputFirst) {
@@ -299,6 +316,8 @@ TEST(GemmOffline, CompilesForOtherDevices) {
     test::expect_candidates_compile(tf32, target, {"pointwise_gemm_registers", 1, false});
   }
   test::expect_candidates_compile(tf32, "sm_80", {"pointwise_gemm_matrix", 1, false});
+  test::expect_candidates_compile(tf32, "sm_89", {"pointwise_gemm_pipelined", 1, false});
+  test::expect_candidates_compile(large, "sm_80", {"repacked_gemm_pipelined", 1, false});
 }
 
 }  // namespace

@@ -16,11 +16,19 @@ constexpr Tile kMatrixTiles[] = {
     {128, 32, 32, 4, 1, 2},  {128, 32, 64, 4, 1, 1},  {64, 32, 128, 4, 2, 1},
     {32, 64, 128, 2, 4, 1},  {32, 32, 128, 2, 2, 2},  {32, 32, 256, 2, 2, 1},
     {128, 16, 32, 4, 1, 2},  {128, 64, 16, 4, 1, 2},  {128, 32, 16, 4, 1, 2}};
+constexpr Tile kPipelinedTiles[] = {
+    {256, 128, 32, 4, 2, 4}, {256, 128, 64, 4, 2, 3}, {128, 256, 32, 2, 4, 4},
+    {128, 256, 64, 2, 4, 3}, {128, 128, 32, 2, 2, 4}, {128, 128, 64, 2, 2, 3},
+    {128, 128, 32, 2, 4, 4}, {256, 64, 32, 4, 1, 3},  {128, 64, 32, 2, 2, 4},
+    {128, 64, 64, 2, 2, 3},  {64, 128, 64, 2, 2, 3},  {64, 64, 64, 2, 2, 5},
+    {128, 32, 64, 4, 1, 4},  {64, 32, 128, 4, 2, 3},  {32, 64, 128, 2, 4, 3},
+    {32, 32, 128, 2, 2, 5}};
 constexpr Tile kRegisterTiles[] = {{128, 128, 32, 16, 16, 2}, {128, 64, 32, 16, 8, 2},
                                    {64, 64, 32, 16, 16, 2},   {128, 32, 32, 32, 4, 2},
                                    {32, 32, 64, 16, 8, 2},    {128, 8, 32, 64, 2, 2},
                                    {16, 16, 64, 16, 8, 1}};
 
+constexpr int kLeastCopiedBytes = 4;  ///< by one cp.async
 constexpr double kMostNarrowElements = 1 << 30;
 constexpr int kMostSplits = 32;
 constexpr int kMostRowTaps = 11;  ///< they are unrolled
@@ -49,9 +57,9 @@ Tile scaled(Tile tile, const Convolution& conv, const Target& target, Engine eng
 double registers_of(const Product& product) {
   const Tile& tile = product.choice.tile;
   const int per_word = pack_of(product.conv.dtype()) / 4;
-  const int64_t words = tile.m * tile.n +
-                        product.input_lines() * tile.k / std::min(product.input_vector, per_word) +
-                        tile.n * tile.k / std::min(product.weight_vector, per_word);
+  const int64_t loaded = product.input_lines() * tile.k / std::min(product.input_vector, per_word) +
+                         tile.n * tile.k / std::min(product.weight_vector, per_word);
+  const int64_t words = tile.m * tile.n + (product.engine == Engine::pipelined ? 0 : loaded);
   return 48.0 + static_cast<double>(words) / product.threads();
 }
 
@@ -61,18 +69,30 @@ bool has_whole_tiles(const Product& product) {
          product.conv.output_channels % tile.n == 0 && product.conv.input_channels % tile.k == 0;
 }
 
+bool can_copy_its_pieces(const Product& product) {
+  const int vector = std::min(product.input_vector, product.weight_vector);
+  return vector * size_of(product.conv.dtype()) >= kLeastCopiedBytes &&
+         (product.form == InputForm::planes || product.order.run > 1);
+}
+
+int shared_limit(const Product& product) {
+  return product.engine == Engine::pipelined ? product.target.dynamic_shared_bytes
+                                             : product.target.shared_bytes;
+}
+
 bool fits(const Product& product) {
   const Tile& tile = product.choice.tile;
   if (product.source == Source::unstaged &&
       (!has_whole_tiles(product) || product.choice.splits > 1)) {
     return false;
   }
+  if (product.engine == Engine::pipelined && !can_copy_its_pieces(product)) return false;
   const int64_t steps = product.order.padded_terms(product.geometry) / tile.k / product.row_taps();
   if (product.choice.has_halo && product.order.channel_block != tile.k) return false;
   const double most_registers = product.target.subgroup_size < 32 ? 512 : 256;
   return product.threads() <= product.target.max_workgroup_size &&
          product.threads() >= tile.k / pack_of(product.conv.dtype()) &&
-         product.shared_bytes() <= product.target.shared_bytes &&
+         product.shared_bytes() <= shared_limit(product) &&
          registers_of(product) <= most_registers && product.choice.splits <= steps &&
          product.largest_scratch() <= kMostNarrowElements &&
          product.tiles() * product.choice.splits <= INT32_MAX;
@@ -92,9 +112,10 @@ double step_cycles(const Product& product) {
   const double staged = (lines + tile.n) * tile.k * element;
   const bool finds_taps = product.form == InputForm::gathered && !product.unrolls_steps();
   const int run = !finds_taps ? 8 : product.has_tap_table() ? 4 : product.order.run;
-  const double loads = gather_cycles(lines * tile.k, product.input_vector, run) +
-                       gather_cycles(tile.n * tile.k, product.weight_vector, 8) +
-                       2 * staged / kSharedBytesPerCycle;
+  const double loads =
+      gather_cycles(lines * tile.k, product.input_vector, run) +
+      gather_cycles(tile.n * tile.k, product.weight_vector, 8) +
+      (product.engine == Engine::pipelined ? 1 : 2) * staged / kSharedBytesPerCycle;
   if (product.engine == Engine::registers) {
     const double reads = (tile.m * tile.parts_n + tile.n * tile.parts_m) * tile.k / 128.0;
     return loads + products / 100 + reads / 2;
@@ -122,11 +143,18 @@ double cycles_of(const Product& product) {
   // Workgroups that share a compute unit hide one another's waits.
   const auto each =
       static_cast<double>(ceil_div(product.tiles() * choice.splits, product.target.compute_units));
-  const double resident =
-      std::clamp(std::floor(kRegisters / (registers_of(product) * product.threads())), 1.0, each);
+  const bool is_pipelined = product.engine == Engine::pipelined;
+  double room = kRegisters / (registers_of(product) * product.threads());
+  if (is_pipelined)
+    room =
+        std::min<double>(room, shared_limit(product) / static_cast<double>(product.shared_bytes()));
+  const double resident = std::clamp(std::floor(room), 1.0, each);
   const double busy = step_cycles(product);
   const double writes = choice.tile.m * choice.tile.n / 32.0 * (0.5 + 4.0 / product.output_vector);
-  const double alone = steps * (busy + kMemoryLatency / 2) + writes + 2 * kMemoryLatency;
+  const double step_alone = is_pipelined
+                                ? std::max(1.2 * busy, kMemoryLatency / (choice.tile.buffers - 1))
+                                : busy + kMemoryLatency / 2;
+  const double alone = steps * step_alone + writes + 2 * kMemoryLatency;
   double cycles = std::max(each * (steps * busy + writes), std::ceil(each / resident) * alone);
 
   const double terms =
@@ -148,6 +176,11 @@ bool may_have_halo(const Convolution& conv, Source source, Engine engine) {
   const ConvolutionAxis& row = conv.axes[2];
   return source == Source::implicit && engine == Engine::matrix && conv.has_one_phase() &&
          row.filter > row.stride && row.filter <= kMostRowTaps && row.stride <= 2;
+}
+
+std::span<const Tile> tiles_for(Engine engine) {
+  if (engine == Engine::pipelined) return kPipelinedTiles;
+  return engine == Engine::matrix ? std::span<const Tile>(kMatrixTiles) : kRegisterTiles;
 }
 
 using Ranked = std::vector<std::pair<double, Choice>>;
@@ -175,9 +208,7 @@ void rank_splits(const Convolution& conv, const Target& target, Source source, E
 std::vector<Choice> promising_choices(const Convolution& conv, const Target& target, Source source,
                                       Engine engine, size_t count) {
   Ranked ranked;
-  const auto tiles =
-      engine == Engine::matrix ? std::span<const Tile>(kMatrixTiles) : kRegisterTiles;
-  for (const Tile& unscaled : tiles) {
+  for (const Tile& unscaled : tiles_for(engine)) {
     const Tile tile = scaled(unscaled, conv, target, engine);
     const bool is_matrix = TermOrder::of_weight(conv, tile.k).has_value();
     for (const bool packs : {false, true}) {

@@ -129,6 +129,7 @@ Place add_im2col(Plan& plan, const Product& product, const Geometry& geometry,
       .grid(geometry.slices() * ceil_div(geometry.all_pixels(), tile_m) * (terms / order.tile_k),
             kHelperThreads)
       .constant("SHARED_PACKS", tile_m * (k_packs | 1))
+      .constant("IS_PIPELINED", 0)
       .constant("HAS_TAP_TABLE", 0)
       .constant("ROW_TAPS", 1)
       .address("COLUMNS", columns);
@@ -183,6 +184,7 @@ void define_weights(Launch& launch, Plan& plan, const Product& product) {
 
 std::string_view main_kernel(const Product& product) {
   if (product.source == Source::unstaged) return "convolution/gemm/unstaged.kernel";
+  if (product.engine == Engine::pipelined) return "convolution/gemm/pipelined.cu";
   return product.engine == Engine::matrix ? "convolution/gemm/matrix.kernel"
                                           : "convolution/gemm/registers.kernel";
 }
@@ -199,12 +201,14 @@ Plan Product::plan() const {
   left.place = add_input(result, *this);
 
   Launch launch = start(main_kernel(*this), *this);
-  if (engine == Engine::matrix) launch.matrix(target.matrix_shape(conv.dtype()).value());
+  if (uses_matrix_units()) launch.matrix(target.matrix_shape(conv.dtype()).value());
+  if (engine == Engine::pipelined) launch.dynamic_shared(static_cast<int>(shared_bytes()));
   launch.grid(tiles() * choice.splits, threads())
       .constant("TILE_N", tile.n)
       .constant("PARTS_M", tile.parts_m)
       .constant("PARTS_N", tile.parts_n)
       .constant("BUFFERS", tile.buffers)
+      .constant("IS_PIPELINED", engine == Engine::pipelined)
       .constant("SHARED_PACKS", shared_packs())
       .constant("HAS_TAP_TABLE", has_tap_table())
       .constant("ROW_TAPS", row_taps())

@@ -41,9 +41,9 @@ InputForm form_of(const Product& product) {
   if (product.source == Source::unstaged) {
     return product.input.has_channels_innermost() ? InputForm::gathered : InputForm::planes;
   }
-  const bool has_wide_planes =
-      product.source == Source::pointwise && product.engine == Engine::matrix &&
-      product.binding == Binding::specialized && pixel_vector(product.conv.input) > 1;
+  const bool has_wide_planes = product.source == Source::pointwise && product.uses_matrix_units() &&
+                               product.binding == Binding::specialized &&
+                               pixel_vector(product.conv.input) > 1;
   return has_wide_planes ? InputForm::planes : InputForm::gathered;
 }
 
@@ -109,7 +109,7 @@ Product::Product(const Convolution& conv, const Target& target, Source source, E
 
 int Product::threads() const {
   const int parts = choice.tile.parts_m * choice.tile.parts_n;
-  return engine == Engine::matrix ? parts * target.subgroup_size : parts;
+  return uses_matrix_units() ? parts * target.subgroup_size : parts;
 }
 
 int64_t Product::tiles() const {

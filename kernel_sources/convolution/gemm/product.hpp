@@ -5,7 +5,11 @@
 
 namespace tilewright::kernels::gemm {
 
-enum class Engine { matrix, registers };
+enum class Engine {
+  matrix,
+  pipelined,  ///< matrix units too, fed by CUDA's asynchronous copies
+  registers,
+};
 
 /// Where the product's left operand comes from.
 enum class Source {
@@ -47,6 +51,7 @@ struct Product {
   Product(const Convolution& conv, const Target& target, Source source, Engine engine,
           const Choice& choice, Binding binding);
 
+  bool uses_matrix_units() const { return engine != Engine::registers; }
   int threads() const;
   /// Of one split.
   int64_t tiles() const;

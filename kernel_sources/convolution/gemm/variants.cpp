@@ -67,14 +67,19 @@ class GemmVariant final : public ConvolutionVariant {
 
  private:
   std::string_view name() const override { return name_; }
-  bool has_generic_form() const override { return source_ != Source::unstaged; }
+  bool has_generic_form() const override {
+    return source_ != Source::unstaged && engine_ != Engine::pipelined;
+  }
 
   Fit fit(const Convolution& conv, const Target& target) const override {
     if (const auto reason = why_no_product(conv)) return Fit::refused(*reason);
-    if (engine_ == Engine::matrix && !conv.may_use_matrix_units()) {
+    if (engine_ == Engine::pipelined && target.cuda_architecture() < 80) {
+      return Fit::refused("it needs CUDA's cp.async");
+    }
+    if (uses_matrix_units() && !conv.may_use_matrix_units()) {
       return Fit::refused("allow_tf32 is false");
     }
-    if (engine_ == Engine::matrix && !has_matrix_units(conv, target)) {
+    if (uses_matrix_units() && !has_matrix_units(conv, target)) {
       return Fit::refused("the device has no matrix units for this dtype");
     }
     if (conv.is_pointwise() != (source_ == Source::pointwise || source_ == Source::unstaged)) {
@@ -95,8 +100,9 @@ class GemmVariant final : public ConvolutionVariant {
       }
     }
     if (promising_choices(conv, target, source_, engine_, 1).empty()) {
-      return Fit::refused(source_ == Source::unstaged
-                              ? "no tile divides the problem"
+      if (source_ == Source::unstaged) return Fit::refused("no tile divides the problem");
+      return Fit::refused(engine_ == Engine::pipelined
+                              ? "the input has no aligned runs to copy, or no tile fits"
                               : "no tile fits the device, or the scratch would pass 2^30 elements");
     }
     return Fit::good_if(is_mainstay(conv, target) && conv.output_channels >= 8 &&
@@ -104,9 +110,9 @@ class GemmVariant final : public ConvolutionVariant {
   }
 
   std::vector<Config> configs(const Convolution& conv, const Target& target) const override {
-    const bool is_best_engine = (engine_ == Engine::matrix) == has_matrix_units(conv, target);
+    const bool is_best_engine = uses_matrix_units() == has_matrix_units(conv, target);
     size_t count = is_mainstay(conv, target) ? 10 : is_best_engine ? 4 : 1;
-    if (target.is_hopper() && engine_ == Engine::matrix) count /= 2;  // native variants compete
+    if (target.is_hopper() && uses_matrix_units()) count /= 2;  // native variants compete
     std::vector<Config> result;
     for (const Choice& choice : promising_choices(conv, target, source_, engine_, count)) {
       result.push_back(choice.config());
@@ -128,7 +134,7 @@ class GemmVariant final : public ConvolutionVariant {
     core::MatrixShape base{.m = static_cast<uint32_t>(tile.m / tile.parts_m),
                            .n = static_cast<uint32_t>(tile.n / tile.parts_n),
                            .k = static_cast<uint32_t>(pack_of(conv.dtype()))};
-    if (engine_ == Engine::matrix) base = target.matrix_shape(conv.dtype()).value();
+    if (uses_matrix_units()) base = target.matrix_shape(conv.dtype()).value();
     const int buffers = source_ == Source::unstaged ? 1 : tile.buffers;
     const int64_t rows = ceil_div(tile.m, geometry.pixels(2));
     const int64_t planes = ceil_div(rows, geometry.pixels(1));
@@ -153,8 +159,10 @@ class GemmVariant final : public ConvolutionVariant {
   /// Whether this is the one that usually wins among these variants.
   bool is_mainstay(const Convolution& conv, const Target& target) const {
     return (source_ == Source::pointwise || source_ == Source::implicit) &&
-           (engine_ == Engine::matrix) == has_matrix_units(conv, target);
+           uses_matrix_units() == has_matrix_units(conv, target);
   }
+
+  bool uses_matrix_units() const { return engine_ != Engine::registers; }
 
   std::string_view name_;
   Source source_;
@@ -167,6 +175,9 @@ class GemmVariant final : public ConvolutionVariant {
 std::vector<const Variant*> gemm_convolutions() {
   using gemm::Engine, gemm::GemmVariant, gemm::Source;
   static const auto& variants = *new std::vector<const Variant*>{
+      new GemmVariant("pointwise_gemm_pipelined", Source::pointwise, Engine::pipelined),
+      new GemmVariant("implicit_gemm_pipelined", Source::implicit, Engine::pipelined),
+      new GemmVariant("repacked_gemm_pipelined", Source::repacked, Engine::pipelined),
       new GemmVariant("pointwise_gemm_matrix", Source::pointwise, Engine::matrix),
       new GemmVariant("unstaged_gemm_matrix", Source::unstaged, Engine::matrix),
       new GemmVariant("implicit_gemm_matrix", Source::implicit, Engine::matrix),

@@ -1,7 +1,5 @@
 // Hopper's asynchronous instructions, by name. Shared memory is addressed by 32-bit offsets.
 
-FN u32 shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
-
 FN void store_shared(u32 address, u16 value) {
   asm volatile("st.shared.u16 [%0], %1;" ::"r"(address), "h"(value) : "memory");
 }

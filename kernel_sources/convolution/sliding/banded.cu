@@ -77,7 +77,7 @@ FN Copies plan_copies(Tile tile) {
                   x < min(left + STAGED_COLUMNS, idx(INPUT_WIDTH));
     u16* place = &banded_storage->inputs[0][team()][slot_of(y - top, ROWS_IN_GROUP)][x - left];
     copies.sources[i] = OFFSET_OF(INPUT_STRIDE, 0, 0, 0, y, x);
-    copies.destinations[i] = exists ? shared_address_of(place) : NO_COPY;
+    copies.destinations[i] = exists ? shared_address(place) : NO_COPY;
   }
   return copies;
 }
@@ -128,7 +128,7 @@ FN void build_bands(idx channel) {
 // Adds what 16 staged columns, from `column` on, give through block `block` of the bands.
 FN void add_block(f32 (&sums)[ROW_GROUPS][4], i32 stage, i32 column, i32 block) {
   auto& inputs = banded_storage->inputs[stage][team()];
-  u32 first_row = shared_address_of(&inputs[lane_id() & 7][column + (lane_id() & 8)]);
+  u32 first_row = shared_address(&inputs[lane_id() & 7][column + (lane_id() & 8)]);
   i32 entry = 16 * block + 2 * quad_member() - quad_id() + 15;
   u32x2 rows[ROW_GROUPS + FILTER(1) - 1];
   UNROLL for (i32 tap = 1 - ROW_GROUPS; tap < FILTER(1); ++tap) {

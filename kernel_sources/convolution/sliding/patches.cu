@@ -108,7 +108,7 @@ struct Filter {
 FN void locate_units(Filter& filter) {
   UNROLL for (i32 step = 0; step < K_STEPS; ++step) {
     Unit unit = own_unit(step);
-    filter.unit_addresses[step] = shared_address_of(
+    filter.unit_addresses[step] = shared_address(
         &patch[(unit.z * PATCH_ROWS + unit.y * ROW_DILATION) * ROW_PITCH +
                (unit.x * COLUMN_DILATION + LEAD - COLUMN_PADDING) * PIXEL_PITCH + unit.part]);
   }

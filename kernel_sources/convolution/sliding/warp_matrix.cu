@@ -1,5 +1,6 @@
-// A warp's matrix instructions and asynchronous copies, for 16-bit DTYPE on sm_80 and later. In a
-// fragment, a lane holds elements 2 * quad_member() and the next of row quad_id().
+// A warp's matrix instructions, for 16-bit DTYPE on sm_80 and later. In a fragment, a lane holds
+// elements 2 * quad_member() and the next of row quad_id().
+#include "common/async_copies.cu"
 #include "common/elements.kernel"
 
 #if DTYPE == DTYPE_F16
@@ -15,8 +16,6 @@ FN i32 quad_member() { return lane_id() & 3; }
 FN idx stored_tap_offset(i32 axis, i32 tap) {
   return (FLIPS ? FILTER(axis) - 1 - tap : tap) * TAP_STRIDE(axis);
 }
-
-FN u32 shared_address_of(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
 
 FN u32x2 load_shared_pair(u32 address) {
   u32 first, second;
@@ -64,26 +63,6 @@ FN void multiply_add(f32 (&c)[4], u32x4 a, u32x2 b) {
                : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }
-
-// Starts to copy BYTES from global memory to a shared address, if they exist.
-template <int BYTES>
-FN void start_copy(u32 to, u64 from, bool exists) {
-#define PREDICATED_COPY(kind)                                            \
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0; @p cp.async." kind \
-               ".shared.global [%0], [%1], %2; }" ::"r"(to),             \
-               "l"(from), "n"(BYTES), "r"(i32(exists))                   \
-               : "memory")
-  if constexpr (BYTES == 16) {
-    PREDICATED_COPY("cg");
-  } else if constexpr (BYTES > 2) {
-    PREDICATED_COPY("ca");
-  } else if (exists) {
-    *static_cast<u16*>(__cvta_shared_to_generic(to)) = load_u16(from);
-  }
-}
-
-// Waits for this thread's copies.
-FN void finish_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
 template <int BYTES>
 FN u32x4 read_shared(const u16* from) {
