@@ -87,8 +87,10 @@ def measure_rates(device: str) -> Rates:
     source, destination = torch.randn(2, size // 4, device=device)
     a, b, c = torch.randn(3, side, side, dtype=torch.bfloat16, device=device)
     element = torch.empty(1, device=device)
+    # In a graph a plain copy goes to the copy engine, which is slower than a kernel that copies.
+    copies = (lambda: destination.copy_(source), lambda: torch.neg(source, out=destination))
     return Rates(
-        2 * size / microseconds(lambda: destination.copy_(source)),
+        2 * size / min(map(microseconds, copies)),
         2 * side**3 / microseconds(lambda: torch.matmul(a, b, out=c)),
         microseconds(lambda: element.fill_(1), _MOST_CALLS),
     )

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/log.hpp"
+#include "tuner/clock.hpp"
 #include "tuner/conformance.hpp"
 #include "tuner/guesses.hpp"
 #include "tuner/stopwatch.hpp"
@@ -173,6 +174,7 @@ void Search::measure(Trial& trial, Workbench& bench, Checker& checker) {
     trial.failure = kOverMemoryLimit;
     return;
   }
+  if (limits_.may_record) raise_clock(device_, bench.stream(), bench.spare_word());
   const Verdict verdict = checker.check(*trial.executable, expectation_.get());
   trial.failure = verdict.failure;
   if (!trial.failure.empty()) return;
@@ -191,34 +193,41 @@ void Search::measure(Trial& trial, Workbench& bench, Checker& checker) {
   core::log_debug("timed {}: {:.2f} us", trial.candidate.text(), *trial.seconds * 1e6);
 }
 
-// The closest are timed again, at length and in turn, so that a drifting clock favours none.
+// The closest are timed again, at length and in turn, so that a drifting clock favours none. If one
+// that was left out is the fastest after that, it gets its turn too.
 Search::Trial* Search::run_final(Workbench& bench, const SearchHooks& hooks) {
-  Trial* const leader = fastest();
-  if (leader == nullptr || *leader->seconds > kLongCallSeconds) return leader;
-  std::vector<Trial*> finalists;
-  for (Trial& trial : trials_) {
-    if (trial.seconds && *trial.seconds <= kFinalistRatio * *leader->seconds) {
-      finalists.push_back(&trial);
+  for (bool is_first = true;; is_first = false) {
+    Trial* const leader = fastest();
+    if (leader == nullptr || leader->was_finalist || *leader->seconds > kLongCallSeconds) {
+      return leader;
     }
+    std::vector<Trial*> finalists;
+    for (Trial& trial : trials_) {
+      const bool is_close = trial.seconds && *trial.seconds <= kFinalistRatio * *leader->seconds;
+      if (is_close && !trial.was_finalist) finalists.push_back(&trial);
+    }
+    if (is_first && finalists.size() == 1) return leader;
+    std::ranges::stable_sort(finalists, {}, &Trial::seconds);
+    finalists.resize(std::min(finalists.size(), is_first ? kMostFinalists : 1));
+    time_in_turn(std::move(finalists), bench, hooks);
   }
-  std::ranges::stable_sort(finalists, {}, &Trial::seconds);
-  finalists.resize(std::min(finalists.size(), kMostFinalists));
-  if (finalists.size() < 2) return leader;
+}
 
-  const Repetition repetition = repetition_within(2e-3, *leader->seconds);
-  for (const bool is_first_round : {true, false}) {
+void Search::time_in_turn(std::vector<Trial*> finalists, Workbench& bench,
+                          const SearchHooks& hooks) {
+  const Repetition repetition = repetition_within(2e-3, *finalists.front()->seconds);
+  for (int round = 0; round < 2; ++round) {
     for (Trial* trial : finalists) {
       if (!trial->seconds) continue;
       use_device(*trial, hooks, [&] {
         const double seconds =
             time_calls(bench, *trial->executable, job_->request.constant_weight, repetition);
-        trial->seconds = is_first_round ? seconds : std::min(seconds, *trial->seconds);
+        trial->seconds = trial->was_finalist ? std::min(seconds, *trial->seconds) : seconds;
+        trial->was_finalist = true;
       });
     }
     std::ranges::reverse(finalists);
   }
-  std::erase_if(finalists, [](const Trial* trial) { return !trial->seconds; });
-  return finalists.empty() ? fastest() : std::ranges::min(finalists, {}, &Trial::seconds);
 }
 
 Search::Trial* Search::fastest() {

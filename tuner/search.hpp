@@ -70,6 +70,7 @@ class Search {
     Built executable;
     std::optional<double> seconds;
     std::string failure;
+    bool was_finalist = false;
   };
 
   void add_trials(TaskPool& pool);
@@ -77,6 +78,7 @@ class Search {
   Repetition repetition_within(double replay_seconds, double call_seconds) const;
   void measure(Trial& trial, Workbench& bench, Checker& checker);
   Trial* run_final(Workbench& bench, const SearchHooks& hooks);
+  void time_in_turn(std::vector<Trial*> finalists, Workbench& bench, const SearchHooks& hooks);
   void use_device(Trial& trial, const SearchHooks& hooks, const std::function<void()>& work);
   Trial* fastest();
   SearchResult conclude(const Trial& winner);

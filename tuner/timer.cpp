@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "core/math.hpp"
-#include "tuner/own_kernels.hpp"
+#include "tuner/clock.hpp"
 
 namespace tilewright::tuner {
 namespace {
@@ -40,20 +40,12 @@ double time_replays(core::Device& device, core::StreamHandle stream, Repetition 
   return median(std::move(seconds)) / repetition.calls;
 }
 
-std::shared_ptr<const core::Executable> build_delay(core::Device& device, int64_t steps) {
-  return build_own(device, own_launch("delay")
-                               .grid(1, device.target().subgroup_size)
-                               .address("RESULT", argument(0))
-                               .extent("STEPS", steps));
-}
-
 double time_launches(Workbench& bench, Repetition repetition, size_t launches_per_call,
                      const Submit& submit) {
   constexpr int64_t kStepsPerLaunch = 1500;  // about twice what the host takes to submit one
   core::Device& device = bench.device();
   const auto delay = build_delay(device, kStepsPerLaunch * launches_per_call * repetition.calls);
-  // An output's guard band is poisoned anew before each check.
-  const core::Address spare = bench.operand(bench.problem().operands().back().slot).begin;
+  const core::Address spare = bench.spare_word();
   const core::Event start = device.create_event();
   const core::Event end = device.create_event();
   std::vector<double> seconds(repetition.replays);
@@ -86,6 +78,7 @@ int affordable_sets(core::Device& device, const core::Problem& problem, int want
 double time_calls(Workbench& bench, const core::Executable& executable, bool constant_weight,
                   Repetition repetition) {
   bench.prepare(executable.plan());
+  if (repetition.recorded) raise_clock(bench.device(), bench.stream(), bench.spare_word());
   if (constant_weight) executable.pack(bench.stream(), bench.memory(0));
   const Submit submit = [&](int call) {
     const core::CallMemory memory = bench.memory(call % bench.sets());
@@ -124,6 +117,7 @@ DeviceRates measure_rates(core::Device& device) {
   const int64_t bytes = std::min(wanted, device.available_memory() / 4);
   const core::Buffer from = device.allocate(bytes, TW_MEMORY_ZEROED);
   const core::Buffer to = device.allocate(bytes);
+  raise_clock(device, stream.get(), to.address());
   const double copy_seconds = time_replays(device, stream.get(), {2, 5}, [&](int) {
     device.copy(stream.get(), to.address(), from.address(), bytes);
   });

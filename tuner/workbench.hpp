@@ -45,6 +45,8 @@ class Workbench {
 
   core::CallMemory memory(int set) const;
   Region operand(int slot, int set = 0) const;
+  /// In an output's guard band, which is poisoned anew before each check.
+  core::Address spare_word() const { return operand(problem_.operands().back().slot).begin; }
   const Region& scratch() const { return scratch_.region; }
   const Region& packed() const { return packed_.region; }
   const Region& counters() const { return counters_.region; }

@@ -57,7 +57,7 @@ void Progress::note(std::string_view text) {
 }
 
 void Progress::clear() {
-  if (std::exchange(is_drawn_, false)) std::fputs(kEraseLine.data(), stderr);
+  if (std::exchange(is_drawn_, false)) fmt::print(stderr, "{}", kEraseLine);
 }
 
 std::string Progress::time_left(double part) const {

@@ -50,15 +50,15 @@ void fail(const Driver& api, CUresult result, std::string_view action) {
 
 CurrentContext::CurrentContext(CUcontext context) {
   CUcontext current = nullptr;
-  check(driver().cuCtxGetCurrent(&current), "reading the current context");
+  check(driver_.cuCtxGetCurrent(&current), "reading the current context");
   if (current == context) return;
-  check(driver().cuCtxPushCurrent(context), "making the context current");
+  check(driver_.cuCtxPushCurrent(context), "making the context current");
   pushed_ = true;
 }
 
 CurrentContext::~CurrentContext() {
   CUcontext popped = nullptr;
-  if (pushed_) driver().cuCtxPopCurrent(&popped);
+  if (pushed_) driver_.cuCtxPopCurrent(&popped);
 }
 
 }  // namespace tilewright::cuda

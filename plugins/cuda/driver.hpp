@@ -79,21 +79,23 @@ class CurrentContext {
   CurrentContext(const CurrentContext&) = delete;
   CurrentContext& operator=(const CurrentContext&) = delete;
 
+ protected:
+  const Driver& driver_ = driver();
+
  private:
   bool pushed_ = false;
 };
 
 /// The same, for calls that allocate or wait. Outside relaxed mode they would invalidate a capture
 /// that the application has under way, even on another thread.
-class BesideCaptures {
+class BesideCaptures : CurrentContext {
  public:
-  explicit BesideCaptures(CUcontext context) : context_(context) { exchange_mode(); }
+  explicit BesideCaptures(CUcontext context) : CurrentContext(context) { exchange_mode(); }
   ~BesideCaptures() { exchange_mode(); }
 
  private:
-  void exchange_mode() { driver().cuThreadExchangeStreamCaptureMode(&mode_); }
+  void exchange_mode() { driver_.cuThreadExchangeStreamCaptureMode(&mode_); }
 
-  CurrentContext context_;
   CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 

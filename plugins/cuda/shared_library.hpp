@@ -12,8 +12,10 @@
 // Declares a member for a function of `library`. The name goes through the vendor's header first,
 // which maps it to the versioned symbol.
 #define VENDOR_FUNCTION(name) VENDOR_SYMBOL(name)
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared
 #define VENDOR_SYMBOL(symbol) \
   decltype(&::symbol) symbol = reinterpret_cast<decltype(&::symbol)>(library.find(#symbol))
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace tilewright::cuda {
 

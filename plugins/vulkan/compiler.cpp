@@ -8,6 +8,8 @@
 
 #include <memory>
 
+#include "plugins/vulkan/references.hpp"
+
 namespace tilewright::vulkan {
 namespace {
 
@@ -41,6 +43,7 @@ void* find_symbol(void* library, const char* name) {
 /// One compiler and one set of options serve all threads.
 struct Shaderc {
   void* library = open_shaderc();
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared
 #define TILEWRIGHT_FIND(name)      \
   decltype(&shaderc_##name) name = \
       reinterpret_cast<decltype(&shaderc_##name)>(find_symbol(library, "shaderc_" #name))
@@ -55,6 +58,7 @@ struct Shaderc {
   TILEWRIGHT_FIND(result_get_length);
   TILEWRIGHT_FIND(result_release);
 #undef TILEWRIGHT_FIND
+  // NOLINTEND(bugprone-macro-parentheses)
   shaderc_compiler_t compiler = compiler_initialize();
   shaderc_compile_options_t options = compile_options_initialize();
 
@@ -66,8 +70,7 @@ struct Shaderc {
     compile_options_set_suppress_warnings(options);
   }
 
-  void compile(const std::string& text, const char* name, TwBytesCallback receive,
-               void* context) const {
+  std::vector<uint32_t> compile(const std::string& text, const char* name) const {
     const std::unique_ptr<shaderc_compilation_result, decltype(result_release)> result(
         compile_into_spv(compiler, text.data(), text.size(), shaderc_compute_shader, name, "main",
                          options),
@@ -76,7 +79,9 @@ struct Shaderc {
     if (result_get_compilation_status(result.get()) != shaderc_compilation_status_success) {
       throw Failure(TW_COMPILE_FAILED, result_get_error_message(result.get()));
     }
-    receive(context, result_get_bytes(result.get()), result_get_length(result.get()));
+    std::vector<uint32_t> words(result_get_length(result.get()) / sizeof(uint32_t));
+    std::memcpy(words.data(), result_get_bytes(result.get()), words.size() * sizeof(uint32_t));
+    return words;
   }
 };
 
@@ -93,13 +98,7 @@ void check_target(std::string_view name) {
 
 /// Shaderc has no call for its version, but each module's header names its generator's.
 std::string read_version() {
-  uint32_t generator = 0;
-  shaderc().compile(
-      "#version 460\nvoid main() {}", "version",
-      [](void* to, const void* words, size_t) {
-        std::memcpy(to, static_cast<const uint32_t*>(words) + 2, sizeof(uint32_t));
-      },
-      &generator);
+  const uint32_t generator = shaderc().compile("#version 460\nvoid main() {}", "version").at(2);
   return fmt::format("shaderc, generator {}.{}", generator >> 16, generator & 0xffff);
 }
 
@@ -138,7 +137,8 @@ void compile(const TwSource* source, TwBytesCallback receive, void* context) {
       "#define TW_NATIVE_F16 {:d}\n"
       "{}\n#line 1 \"prelude.glsl\"\n{}\n#line 1 \"{}\"\n{}\n",
       source->target == kTarget, source->definitions, prelude(), source->name, source->text);
-  shaderc().compile(text, source->name, receive, context);
+  const std::vector<uint32_t> words = pass_by_reference(shaderc().compile(text, source->name));
+  receive(context, words.data(), words.size() * sizeof(uint32_t));
 }
 
 }  // namespace tilewright::vulkan

@@ -98,7 +98,7 @@ uint64_t Allocator::available_bytes() const {
 
 void AddressMap::add(Buffer buffer) {
   const TwAddress address = buffer.address;
-  if (!buffers_.try_emplace(address, std::move(buffer)).second) {
+  if (!buffers_.emplace(address, std::move(buffer)).second) {
     throw Failure(TW_INVALID, fmt::format("the buffer at {:#x} has been adopted before", address));
   }
 }

@@ -163,9 +163,8 @@ u32 multiply_high(u32 a, u32 b) {
   return high;
 }
 
-u32 funnel_shift_right(u32 low, u32 high, u32 bits) {
-  return u32(packUint2x32(u32x2(low, high)) >> bits);
-}
+// Not as one 64-bit shift: lavapipe crashes on that with 16 lanes.
+u32 funnel_shift_right(u32 low, u32 high, u32 bits) { return low >> bits | high << 1 << (31u - bits); }
 
 // Conversions
 
@@ -225,7 +224,8 @@ u32 tw_select_f16x2(u32 a, u32 b, bool wants_max) {
 #if TW_NATIVE_F16
   f16vec2 x = unpackFloat2x16(a), y = unpackFloat2x16(b);
   f16vec2 chosen = wants_max ? max(x, y) : min(x, y);
-  return packFloat2x16(mix(mix(chosen, x, isnan(x)), y, isnan(y)));
+  f16vec2 any_nan = abs(x) + abs(y);
+  return packFloat2x16(mix(chosen, any_nan, isnan(any_nan)));
 #else
   return tw_select_halves(a, b, 0x7c007c00u, wants_max);
 #endif

@@ -6,15 +6,14 @@
 #include <span>
 #include <utility>
 
+#include "plugins/vulkan/instructions.hpp"
+
 namespace tilewright::vulkan {
 namespace {
 
 // Numbers from the SPIR-V specification.
-constexpr uint32_t kMagic = 0x07230203;
-constexpr size_t kHeaderWords = 5;
 constexpr uint32_t kOpExecutionMode = 16;
 constexpr uint32_t kOpCapability = 17;
-constexpr uint32_t kOpFunctionEnd = 56;
 constexpr uint32_t kOpDecorate = 71;
 constexpr uint32_t kOpFSub = 131;
 constexpr uint32_t kOpLoopMerge = 246;
@@ -45,31 +44,18 @@ const char* lacking_feature(const Features& features, uint32_t capability) {
   }
 }
 
-struct Instruction {
-  std::span<const uint32_t> words;
+bool sets_mode(const Instruction& instruction, uint32_t mode) {
+  return instruction.opcode() == kOpExecutionMode && instruction.operand(1) == mode;
+}
 
-  uint32_t opcode() const { return words[0] & 0xffff; }
-  uint32_t operand(size_t i) const { return i + 1 < words.size() ? words[i + 1] : 0; }
-  bool sets_mode(uint32_t mode) const { return opcode() == kOpExecutionMode && operand(1) == mode; }
-  bool asks_to_unroll() const { return opcode() == kOpLoopMerge && operand(2) == kLoopUnroll; }
-  bool asks_for_denormal_mode() const {
-    return (opcode() == kOpCapability && operand(0) == kCapabilityDenormPreserve) ||
-           sets_mode(kModeDenormPreserve);
-  }
-};
+bool asks_to_unroll(const Instruction& instruction) {
+  return instruction.opcode() == kOpLoopMerge && instruction.operand(2) == kLoopUnroll;
+}
 
-/// Empty if the words are not a whole module.
-std::vector<Instruction> split(std::span<const uint32_t> words) {
-  if (words.size() <= kHeaderWords || words[0] != kMagic) return {};
-  std::vector<Instruction> instructions;
-  for (words = words.subspan(kHeaderWords); !words.empty();) {
-    const size_t length = words[0] >> 16;
-    if (length == 0 || length > words.size()) return {};
-    instructions.push_back({words.first(length)});
-    words = words.subspan(length);
-  }
-  if (instructions.back().opcode() != kOpFunctionEnd) return {};
-  return instructions;
+bool asks_for_denormal_mode(const Instruction& instruction) {
+  return (instruction.opcode() == kOpCapability &&
+          instruction.operand(0) == kCapabilityDenormPreserve) ||
+         sets_mode(instruction, kModeDenormPreserve);
 }
 
 void check_capabilities(const Adapter& adapter, std::span<const Instruction> module,
@@ -100,7 +86,7 @@ void mark_subtractions(std::span<const Instruction> module, std::vector<uint32_t
 std::vector<uint32_t> adapt_module(const Adapter& adapter, const TwBinary& binary) {
   std::vector<uint32_t> words(binary.size / sizeof(uint32_t));
   if (!words.empty()) std::memcpy(words.data(), binary.bytes, words.size() * sizeof(uint32_t));
-  const std::vector<Instruction> module = split(words);
+  const std::vector<Instruction> module = instructions_of(words);
   if (module.empty() || binary.size % sizeof(uint32_t) != 0) {
     throw Failure(TW_INVALID, fmt::format("the binary of kernel {} is not SPIR-V", binary.name));
   }
@@ -109,17 +95,17 @@ std::vector<uint32_t> adapt_module(const Adapter& adapter, const TwBinary& binar
   std::vector<uint32_t> adapted(words.begin(), words.begin() + kHeaderWords);
   bool needs_marks = adapter.is_mesa;
   for (const Instruction& instruction : module) {
-    if (instruction.asks_for_denormal_mode() && !adapter.sets_f16_denormal_mode) continue;
+    if (asks_for_denormal_mode(instruction) && !adapter.sets_f16_denormal_mode) continue;
     if (instruction.opcode() == kOpDecorate && std::exchange(needs_marks, false)) {
       mark_subtractions(module, adapted);
     }
     adapted.insert(adapted.end(), instruction.words.begin(), instruction.words.end());
-    if (instruction.sets_mode(kModeRoundingRte) && instruction.operand(2) == 16) {
+    if (sets_mode(instruction, kModeRoundingRte) && instruction.operand(2) == 16) {
       adapted.insert(adapted.end(), {instruction.words[0], instruction.operand(0),
                                      kModeSignedZeroInfNanPreserve, 16});
     }
     // Loops are unrolled for a GPU's registers. A CPU driver only takes longer to compile them.
-    if (adapter.info.kind == TW_DEVICE_CPU && instruction.asks_to_unroll()) adapted.back() = 0;
+    if (adapter.info.kind == TW_DEVICE_CPU && asks_to_unroll(instruction)) adapted.back() = 0;
   }
   return adapted;
 }

@@ -30,12 +30,13 @@ std::string make_binary() {
   const char* path = std::getenv("VULKAN_PLUGIN");
   void* library = path != nullptr ? dlopen(path, RTLD_NOW) : nullptr;
   if (library == nullptr) return {};
+  const std::string text(kSource);
   const TwSource source{
       sizeof(TwSource), "spirv", "copy",
       "#define WORKGROUP_SIZE 64\n#define SUBGROUP_SIZE 32\n#define ARGUMENT_BYTES 32\n"
       "#define INPUT argument_u64(0)\n#define OUTPUT argument_u64(8)\n"
       "#define VALUE(i) argument_i64(24)\n",
-      kSource.data()};
+      text.c_str()};
   const auto receive = [](void* to, const void* bytes, size_t size) {
     static_cast<std::string*>(to)->assign(static_cast<const char*>(bytes), size);
   };

@@ -147,6 +147,32 @@ TEST_P(Threads, FunctionsChangeTheirInoutParameters) {
               ElementsAre(13, 36, 3));
 }
 
+TEST_P(Threads, OnlyInoutParametersChangeTheirArguments) {
+  EXPECT_THAT(run({R"(
+    FN u32 add_twice(INOUT(u32) total, u32 term) {
+      total += term;
+      term *= 2u;
+      total += term;
+      return term;
+    }
+    FN void add_to_second(INOUT_ARRAY(u32, values, 2)) { add_twice(values[1], values[0]); }
+    KERNEL {
+      if (thread_id() > 0) return;
+      u32 both = word(0);
+      u32 copy = both;
+      both = add_twice(copy, copy) + both;
+      u32 values[2];
+      values[0] = word(1);
+      values[1] = word(2);
+      add_to_second(values);
+      set_word(0, 100u * both + copy);
+      set_word(1, values[0]);
+      set_word(2, values[1]);
+    })"},
+                  {1, 2, 3}),
+              ElementsAre(304, 2, 9));
+}
+
 TEST_P(Threads, LoadsAndStoresTouchOnlyTheirBytes) {
   Words data = {0x83828180, 0x87868584, 2, 3, 4, 5, 6, 7};
   data.resize(32, 0xeeeeeeee);

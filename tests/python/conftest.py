@@ -11,6 +11,13 @@ def untuned_with_a_cache_of_its_own(tmp_path_factory):
     torch.set_num_threads(1)
 
 
+@pytest.fixture(autouse=True)
+def default_cudnn_flags():
+    """The benchmarks' code sets them."""
+    with torch.backends.cudnn.flags(enabled=True, benchmark=False, allow_tf32=True):
+        yield
+
+
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
     if request.param == "cuda" and not torch.cuda.is_available():

@@ -6,6 +6,7 @@ namespace tilewright::kernels::gemm {
 namespace {
 
 constexpr int kMostUnrolledTerms = 192;
+constexpr int kMostGenericRuns = 32;
 /// A pixel has a bit for each of them and for a pack more, in 64 bits.
 constexpr int kMostTabulatedTaps = 56;
 /// What one workgroup reads in less time than another launch takes.
@@ -20,8 +21,17 @@ InputView view_of(const Convolution& conv, Source source) {
   return InputView::repacked(conv, conv.input, line_of(conv));
 }
 
-Choice as_bound(Choice choice, Binding binding) {
-  choice.has_halo = choice.has_halo && binding == Binding::specialized;
+TermOrder order_of(const Convolution& conv, Source source, const Choice& choice) {
+  if (!choice.packs_weights) return TermOrder::of_weight(conv, choice.tile.k).value();
+  return TermOrder::of_input(Geometry::of(conv), view_of(conv, source), conv.dtype(),
+                             choice.tile.k);
+}
+
+// A generic kernel divides by arguments to find each tap, so it is given few to find in a step.
+Choice as_bound(const Convolution& conv, Source source, Choice choice, Binding binding) {
+  if (binding == Binding::specialized) return choice;
+  choice.has_halo = false;
+  choice.tile.k = std::min(choice.tile.k, kMostGenericRuns * order_of(conv, source, choice).run);
   return choice;
 }
 
@@ -95,12 +105,11 @@ Product::Product(const Convolution& conv, const Target& target, Source source, E
       target(target),
       source(source),
       engine(engine),
-      choice(as_bound(choice, binding)),
+      choice(as_bound(conv, source, choice, binding)),
       binding(binding),
       geometry(geometry_of(*this)),
       input(view_of(conv, source)),
-      order(choice.packs_weights ? TermOrder::of_input(geometry, input, conv.dtype(), choice.tile.k)
-                                 : TermOrder::of_weight(conv, choice.tile.k).value()),
+      order(order_of(conv, source, this->choice)),
       form(form_of(*this)),
       input_vector(input_vector_of(*this)),
       weight_vector(choice.packs_weights ? pack_of(conv.dtype()) : term_vector(conv)),

@@ -175,14 +175,14 @@ class GemmVariant final : public ConvolutionVariant {
 std::vector<const Variant*> gemm_convolutions() {
   using gemm::Engine, gemm::GemmVariant, gemm::Source;
   static const auto& variants = *new std::vector<const Variant*>{
-      new GemmVariant("pointwise_gemm_pipelined", Source::pointwise, Engine::pipelined),
-      new GemmVariant("implicit_gemm_pipelined", Source::implicit, Engine::pipelined),
-      new GemmVariant("repacked_gemm_pipelined", Source::repacked, Engine::pipelined),
       new GemmVariant("pointwise_gemm_matrix", Source::pointwise, Engine::matrix),
       new GemmVariant("unstaged_gemm_matrix", Source::unstaged, Engine::matrix),
       new GemmVariant("implicit_gemm_matrix", Source::implicit, Engine::matrix),
       new GemmVariant("repacked_gemm_matrix", Source::repacked, Engine::matrix),
       new GemmVariant("im2col_gemm_matrix", Source::im2col, Engine::matrix),
+      new GemmVariant("pointwise_gemm_pipelined", Source::pointwise, Engine::pipelined),
+      new GemmVariant("implicit_gemm_pipelined", Source::implicit, Engine::pipelined),
+      new GemmVariant("repacked_gemm_pipelined", Source::repacked, Engine::pipelined),
       new GemmVariant("pointwise_gemm_registers", Source::pointwise, Engine::registers),
       new GemmVariant("implicit_gemm_registers", Source::implicit, Engine::registers),
       new GemmVariant("im2col_gemm_registers", Source::im2col, Engine::registers)};
