@@ -108,7 +108,7 @@ std::optional<SearchResult> Search::run(const SearchHooks& hooks) {
     if (hooks.on_progress) hooks.on_progress(i, trials_.size());
     if (is_cancelled()) return std::nullopt;
     Trial& trial = trials_[i];
-    obtain_executable(trial);
+    obtain_executable(trial, hooks);
     if (trial.executable) use_device(trial, hooks, [&] { measure(trial, bench, checker); });
   }
   if (is_cancelled()) return std::nullopt;
@@ -119,11 +119,12 @@ std::optional<SearchResult> Search::run(const SearchHooks& hooks) {
 }
 
 // The budget does not bind until one candidate has been found right.
-void Search::obtain_executable(Trial& trial) {
+void Search::obtain_executable(Trial& trial, const SearchHooks& hooks) {
   if (!trial.failure.empty()) return;
   const bool may_skip = fastest() != nullptr;
   const Task<Built> build = std::exchange(trial.build, {});
   if (may_skip && device_seconds_ > limits_.budget_seconds) return;
+  if (hooks.before_run) hooks.before_run(trial.candidate);  // a compiler can hang or crash too
   try {
     trial.executable = build.get();
     if (!trial.executable && !may_skip) {
@@ -139,7 +140,6 @@ void Search::obtain_executable(Trial& trial) {
 }
 
 void Search::use_device(Trial& trial, const SearchHooks& hooks, const std::function<void()>& work) {
-  if (hooks.before_run) hooks.before_run(trial.candidate);
   const Stopwatch stopwatch;
   try {
     work();
@@ -219,6 +219,7 @@ void Search::time_in_turn(std::vector<Trial*> finalists, Workbench& bench,
   for (int round = 0; round < 2; ++round) {
     for (Trial* trial : finalists) {
       if (!trial->seconds) continue;
+      if (hooks.before_run) hooks.before_run(trial->candidate);
       use_device(*trial, hooks, [&] {
         const double seconds =
             time_calls(bench, *trial->executable, job_->request.constant_weight, repetition);

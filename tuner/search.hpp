@@ -74,7 +74,7 @@ class Search {
   };
 
   void add_trials(TaskPool& pool);
-  void obtain_executable(Trial& trial);
+  void obtain_executable(Trial& trial, const SearchHooks& hooks);
   Repetition repetition_within(double replay_seconds, double call_seconds) const;
   void measure(Trial& trial, Workbench& bench, Checker& checker);
   Trial* run_final(Workbench& bench, const SearchHooks& hooks);

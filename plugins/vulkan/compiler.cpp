@@ -8,6 +8,7 @@
 
 #include <memory>
 
+#include "plugins/vulkan/instructions.hpp"
 #include "plugins/vulkan/references.hpp"
 
 namespace tilewright::vulkan {
@@ -98,7 +99,8 @@ void check_target(std::string_view name) {
 
 /// Shaderc has no call for its version, but each module's header names its generator's.
 std::string read_version() {
-  const uint32_t generator = shaderc().compile("#version 460\nvoid main() {}", "version").at(2);
+  const uint32_t generator =
+      shaderc().compile("#version 460\nvoid main() {}", "version").at(kGeneratorWord);
   return fmt::format("shaderc, generator {}.{}", generator >> 16, generator & 0xffff);
 }
 

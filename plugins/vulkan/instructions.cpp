@@ -2,19 +2,32 @@
 
 namespace tilewright::vulkan {
 
-std::vector<Instruction> instructions_of(std::span<const uint32_t> words) {
-  constexpr uint32_t kMagic = 0x07230203;
-  constexpr uint32_t kOpFunctionEnd = 56;
-  if (words.size() <= kHeaderWords || words[0] != kMagic) return {};
+std::vector<Instruction> split_instructions(std::span<const uint32_t> words) {
   std::vector<Instruction> instructions;
-  for (words = words.subspan(kHeaderWords); !words.empty();) {
+  while (!words.empty()) {
     const size_t length = words[0] >> 16;
     if (length == 0 || length > words.size()) return {};
     instructions.push_back({words.first(length)});
     words = words.subspan(length);
   }
-  if (instructions.back().opcode() != kOpFunctionEnd) return {};
   return instructions;
+}
+
+std::vector<Instruction> instructions_of(std::span<const uint32_t> module) {
+  constexpr uint32_t kMagic = 0x07230203;
+  if (module.size() <= kHeaderWords || module[0] != kMagic) return {};
+  std::vector<Instruction> instructions = split_instructions(module.subspan(kHeaderWords));
+  if (instructions.empty() || instructions.back().opcode() != Op::function_end) return {};
+  return instructions;
+}
+
+void append(std::vector<uint32_t>& words, const Instruction& instruction) {
+  words.insert(words.end(), instruction.words.begin(), instruction.words.end());
+}
+
+void append(std::vector<uint32_t>& words, Op opcode, std::initializer_list<uint32_t> operands) {
+  words.push_back(static_cast<uint32_t>(operands.size() + 1) << 16 | static_cast<uint32_t>(opcode));
+  words.insert(words.end(), operands);
 }
 
 }  // namespace tilewright::vulkan

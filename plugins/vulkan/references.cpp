@@ -8,12 +8,6 @@
 namespace tilewright::vulkan {
 namespace {
 
-// Numbers from the SPIR-V specification.
-constexpr uint32_t kOpFunctionParameter = 55;
-constexpr uint32_t kOpFunctionCall = 57;
-constexpr uint32_t kOpVariable = 59;
-constexpr uint32_t kOpLoad = 61;
-constexpr uint32_t kOpStore = 62;
 constexpr uint32_t kStorageFunction = 7;
 constexpr size_t kWordsBeforeArguments = 4;
 
@@ -50,17 +44,17 @@ std::vector<uint32_t> pass_by_reference(std::vector<uint32_t> words) {
   };
   for (size_t i = 0; i < module.size(); ++i) {
     const Instruction& instruction = module[i];
-    const uint32_t opcode = instruction.opcode();
-    if (opcode == kOpFunctionParameter ||
-        (opcode == kOpVariable && instruction.operand(2) == kStorageFunction)) {
+    const Op opcode = instruction.opcode();
+    if (opcode == Op::function_parameter ||
+        (opcode == Op::variable && instruction.operand(2) == kStorageFunction)) {
       variables.insert(instruction.operand(1));
-    } else if (opcode == kOpFunctionCall) {
+    } else if (opcode == Op::function_call) {
       for (const uint32_t& word : instruction.words.subspan(kWordsBeforeArguments)) {
         if (const auto found = arguments.find(word); found != arguments.end()) {
           found->second.word_in_call = &word;
         }
       }
-    } else if (opcode == kOpStore && module[i - 1].opcode() == kOpLoad &&
+    } else if (opcode == Op::store && module[i - 1].opcode() == Op::load &&
                module[i - 1].operand(1) == instruction.operand(1)) {
       take({.from = module[i - 1].operand(2), .to = instruction.operand(0), .store = i});
     }
@@ -68,7 +62,7 @@ std::vector<uint32_t> pass_by_reference(std::vector<uint32_t> words) {
 
   std::vector<uint32_t> kept(words.begin(), words.begin() + kHeaderWords);
   for (size_t i = 0; i < module.size(); ++i) {
-    if (!is_dropped[i]) kept.insert(kept.end(), module[i].words.begin(), module[i].words.end());
+    if (!is_dropped[i]) append(kept, module[i]);
   }
   return kept;
 }

@@ -2,23 +2,20 @@
 
 #include <fmt/format.h>
 
+#include <cstdlib>
 #include <set>
 #include <span>
 #include <utility>
 
 #include "plugins/vulkan/instructions.hpp"
+#include "plugins/vulkan/unrolling.hpp"
 
 namespace tilewright::vulkan {
 namespace {
 
 // Numbers from the SPIR-V specification.
-constexpr uint32_t kOpExecutionMode = 16;
-constexpr uint32_t kOpCapability = 17;
-constexpr uint32_t kOpDecorate = 71;
-constexpr uint32_t kOpFSub = 131;
-constexpr uint32_t kOpLoopMerge = 246;
+constexpr uint32_t kGeneratorShaderc = 13;
 constexpr uint32_t kNoContraction = 42;
-constexpr uint32_t kLoopUnroll = 1;
 constexpr uint32_t kModeDenormPreserve = 4459;
 constexpr uint32_t kModeSignedZeroInfNanPreserve = 4461;
 constexpr uint32_t kModeRoundingRte = 4462;
@@ -45,15 +42,11 @@ const char* lacking_feature(const Features& features, uint32_t capability) {
 }
 
 bool sets_mode(const Instruction& instruction, uint32_t mode) {
-  return instruction.opcode() == kOpExecutionMode && instruction.operand(1) == mode;
-}
-
-bool asks_to_unroll(const Instruction& instruction) {
-  return instruction.opcode() == kOpLoopMerge && instruction.operand(2) == kLoopUnroll;
+  return instruction.opcode() == Op::execution_mode && instruction.operand(1) == mode;
 }
 
 bool asks_for_denormal_mode(const Instruction& instruction) {
-  return (instruction.opcode() == kOpCapability &&
+  return (instruction.opcode() == Op::capability &&
           instruction.operand(0) == kCapabilityDenormPreserve) ||
          sets_mode(instruction, kModeDenormPreserve);
 }
@@ -61,7 +54,7 @@ bool asks_for_denormal_mode(const Instruction& instruction) {
 void check_capabilities(const Adapter& adapter, std::span<const Instruction> module,
                         const char* name) {
   for (const Instruction& instruction : module) {
-    if (instruction.opcode() != kOpCapability) continue;
+    if (instruction.opcode() != Op::capability) continue;
     if (const char* feature = lacking_feature(adapter.features, instruction.operand(0))) {
       throw Failure(TW_INVALID, fmt::format("kernel {} needs {}, which {} lacks", name, feature,
                                             adapter.info.model));
@@ -69,15 +62,20 @@ void check_capabilities(const Adapter& adapter, std::span<const Instruction> mod
   }
 }
 
+/// Loops are unrolled for a GPU's registers. A CPU driver only takes longer to compile them.
+bool unrolls_loops(const Adapter& adapter) {
+  return adapter.info.kind != TW_DEVICE_CPU || std::getenv("TILEWRIGHT_VULKAN_UNROLL") != nullptr;
+}
+
 /// Mesa turns x - x into 0 unless it is marked, although it was asked to keep NaN and infinity.
 void mark_subtractions(std::span<const Instruction> module, std::vector<uint32_t>& words) {
   std::set<uint32_t> marked;
   for (const Instruction& instruction : module) {
-    if (instruction.opcode() == kOpDecorate && instruction.operand(1) == kNoContraction) {
+    if (instruction.opcode() == Op::decorate && instruction.operand(1) == kNoContraction) {
       marked.insert(instruction.operand(0));
     }
-    if (instruction.opcode() != kOpFSub || marked.contains(instruction.operand(1))) continue;
-    words.insert(words.end(), {3 << 16 | kOpDecorate, instruction.operand(1), kNoContraction});
+    if (instruction.opcode() != Op::f_sub || marked.contains(instruction.operand(1))) continue;
+    append(words, Op::decorate, {instruction.operand(1), kNoContraction});
   }
 }
 
@@ -93,21 +91,22 @@ std::vector<uint32_t> adapt_module(const Adapter& adapter, const TwBinary& binar
   check_capabilities(adapter, module, binary.name);
 
   std::vector<uint32_t> adapted(words.begin(), words.begin() + kHeaderWords);
+  const bool unrolls = unrolls_loops(adapter);
   bool needs_marks = adapter.is_mesa;
   for (const Instruction& instruction : module) {
     if (asks_for_denormal_mode(instruction) && !adapter.sets_f16_denormal_mode) continue;
-    if (instruction.opcode() == kOpDecorate && std::exchange(needs_marks, false)) {
+    if (instruction.opcode() == Op::decorate && std::exchange(needs_marks, false)) {
       mark_subtractions(module, adapted);
     }
-    adapted.insert(adapted.end(), instruction.words.begin(), instruction.words.end());
+    append(adapted, instruction);
     if (sets_mode(instruction, kModeRoundingRte) && instruction.operand(2) == 16) {
-      adapted.insert(adapted.end(), {instruction.words[0], instruction.operand(0),
-                                     kModeSignedZeroInfNanPreserve, 16});
+      append(adapted, Op::execution_mode,
+             {instruction.operand(0), kModeSignedZeroInfNanPreserve, 16});
     }
-    // Loops are unrolled for a GPU's registers. A CPU driver only takes longer to compile them.
-    if (adapter.info.kind == TW_DEVICE_CPU && asks_to_unroll(instruction)) adapted.back() = 0;
+    if (!unrolls && instruction.asks_to_unroll()) adapted.back() = 0;
   }
-  return adapted;
+  return unrolls && words[kGeneratorWord] >> 16 == kGeneratorShaderc ? unroll_loops(adapted)
+                                                                     : adapted;
 }
 
 }  // namespace tilewright::vulkan

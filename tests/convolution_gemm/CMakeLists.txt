@@ -1,1 +1,4 @@
 tilewright_add_test(convolution_gemm tilewright_kernels)
+
+add_test(NAME convolution_gemm_unrolled COMMAND test_convolution_gemm --gtest_filter=ForcedGemm.Shares*)
+set_tests_properties(convolution_gemm_unrolled PROPERTIES ENVIRONMENT TILEWRIGHT_VULKAN_UNROLL=1)

@@ -9,3 +9,6 @@ foreach(lanes 4 16)
   add_test(NAME plugins_${lanes}_lanes COMMAND test_plugins --gtest_filter=Threads*/vulkan)
   set_tests_properties(plugins_${lanes}_lanes PROPERTIES ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=${bits})
 endforeach()
+
+add_test(NAME plugins_unrolled COMMAND test_plugins --gtest_filter=*/vulkan)
+set_tests_properties(plugins_unrolled PROPERTIES ENVIRONMENT TILEWRIGHT_VULKAN_UNROLL=1)

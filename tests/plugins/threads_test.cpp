@@ -173,6 +173,31 @@ TEST_P(Threads, OnlyInoutParametersChangeTheirArguments) {
               ElementsAre(304, 2, 9));
 }
 
+TEST_P(Threads, UnrolledLoopsDoWhatTheySay) {
+  EXPECT_THAT(run({R"(KERNEL {
+    if (thread_id() > 0) return;
+    u32 limit = word(0);
+    u32 digits = 0u;
+    UNROLL for (i32 i = 1; i < 9; ++i) {
+      if (i == 2 || u32(i) == limit - 2u) continue;
+      if (u32(i) > limit) break;
+      digits = 10u * digits + u32(i);
+    }
+    set_word(0, digits);
+    u32 nested = 0u;
+    UNROLL for (i32 i = 2; i >= 0; --i) {
+      UNROLL for (i32 j = 1; j <= 4; j *= 4) nested = 10u * nested + u32(i + j);
+      UNROLL for (i32 none = 3; none < 3; ++none) nested = 0u;
+    }
+    set_word(1, nested);
+    u32 skipping = 0u;
+    UNROLL for (i32 i = 0; i < 6; ++i) skipping = 10u * skipping + u32(++i);
+    set_word(2, skipping);
+  })"},
+                  {6, 0, 0}),
+              ElementsAre(1356, 362514, 135));
+}
+
 TEST_P(Threads, LoadsAndStoresTouchOnlyTheirBytes) {
   Words data = {0x83828180, 0x87868584, 2, 3, 4, 5, 6, 7};
   data.resize(32, 0xeeeeeeee);
