@@ -31,6 +31,8 @@ class Variant {
   virtual std::string_view name() const = 0;
   /// Whether `plan` takes Binding::generic.
   virtual bool has_generic_form() const { return false; }
+  /// Whether that form takes several times as long, and so is worth a compile to avoid.
+  virtual bool has_slow_generic_form() const { return false; }
 
   virtual Fit fit(const Problem& problem, const Target& target) const = 0;
   /// Those worth trying, best guess first. Each must compile, fit the target and be right.

@@ -1,5 +1,6 @@
 #include "tuner/family.hpp"
 
+#include <algorithm>
 #include <cctype>
 #include <charconv>
 #include <cmath>
@@ -34,9 +35,18 @@ FamilyMember FamilyMember::of(std::string_view line) {
 
 bool FamilyMember::is_resized(const FamilyMember& other) const {
   if (family != other.family || numbers.size() != other.numbers.size()) return false;
-  int differences = 0;
-  for (size_t i = 0; i < numbers.size(); ++i) differences += numbers[i] != other.numbers[i];
-  return differences == 1;
+  const auto differences_in = [&](size_t item) {
+    if (item == std::string::npos) return 0;
+    const auto numbers_before = [&](size_t place) {
+      return std::ranges::count(std::string_view(family).substr(0, place), '#');
+    };
+    int differences = 0;
+    for (auto i = numbers_before(item); i < numbers_before(family.find(']', item)); ++i) {
+      differences += numbers[i] != other.numbers[i] ? 1 : 0;
+    }
+    return differences;
+  };
+  return differences_in(0) == 1 && differences_in(family.find(" weight=")) == 0;
 }
 
 double distance(const std::vector<int64_t>& a, const std::vector<int64_t>& b) {

@@ -54,9 +54,10 @@ std::optional<Guess> Guesses::first(core::Binding binding, Quality quality,
   };
 
   if (auto guess = of_nearest(/*promising=*/true)) return guess;
-  if (core::Candidate best = core::best_guess(job_.request, *job_.target); takes(best)) {
+  core::Candidate best = core::best_guess(job_.request, *job_.target);
+  const bool is_slow = binding == core::Binding::generic && best.variant->has_slow_generic_form();
+  if (!(is_slow && quality == Quality::promising) && takes(best))
     return Guess{best, Origin::best_guess};
-  }
   if (quality == Quality::promising) return std::nullopt;
   if (auto guess = of_nearest(/*promising=*/false)) return guess;
   for (core::Candidate& candidate : all_candidates(job_)) {

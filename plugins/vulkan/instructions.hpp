@@ -18,6 +18,7 @@ enum class Op : uint32_t {
   type_void = 19,
   type_pipe = 38,
   constant = 43,
+  function = 54,
   function_parameter = 55,
   function_end = 56,
   function_call = 57,

@@ -14,6 +14,7 @@ using Words = std::vector<uint32_t>;
 using Code = std::span<const Instruction>;
 
 constexpr int kMostTrips = 1024;
+constexpr int kFewTrips = 8;
 constexpr size_t kMostWordsOfLoop = size_t{1} << 20;
 
 /// `for (i = start; i < bound; i += step)`, which glslang lays out as
@@ -95,12 +96,16 @@ ptrdiff_t count_branches(Code code, uint32_t label) {
 class Unroller {
  public:
   Unroller(Code module, uint32_t id_bound) : next_id_(id_bound) {
+    uint32_t function = 0;
     for (const Instruction& each : module) {
       if (each.declares_type()) types_.insert(each.operand(0));
       if (each.opcode() == Op::constant && each.words.size() == 4) {
         constants_[each.operand(1)] = static_cast<int32_t>(each.operand(2));
       }
       if (each.opcode() == Op::decorate) decorations_.emplace(each.operand(0), each);
+      // A function follows those that it calls, unless it is the entry point.
+      if (each.opcode() == Op::function) function = each.operand(1);
+      if (leads_to_loop(each)) functions_with_loops_.insert(function);
     }
   }
 
@@ -127,6 +132,18 @@ class Unroller {
   std::optional<int64_t> constant(uint32_t id) const {
     const auto found = constants_.find(id);
     return found != constants_.end() ? std::optional<int64_t>(found->second) : std::nullopt;
+  }
+
+  bool leads_to_loop(const Instruction& instruction) const {
+    return instruction.opcode() == Op::loop_merge ||
+           (instruction.opcode() == Op::function_call &&
+            functions_with_loops_.contains(instruction.operand(2)));
+  }
+
+  /// Drivers unroll a short innermost loop, and are much quicker if they simplify its body first.
+  bool is_left_to_driver(Code body, int trips) const {
+    return trips <= kFewTrips &&
+           std::ranges::none_of(body, [&](const Instruction& each) { return leads_to_loop(each); });
   }
 
   /// 0 if it is not known. Both instructions have the counter on their left.
@@ -174,7 +191,7 @@ class Unroller {
       return std::nullopt;
     }
     const int trips = count_trips(code[0].operand(1), code[7], after[2]);
-    if (trips == 0) return std::nullopt;
+    if (trips == 0 || is_left_to_driver(body, trips)) return std::nullopt;
     return Loop{
         code[2].operand(0), merge, code[0].operand(1), body, after.first(Loop::kIncrement), trips};
   }
@@ -245,6 +262,7 @@ class Unroller {
 
   uint32_t next_id_;
   std::unordered_set<uint32_t> types_;
+  std::unordered_set<uint32_t> functions_with_loops_;
   std::unordered_map<uint32_t, int32_t> constants_;
   std::unordered_multimap<uint32_t, Instruction> decorations_;
   Words new_decorations_;

@@ -178,7 +178,7 @@ TEST_P(Threads, UnrolledLoopsDoWhatTheySay) {
     if (thread_id() > 0) return;
     u32 limit = word(0);
     u32 digits = 0u;
-    UNROLL for (i32 i = 1; i < 9; ++i) {
+    UNROLL for (i32 i = 1; i < 20; ++i) {
       if (i == 2 || u32(i) == limit - 2u) continue;
       if (u32(i) > limit) break;
       digits = 10u * digits + u32(i);
@@ -191,11 +191,11 @@ TEST_P(Threads, UnrolledLoopsDoWhatTheySay) {
     }
     set_word(1, nested);
     u32 skipping = 0u;
-    UNROLL for (i32 i = 0; i < 6; ++i) skipping = 10u * skipping + u32(++i);
+    UNROLL for (i32 i = 0; i < 16; ++i) skipping = 2u * skipping + u32(++i);
     set_word(2, skipping);
   })"},
                   {6, 0, 0}),
-              ElementsAre(1356, 362514, 135));
+              ElementsAre(1356, 362514, 749));
 }
 
 TEST_P(Threads, LoadsAndStoresTouchOnlyTheirBytes) {

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "cache/sqlite.hpp"
 #include "core/dispatcher.hpp"
 #include "tests/tuner/doubling.hpp"
@@ -200,6 +202,14 @@ TEST_P(SearchTest, BenchTimesWhatACallWouldRun) {
 TILEWRIGHT_ON_EACH_BACKEND(SearchTest);
 
 TEST(Family, TakesTheNumbersButNotTheDigitsOfWords) {
+  const auto layer = [](int batch, int outputs) {
+    return FamilyMember::of(fmt::format(
+        "conv1d input=f16[{0},8,50] weight=f16[{1},8,1] residual=f16[{0},{1},50]", batch, outputs));
+  };
+  EXPECT_TRUE(layer(1, 16).is_resized(layer(2, 16)));
+  EXPECT_FALSE(layer(1, 16).is_resized(layer(1, 32)));
+  EXPECT_FALSE(layer(1, 16).is_resized(layer(2, 32)));
+
   const FamilyMember member = FamilyMember::of("conv2d input=bf16[1,80,300] dim=-1 eps=0.25");
   EXPECT_EQ(member.family, "conv2d input=bf16[#,#,#] dim=-# eps=#.25");
   EXPECT_THAT(member.numbers, ElementsAre(1, 80, 300, 1, 0));

@@ -71,6 +71,8 @@ class GemmVariant final : public ConvolutionVariant {
     return source_ != Source::unstaged && engine_ != Engine::pipelined;
   }
 
+  bool has_slow_generic_form() const override { return true; }
+
   Fit fit(const Convolution& conv, const Target& target) const override {
     if (const auto reason = why_no_product(conv)) return Fit::refused(*reason);
     if (engine_ == Engine::pipelined && target.cuda_architecture() < 80) {

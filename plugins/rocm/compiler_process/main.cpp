@@ -4,6 +4,7 @@
 
 #include <iostream>
 #include <iterator>
+#include <memory>
 #include <string>
 
 #include "plugins/rocm/compiler_process/protocol.hpp"
@@ -57,6 +58,8 @@ CompilerExit compile(const Hiprtc& hiprtc, const std::string& target) {
     std::cerr << "hiprtcCreateProgram failed";
     return CompilerExit::refused;
   }
+  const auto destroy = [&](Program** each) { hiprtc.call("hiprtcDestroyProgram", each); };
+  const std::unique_ptr<Program*, decltype(destroy)> owner(&program, destroy);
   if (!hiprtc.call("hiprtcCompileProgram", program, static_cast<int>(std::size(options)),
                    options)) {
     std::cerr << hiprtc.fetch("hiprtcGetProgramLog", program);
