@@ -170,12 +170,17 @@ void new_lengths(const std::string& cache, tw::Device device) {
     tw::tune(tw::Runtime({.cache_path = cache}), device, {&known, 1}, {.budget_seconds = 0.2});
 
     const tw::Runtime runtime({.tuning = tw::TuningMode::background, .cache_path = cache});
+    first_call_seconds(known, runtime, device);
     std::vector<double> seconds;
     for (int length = 1001; length < 3000; length += 47) {
       seconds.push_back(first_call_seconds(line(length), runtime, device));
     }
     print_row(fmt::format("background, a new length of {}", known.operator_name()), seconds, 1e3,
               "ms");
+    fmt::print("  the first, which loads a generic binary: {:.3f} ms; {} of {} over 1 ms\n",
+               seconds.front() * 1e3,
+               std::ranges::count_if(seconds, [](double each) { return each > 1e-3; }),
+               seconds.size());
   }
 }
 

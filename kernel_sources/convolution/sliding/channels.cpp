@@ -111,7 +111,9 @@ class Tiling {
     return 20 + open_rows * tile_.columns * channels_ + weights + (rows_ahead() + 1) * row_words();
   }
 
-  bool step_fits() const { return products() <= kMostProducts && registers() <= kMostRegisters; }
+  bool step_fits() const {
+    return products() <= most_products(target_, kMostProducts) && registers() <= kMostRegisters;
+  }
 
   double instructions() const {
     constexpr int64_t kAccess = 6;

@@ -20,8 +20,11 @@ Convolution view_of(const Convolution& conv) {
 /// One thread's share of a view, with the largest step that the limits allow.
 class Tiling {
  public:
-  Tiling(const Convolution& view, int channels, int rows, int columns)
-      : conv_(view), channels_(channels), tile_(strip_tile(view, step_, rows, columns)) {
+  Tiling(const Convolution& view, const Target& target, int channels, int rows, int columns)
+      : conv_(view),
+        most_products_(most_products(target, kMostProducts)),
+        channels_(channels),
+        tile_(strip_tile(view, step_, rows, columns)) {
     if (!step_fits()) step_.all_layers = false;
     if (!step_fits()) {
       step_.all_rows = false;
@@ -29,11 +32,11 @@ class Tiling {
     }
     if (step_.all_layers && step_.all_rows) {
       step_.channels = largest_divisor(
-          view.input_channels, std::min(kMostProducts / products(), kMostStripWords / words()));
+          view.input_channels, std::min(most_products_ / products(), kMostStripWords / words()));
     }
   }
-  Tiling(const Convolution& view, const Config& config)
-      : Tiling(view, config["channels"], config["rows"], config["columns"]) {}
+  Tiling(const Convolution& view, const Target& target, const Config& config)
+      : Tiling(view, target, config["channels"], config["rows"], config["columns"]) {}
 
   bool is_sound() const { return sums() <= kMostSums && step_fits(); }
   const StripTile& tile() const { return tile_; }
@@ -88,7 +91,7 @@ class Tiling {
     const int64_t weights = std::min<int64_t>(step_taps() * channels_, 48);
     return 20 + sums() + words() + words() / planes() + weights / 2;
   }
-  bool step_fits() const { return products() <= kMostProducts && words() <= kMostStripWords; }
+  bool step_fits() const { return products() <= most_products_ && words() <= kMostStripWords; }
 
   /// Of one thread. A load or a store counts as the several issue slots that it keeps its unit
   /// busy.
@@ -137,6 +140,7 @@ class Tiling {
   }
 
   const Convolution& conv_;
+  int64_t most_products_;
   int channels_;
   FilterStep step_;
   StripTile tile_;
@@ -150,7 +154,7 @@ RankedConfigs ranked_configs(const Convolution& view, const Target& target, int 
     for (const int rows : {1, 2, 4, 7}) {
       if (!is_even_share || rows > view.axes[1].output) continue;
       for (int columns = 1; columns <= most_columns; columns *= 2) {
-        const Tiling tiling(view, channels, rows, columns);
+        const Tiling tiling(view, target, channels, rows, columns);
         if (tiling.is_sound()) ranked.add(tiling.cycles(target), tiling.config(threads));
       }
     }
@@ -168,7 +172,7 @@ class RowWindow final : public ConvolutionVariant {
   std::string_view name() const override { return name_; }
 
   Fit fit(const Convolution& conv, const Target& target) const override {
-    if (std::string obstacle = obstacle_to(conv); !obstacle.empty()) {
+    if (std::string obstacle = obstacle_to(conv, target); !obstacle.empty()) {
       return Fit::refused(std::move(obstacle));
     }
     constexpr int64_t kLargeFilter = 25;
@@ -187,13 +191,13 @@ class RowWindow final : public ConvolutionVariant {
   Plan plan(const Convolution& conv, const Target& target, const Config& config,
             Binding /*binding*/) const override {
     const Convolution view = view_of(conv);
-    return {.launches = {Tiling(view, config).launch(config["threads"], target)}};
+    return {.launches = {Tiling(view, target, config).launch(config["threads"], target)}};
   }
 
-  KernelTiling tiling(const Convolution& conv, const Target& /*target*/,
+  KernelTiling tiling(const Convolution& conv, const Target& target,
                       const Config& config) const override {
     const Convolution view = view_of(conv);
-    const Tiling tiling(view, config);
+    const Tiling tiling(view, target, config);
     const StripTile& tile = tiling.tile();
     const int64_t rows =
         std::min(ceil_div(config["threads"], tile.strips()) * tile.rows, tile.height.output);
@@ -212,7 +216,7 @@ class RowWindow final : public ConvolutionVariant {
     return conv.taps() == conv.axes[2].filter ? Filters::one_row : Filters::several_rows;
   }
 
-  std::string obstacle_to(const Convolution& conv) const {
+  std::string obstacle_to(const Convolution& conv, const Target& target) const {
     constexpr int64_t kMostChannels = 16;
     constexpr int64_t kMostProductsOfOutput = 1 << 16;
     if (std::string obstacle = obstacle_to_sliding(conv); !obstacle.empty()) return obstacle;
@@ -227,7 +231,7 @@ class RowWindow final : public ConvolutionVariant {
     }
     if (conv.reference_cost() > kMostProductsOfOutput) return "an output has too many products";
     const Convolution view = view_of(conv);
-    const Tiling smallest(view, 1, 1, 1);
+    const Tiling smallest(view, target, 1, 1, 1);
     if (!smallest.is_sound()) return "a row of the filter does not fit the registers";
     return smallest.tile().obstacle();
   }

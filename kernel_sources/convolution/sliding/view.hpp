@@ -43,6 +43,12 @@ struct FilterStep {
   bool all_rows = true;
 };
 
+/// How many products one unrolled step may have, of the `wanted`. Vulkan's drivers take many
+/// seconds over a step that NVRTC compiles in one.
+inline int64_t most_products(const Target& target, int64_t wanted) {
+  return target.backend == "vulkan" ? std::min<int64_t>(wanted, 512) : wanted;
+}
+
 /// A launch of `kernel` with all that filter.kernel and the epilogue read.
 Launch sliding_launch(std::string_view kernel, const Convolution& conv, const FilterStep& step);
 
