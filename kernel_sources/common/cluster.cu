@@ -13,11 +13,14 @@ FN u32 address_in_workgroup(const void* pointer, i32 rank) {
 
 // Tells the others, without waiting for them, that this workgroup is ready for `count` words.
 FN void cluster_expect(i32 count) {
+  const u32 barrier = shared_address(&cluster_arrivals);
+  if (thread_id() == 0)
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(barrier) : "memory");
+  __syncwarp();  // the hardware initialises a barrier in the name of the whole warp
   if (thread_id() == 0) {
     asm volatile(
-        "mbarrier.init.shared::cta.b64 [%0], 1;"
         "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
-        "fence.mbarrier_init.release.cluster;" ::"r"(shared_address(&cluster_arrivals)),
+        "fence.mbarrier_init.release.cluster;" ::"r"(barrier),
         "r"(count * 4)
         : "memory");
   }
