@@ -108,7 +108,9 @@ void Background::stop_all() {
     std::unique_lock lock(worker->mutex_);
     if (std::exchange(worker->stopping_, true)) continue;
     worker->changed_.notify_all();
-    worker->changed_.wait_until(lock, deadline, [worker] { return !worker->busy_; });
+    if (!worker->changed_.wait_until(lock, deadline, [worker] { return !worker->busy_; })) continue;
+    lock.unlock();
+    worker->thread_.join();
   }
 }
 
