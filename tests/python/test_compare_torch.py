@@ -1,8 +1,11 @@
 import json
 import sys
+from xml.etree import ElementTree
 
+import chart
 import compare_torch
 import pytest
+from report import Report, Row
 
 ROWS = """
 conv2d input=f16[1,4,6,6]:channels_last weight=f16[2,4,3,3] bias=f16[2]  # conv
@@ -43,3 +46,11 @@ def test_a_wrong_row_fails_and_the_run_goes_on(compare, monkeypatch):
     assert status == 1
     assert [bool(row["error"]) for row in report["rows"]] == [True, False]
     assert report["suites"]["tiny"]["failed"] == 1
+
+
+def test_the_chart_has_a_dot_for_each_right_row_on_a_logarithmic_axis():
+    rows = [Row("suite", "sum", "<a>", "", ours=1, eager=peer) for peer in (1, 2, 4)]
+    rows.append(Row("suite", "sum", "wrong", "", ours=1, eager=9, error="it differs"))
+    svg = ElementTree.fromstring(chart.chart(Report("GPU", {}, rows=rows)))
+    first, second, third = (float(dot.get("cx")) for dot in svg.findall("{*}circle"))
+    assert third - second == pytest.approx(second - first, abs=0.2) and first < second
