@@ -29,6 +29,7 @@ enum class Op : uint32_t {
   vector_shuffle = 79,
   composite_extract = 81,
   composite_insert = 82,
+  f_convert = 115,
   i_add = 128,
   i_sub = 130,
   f_sub = 131,

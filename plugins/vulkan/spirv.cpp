@@ -67,14 +67,17 @@ bool unrolls_loops(const Adapter& adapter) {
   return adapter.info.kind != TW_DEVICE_CPU || std::getenv("TILEWRIGHT_VULKAN_UNROLL") != nullptr;
 }
 
-/// Mesa turns x - x into 0 unless it is marked, although it was asked to keep NaN and infinity.
-void mark_subtractions(std::span<const Instruction> module, std::vector<uint32_t>& words) {
+/// Unless they are marked, Mesa turns x - x into 0 although it was asked to keep NaN and infinity,
+/// and drops a conversion to f16 that one back to f32 follows.
+void mark_exact_operations(std::span<const Instruction> module, std::vector<uint32_t>& words) {
   std::set<uint32_t> marked;
   for (const Instruction& instruction : module) {
     if (instruction.opcode() == Op::decorate && instruction.operand(1) == kNoContraction) {
       marked.insert(instruction.operand(0));
     }
-    if (instruction.opcode() != Op::f_sub || marked.contains(instruction.operand(1))) continue;
+    const bool is_exact =
+        instruction.opcode() == Op::f_sub || instruction.opcode() == Op::f_convert;
+    if (!is_exact || marked.contains(instruction.operand(1))) continue;
     append(words, Op::decorate, {instruction.operand(1), kNoContraction});
   }
 }
@@ -96,7 +99,7 @@ std::vector<uint32_t> adapt_module(const Adapter& adapter, const TwBinary& binar
   for (const Instruction& instruction : module) {
     if (asks_for_denormal_mode(instruction) && !adapter.sets_f16_denormal_mode) continue;
     if (instruction.opcode() == Op::decorate && std::exchange(needs_marks, false)) {
-      mark_subtractions(module, adapted);
+      mark_exact_operations(module, adapted);
     }
     append(adapted, instruction);
     if (sets_mode(instruction, kModeRoundingRte) && instruction.operand(2) == 16) {

@@ -60,6 +60,9 @@ TEST_P(KnownValues, SumsAndNorms) {
 
 TEST_P(KnownValues, TheCastComesBeforeTheSum) {
   expect("sum input=f32[2] dtype=bf16", {257, -256}, {0});
+  expect("sum input=f32[2] dtype=f16", {2049, -2048}, {0});
+  expect("log_softmax input=f32[4099] dim=0 dtype=f16", {2048.75, 2048},
+         Values(4099, -std::log(4099)));
   expect("sum input=f16[4] dtype=f32", {60000}, {240000});
   expect("mean input=f16[4096]", {60000}, {60000});
 }
