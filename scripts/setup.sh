@@ -66,8 +66,12 @@ configure() {
       -DPython_EXECUTABLE="$environment/bin/python" -DTILEWRIGHT_WERROR=ON ||
       fail "could not configure the build"
   else
-    quietly cmake -S "$root" -B "$build" ||
+    local output
+    output=$(cmake -S "$root" -B "$build" 2>&1 </dev/null) || {
+      grep -A 2 -m 1 'CMake Error' <<<"$output" >&2
       fail "install micromamba, mamba or conda, or else the system packages in docs/installing.md"
+    }
+    sed -n 's/^-- Leaving out/tilewright: leaving out/p' <<<"$output" >&2
   fi
 }
 

@@ -1,4 +1,8 @@
-find_package(GTest REQUIRED)
+find_package(GTest CONFIG QUIET)
+if(NOT TARGET GTest::gmock)
+  message(STATUS "Leaving out the tests: they need GoogleTest and GoogleMock")
+  return()
+endif()
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(tilewright_test_support STATIC ${support_sources})

@@ -1,3 +1,8 @@
+if(NOT TARGET tilewright_vulkan)
+  message(STATUS "Leaving out the backends' tests: they need the Vulkan backend")
+  return()
+endif()
+
 find_package(VulkanHeaders REQUIRED)
 tilewright_add_test(plugins Vulkan::Headers ${CMAKE_DL_LIBS})
 target_sources(test_plugins PRIVATE ${tilewright_SOURCE_DIR}/plugins/vulkan/pipeline_store.cpp)
