@@ -42,3 +42,12 @@ install(TARGETS tilewright_native LIBRARY DESTINATION ${destination} COMPONENT p
 install(DIRECTORY tilewright/ DESTINATION ${destination} COMPONENT python
         PATTERN __pycache__ EXCLUDE)
 install(FILES ${package}/_classes.pyi DESTINATION ${destination} COMPONENT python)
+
+# A process has one libstdc++. If NumPy or PyTorch brought in an older one first, neither this
+# package nor its shader compiler could load, so the interpreter loads ours when it starts.
+if(SKBUILD AND DEFINED ENV{TILEWRIGHT_LIBSTDCXX})
+  file(CONFIGURE OUTPUT tilewright_libstdcxx.pth CONTENT
+       "import ctypes, os; path = r'''$ENV{TILEWRIGHT_LIBSTDCXX}'''; os.path.exists(path) and ctypes.CDLL(path)\n")
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tilewright_libstdcxx.pth
+          DESTINATION ${SKBUILD_PLATLIB_DIR} COMPONENT python)
+endif()

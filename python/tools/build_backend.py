@@ -37,9 +37,22 @@ def _environment() -> Path | None:
     return folder / "environment"
 
 
+def _newer_libstdcxx(environment: Path) -> Path | None:
+    """The environment's, if the system's is older."""
+
+    def newest(folder: Path, pattern: str) -> int:
+        minors = (file.suffix[1:] for file in folder.glob(f"{pattern}/libstdc++.so.6.0.*"))
+        return max((int(minor) for minor in minors if minor.isdigit()), default=0)
+
+    system = max(newest(Path("/usr"), pattern) for pattern in ("lib", "lib64", "lib/*-linux-gnu"))
+    return environment / "lib" / "libstdc++.so.6" if newest(environment, "lib") > system else None
+
+
 def build_wheel(*arguments: Any, **named: Any) -> str:
     if environment := _environment():
         os.environ.setdefault("CXX", str(environment / "bin" / "g++"))
         for name, folder in (("CMAKE_PREFIX_PATH", environment), ("PATH", environment / "bin")):
             os.environ[name] = os.pathsep.join(filter(None, [str(folder), os.environ.get(name)]))
+        if library := _newer_libstdcxx(environment):
+            os.environ["TILEWRIGHT_LIBSTDCXX"] = str(library)
     return str(build.build_wheel(*arguments, **named))

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -123,3 +124,15 @@ def test_the_wheel_in_a_new_virtual_environment(cli):
     script = "import numpy, tilewright; print(tilewright.Sum(dim=1)(numpy.ones((2, 3), 'f')))"
     output = cli("-c", script, program=python, env={"TILEWRIGHT_TUNING": "cache-only"}).stdout
     assert output == "[3. 3.]\n"
+
+    # Another Python would find the system's libstdc++, so an older one must not get in first.
+    newest = [
+        max((int(file.suffix[1:]) for file in files if file.suffix[1:].isdigit()), default=0)
+        for files in (
+            Path(os.environ.get("TILEWRIGHT_ENV", "/usr")).glob("lib/libstdc++.so.6.0.*"),
+            Path("/usr/lib").glob("*-linux-gnu/libstdc++.so.6.0.*"),
+        )
+    ]
+    if newest[0] > newest[1] > 0:
+        mapped = cli("-c", "print(open('/proc/self/maps').read())", program=python).stdout
+        assert f"libstdc++.so.6.0.{newest[0]}" in mapped
