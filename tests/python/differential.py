@@ -62,11 +62,17 @@ def run_ours(draw, expected, target, device):
     return operator.problem(*inputs, out=out or ()), results
 
 
+def mean_beside_variance(draw):
+    """PyTorch's running mean misses an exact zero, and is NaN after any infinity but a last one."""
+    axes = {name: draw.parameters[name] for name in ("dim", "keepdim") if name in draw.parameters}
+    (mean,) = reference.exact_results("mean", axes, draw.tensors, torch.float64)
+    return mean.masked_fill(mean.isinf(), torch.nan)
+
+
 def compare(draw, results, expected):
     exact = reference.exact_results(draw.name, draw.parameters, draw.tensors, torch.float64)
     if draw.name == "var_mean" and draw.tensors[0].numel() > exact[1].numel():
-        # PyTorch's running mean turns NaN after an infinity, and so stays infinite if that is last.
-        exact = exact[0], exact[1].masked_fill(exact[1].isinf(), torch.nan)
+        exact = exact[0], mean_beside_variance(draw)
     for result, like, wanted in zip(results, expected, exact, strict=True):
         if result.dtype != like.dtype:
             return f"the dtype is {result.dtype}, not {like.dtype}"

@@ -110,6 +110,12 @@ TEST_P(KnownValues, VarianceWhenTheMeanDwarfsTheSpread) {
          {11.0 / 64, 8e6 + 0.375});
 }
 
+TEST_P(KnownValues, TheMeanOfIntegersThatCancelIsZero) {
+  const Values memory = {-1, 1, 0, 3, -2, -1, 2, 0, -3, 2, -1};
+  expect("var_mean input=f32[33] correction=0", memory, {34.0 / 11, 0});
+  expect("var_mean input=f32[11000] correction=0", memory, {34.0 / 11, 0});
+}
+
 TEST_P(KnownValues, VarianceWhenTheFirstElementIsFarOut) {
   constexpr double kCount = 1 << 16;
   Values memory(kCount, 0.25);
