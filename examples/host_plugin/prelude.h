@@ -124,6 +124,7 @@ FN f32 bits_f32(u32 bits) { return __builtin_bit_cast(f32, bits); }
 FN i32 count_bits(u32 bits) { return __builtin_popcount(bits); }
 FN i32 lowest_bit(u32 bits) { return __builtin_ffs(bits) - 1; }
 FN u32 multiply_high(u32 a, u32 b) { return u32(u64(a) * b >> 32); }
+FN u32 join_halves(u32 low, u32 high) { return (low & 0xffffu) | high << 16; }
 FN u32 funnel_shift_right(u32 low, u32 high, i32 bits) {
   return u32((u64(high) << 32 | low) >> bits);
 }

@@ -171,6 +171,7 @@ FN u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
 FN i32 count_bits(u32 bits) { return __popc(bits); }
 FN i32 lowest_bit(u32 bits) { return __ffs(bits) - 1; }
 FN u32 funnel_shift_right(u32 low, u32 high, u32 bits) { return __funnelshift_r(low, high, bits); }
+FN u32 join_halves(u32 low, u32 high) { return __byte_perm(low, high, 0x5410); }
 FN f32 natural_log(f32 x) { return logf(x); }
 
 #define TW_UNARY(Result, name, Operand, instruction, to, from) \

@@ -163,6 +163,8 @@ u32 multiply_high(u32 a, u32 b) {
   return high;
 }
 
+u32 join_halves(u32 low, u32 high) { return pack32(u16vec2(low, high)); }
+
 // Not as one 64-bit shift: lavapipe crashes on that with 16 lanes.
 u32 funnel_shift_right(u32 low, u32 high, u32 bits) { return low >> bits | high << 1 << (31u - bits); }
 

@@ -229,7 +229,7 @@ TEST_P(Arithmetic, IntegerFunctions) {
   const auto results = evaluate(
       {"multiply_high(a, b)", "count_bits(a)", "lowest_bit(a)", "funnel_shift_right(a, b, i & 31)",
        "funnel_shift_right(a, b, b & 31u)", "min(i32(a), i32(b))", "max(a, b)",
-       "max(i64(i32(a)), i64(b)) >> 1", "(u64(a) * u64(b)) / u64(b | 1u)"},
+       "max(i64(i32(a)), i64(b)) >> 1", "(u64(a) * u64(b)) / u64(b | 1u)", "join_halves(a, b)"},
       a, b);
   for (size_t i = 0; i < a.size(); ++i) {
     const uint64_t product = uint64_t{a[i]} * b[i];
@@ -244,7 +244,8 @@ TEST_P(Arithmetic, IntegerFunctions) {
         static_cast<uint64_t>(std::min(as_signed(a[i]), as_signed(b[i]))),
         std::max(a[i], b[i]),
         static_cast<uint64_t>(std::max<int64_t>(as_signed(a[i]), b[i]) >> 1),
-        product / (b[i] | 1)};
+        product / (b[i] | 1),
+        (a[i] & 0xffff) | b[i] << 16};
     for (size_t j = 0; j < expected.size(); ++j) {
       ASSERT_EQ(results[j][i], static_cast<uint32_t>(expected[j])) << "expression " << j;
     }
