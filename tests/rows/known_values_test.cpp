@@ -67,6 +67,14 @@ TEST_P(KnownValues, TheCastComesBeforeTheSum) {
   expect("mean input=f16[4096]", {60000}, {60000});
 }
 
+TEST_P(KnownValues, TheCastRoundsToNearestEvenAtBothEndsOfF16) {
+  expect("sum input=f32[2] dtype=f16", {-2051, 2048}, {-4});
+  expect("sum input=f32[2] dtype=f16", {65519, -65504}, {0});
+  expect("sum input=f32[2] dtype=f16", {-65520, 65504}, {-kInf});
+  expect("sum input=f32[2] dtype=f16", {kNan, 3e38}, {kNan});
+  expect("sum input=f32[1024] dtype=f16", {0x1.8p-24}, {0x1p-13});
+}
+
 TEST_P(KnownValues, EmptyReductions) {
   expect("sum input=f32[2,0] dim=1", {0}, {0, 0});
   expect("mean input=f32[0]", {0}, {kNan});
