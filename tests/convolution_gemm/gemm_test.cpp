@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <random>
 
-#include "kernel_sources/convolution/gemm/product.hpp"
+#include "kernel_sources/convolution/gemm/cost.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/devices.hpp"
 #include "tuner/conformance.hpp"
@@ -59,7 +59,7 @@ class Forced final : public core::VariantOf<Convolution> {
   std::string_view name() const override { return "forced"; }
   Fit fit(const Convolution&, const Target&) const override { return Fit::good(); }
   std::vector<Config> configs(const Convolution&, const Target&) const override {
-    return {product_.choice.config()};
+    return {product_.choice.config(product_.source)};
   }
   Plan plan(const Convolution&, const Target&, const Config&, Binding) const override {
     return product_.plan();
@@ -84,8 +84,9 @@ class Gemm : public test::DeviceTest {
   }
 
   void expect_right(const gemm::Product& product) const {
+    ASSERT_TRUE(gemm::fits(product));
     const core::Request request{
-        .line = product.choice.config().text(),
+        .line = product.choice.config(product.source).text(),
         .problem = {std::shared_ptr<void>(), &product.conv},
         .added_variants = {{GetParam(), "", std::make_shared<Forced>(product)}}};
     const auto results = tuner::check(core_device(), {&request, 1}, {.variant = "forced"}, false);
@@ -111,6 +112,16 @@ class ForcedGemm : public Gemm {
     choice.tile = {4 * side, 16, 16, 2, 1, std::max(1, choice.tile.buffers)};
     return {
         conv, target, gemm::Source::implicit, gemm::Engine::matrix, choice, Binding::specialized};
+  }
+
+  /// The tile's `m` and `n` count matrix tiles.
+  void expect_patch_right(const Shape& shape, gemm::Choice choice) const {
+    const Convolution conv = convolution(shape);
+    const Target& target = core_device().target();
+    choice.tile.m *= static_cast<int>(target.matrix_shape(DType::f16)->m);
+    choice.tile.n *= static_cast<int>(target.matrix_shape(DType::f16)->n);
+    expect_right(gemm::Product(conv, target, gemm::Source::patch, gemm::Engine::matrix, choice,
+                               Binding::specialized));
   }
 };
 
@@ -156,6 +167,12 @@ TEST_P(Gemm, MultipliesPointwiseInputAsItLies) {
   expect_right(
       "pointwise",
       {.input = {2, 16, 5, 5}, .weight = {16, 16, 1, 1}, .channels_last = true, .alignment = 2});
+}
+
+TEST_P(Gemm, StagesPatchesOfManyChannelsOrFew) {
+  if (!core_device().target().matrix_shape(DType::f16)) GTEST_SKIP() << "it needs matrix units";
+  expect_right("patch", {.input = {2, 32, 14, 9}, .weight = {24, 32, 3, 3}, .padding = 1});
+  expect_right("patch", {.input = {1, 3, 150}, .weight = {17, 3, 5}, .stride = 2, .fused = true});
 }
 
 TEST_P(Gemm, LoadsWholeTilesStraightFromMemory) {
@@ -221,7 +238,7 @@ TEST_P(ForcedGemm, SkipsTapsThatLieInThePadding) {
                                         .fused = true,
                                         .backward = true});
   const gemm::Product product = implicit(conv, {.splits = 2, .packs_weights = true});
-  ASSERT_TRUE(product.skips_taps());
+  ASSERT_EQ(product.skipping_axes(), 2);
   expect_right(product);
 }
 
@@ -234,19 +251,36 @@ TEST_P(ForcedGemm, LooksTapsUpInATable) {
   }
 }
 
-TEST_P(ForcedGemm, SharesAHaloAmongTheTapsOfARow) {
-  expect_right(implicit(convolution({.input = {2, 30, 5, 20},
-                                     .weight = {20, 30, 3, 3},
-                                     .padding = 2,
-                                     .dilation = 2,
-                                     .fused = true}),
-                        {.tile = {.buffers = 2}, .packs_weights = true, .has_halo = true}));
-  expect_right(implicit(convolution({.input = {2, 32, 3, 63},
-                                     .weight = {8, 32, 2, 4},
-                                     .stride = 2,
-                                     .padding = 1,
-                                     .channels_last = true}),
-                        {.splits = 3, .packs_weights = true, .has_halo = true}));
+TEST_P(ForcedGemm, SharesAPatchAmongAllTapsOfAPlane) {
+  expect_patch_right(
+      {.input = {2, 30, 9, 20}, .weight = {20, 30, 3, 3}, .padding = 1, .fused = true},
+      {.tile = {7, 4, 16, 1, 4, 2}, .packs_weights = true, .box_rows = 7, .tap_rows = 3});
+  expect_patch_right({.input = {2, 32, 9, 63},
+                      .weight = {8, 32, 2, 4},
+                      .stride = 2,
+                      .padding = 1,
+                      .channels_last = true,
+                      .weight_channels_last = true},
+                     {.tile = {4, 1, 16, 2, 1, 1}, .splits = 2, .box_rows = 2, .tap_rows = 2});
+}
+
+TEST_P(ForcedGemm, TakesAPatchForEachRowOfADilatedFilter) {
+  expect_patch_right({.input = {1, 40, 7, 9, 18},
+                      .weight = {32, 40, 2, 3, 3},
+                      .padding = 4,
+                      .dilation = 4,
+                      .backward = true},
+                     {.tile = {4, 3, 32, 2, 1, 1}, .splits = 3, .box_rows = 2});
+}
+
+TEST_P(ForcedGemm, FoldsTheTapsOfARowIntoFewChannels) {
+  expect_patch_right(
+      {.input = {2, 6, 21, 37}, .weight = {18, 3, 5, 7}, .stride = 2, .padding = 3, .groups = 2},
+      {.tile = {4, 1, 16, 2, 1, 1},
+       .packs_weights = true,
+       .box_rows = 4,
+       .tap_rows = 5,
+       .folds_row = true});
 }
 
 TEST_P(ForcedGemm, AddsSplitsInTheSameLaunchOrInAnother) {

@@ -1,6 +1,7 @@
 #include "kernel_sources/convolution/gemm/layout.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tilewright::kernels::gemm {
 namespace {
@@ -53,6 +54,12 @@ Geometry Geometry::identity(const Convolution& conv) {
                               .stride = 1,
                               .dilation = 1}};
   }
+  return geometry;
+}
+
+Geometry Geometry::folded() const {
+  Geometry geometry = *this;
+  geometry.channels *= std::exchange(geometry.phases[2][0].taps, 1);
   return geometry;
 }
 
@@ -164,6 +171,15 @@ bool TermOrder::has_padding_terms(const Geometry& geometry) const {
   if (geometry.channels % channel_block != 0) return true;
   const int64_t least_taps = geometry.slices() == geometry.groups ? geometry.most_taps() : 1;
   return geometry.channels * least_taps % tile_k != 0;
+}
+
+bool padding_overflows(const Convolution& conv, const Geometry& geometry, const InputView& input) {
+  double farthest = 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    const auto [first, last] = geometry.reach(axis);
+    farthest += static_cast<double>(last - first) * static_cast<double>(input.strides[2 + axis]);
+  }
+  return farthest > (has_wide_indices(conv) ? 0x1p61 : 0x1p30);
 }
 
 int pack_of(DType dtype) { return static_cast<int>(kFullAlignment / size_of(dtype)); }

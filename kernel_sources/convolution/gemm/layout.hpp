@@ -13,6 +13,9 @@ struct Geometry {
   /// A 1x1 filter on the input of `conv`, whose im2col is the input with channels innermost.
   static Geometry identity(const Convolution& conv);
 
+  /// With the taps of a filter row counted as channels. It has one phase.
+  Geometry folded() const;
+
   /// Those of the first phase, which has the most.
   int64_t pixels(int axis) const { return phases[axis][0].outputs; }
   int64_t all_pixels() const { return batch * pixels(0) * pixels(1) * pixels(2); }
@@ -66,6 +69,9 @@ struct TermOrder {
   int64_t channel_block;
   int run;  ///< neighbouring terms of a pack that share a tap
 };
+
+/// Offsets into the padding are computed before they are tested, so they have to fit an index too.
+bool padding_overflows(const Convolution& conv, const Geometry& geometry, const InputView& input);
 
 /// The elements in 16 bytes.
 int pack_of(DType dtype);

@@ -4,6 +4,8 @@
 #include "convolution/gemm/matrix_tiles.kernel"
 #include "convolution/gemm/steps.kernel"
 
+CONST i32 BUFFER_PACKS = INPUT_TILE_PACKS + WEIGHT_TILE_PACKS;
+
 KERNEL {
   const Block block = own_block();
   const LiveTaps live = live_taps(block.slice, block.first_m);
@@ -21,7 +23,7 @@ KERNEL {
       pixels.destination = start;
       weights.destination = start + INPUT_TILE_PACKS;
       fetch_input(pixels, block.slice, step);
-      fetch_weights(weights, step);
+      fetch_weights(weights, block.slice, step);
     }
     commit_copies();
   };

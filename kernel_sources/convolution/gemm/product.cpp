@@ -22,6 +22,7 @@ InputView view_of(const Convolution& conv, Source source) {
 }
 
 TermOrder order_of(const Convolution& conv, Source source, const Choice& choice) {
+  if (source == Source::patch) return {choice.tile.k, choice.tile.k, pack_of(conv.dtype())};
   if (!choice.packs_weights) return TermOrder::of_weight(conv, choice.tile.k).value();
   return TermOrder::of_input(Geometry::of(conv), view_of(conv, source), conv.dtype(),
                              choice.tile.k);
@@ -30,19 +31,23 @@ TermOrder order_of(const Convolution& conv, Source source, const Choice& choice)
 // A generic kernel divides by arguments to find each tap, so it is given few to find in a step.
 Choice as_bound(const Convolution& conv, Source source, Choice choice, Binding binding) {
   if (binding == Binding::specialized) return choice;
-  choice.has_halo = false;
   choice.tile.k = std::min(choice.tile.k, kMostGenericRuns * order_of(conv, source, choice).run);
   return choice;
 }
 
-// With a halo no matrix tile may straddle two rows, so rows are padded to whole ones.
-Geometry geometry_of(const Product& product) {
-  Geometry geometry = Geometry::of(product.conv);
-  if (product.choice.has_halo) {
-    int64_t& width = geometry.phases[2][0].outputs;
-    width = round_up(width, product.target.matrix_shape(product.conv.dtype()).value().m);
-  }
-  return geometry;
+Geometry geometry_of(const Convolution& conv, const Choice& choice, Source source) {
+  Geometry geometry = Geometry::of(conv);
+  if (source != Source::patch) return geometry;
+  AxisPhase& height = geometry.phases[1][0];
+  AxisPhase& width = geometry.phases[2][0];
+  height.outputs = round_up(height.outputs, choice.box_rows);
+  width.outputs = round_up(width.outputs, choice.tile.m / choice.box_rows);
+  return choice.folds_row ? geometry.folded() : geometry;
+}
+
+std::optional<Patch> patch_of(const Geometry& geometry, const Choice& choice, Source source) {
+  if (source != Source::patch) return std::nullopt;
+  return Patch(geometry, choice.box_rows, choice.tile.m / choice.box_rows, choice.tap_rows);
 }
 
 // A generic kernel serves every length, so it cannot count on pixels coming in whole vectors.
@@ -60,7 +65,15 @@ InputForm form_of(const Product& product) {
 int input_vector_of(const Product& product) {
   if (product.form == InputForm::columns) return pack_of(product.conv.dtype());
   if (product.form == InputForm::planes) return pixel_vector(product.conv.input);
+  if (product.choice.folds_row) return 1;
   return std::min(product.input.channel_vector, product.order.run);
+}
+
+int weight_vector_of(const Product& product) {
+  const Convolution& conv = product.conv;
+  if (product.choice.packs_weights) return pack_of(conv.dtype());
+  if (!product.patch) return term_vector(conv);
+  return conv.backward ? 1 : channel_vector(conv.weight, conv.input_channels);
 }
 
 int output_vector_of(const Product& product) {
@@ -70,7 +83,7 @@ int output_vector_of(const Product& product) {
     if (!conv.has_one_phase() || product.binding == Binding::generic) return 1;
     const int vector =
         std::min(pixel_vector(conv.output), pixel_vector(conv.residual.value_or(conv.output)));
-    if (!product.choice.has_halo) return vector;
+    if (!product.patch) return vector;
     return static_cast<int>(core::power_of_two_factor(conv.axes[2].output, vector));
   }
   return std::min(channel_vector(conv.output, conv.output_channels),
@@ -79,24 +92,34 @@ int output_vector_of(const Product& product) {
 
 }  // namespace
 
-Choice Choice::from(const Config& config) {
-  return {{config["m"], config["n"], config["k"], config["parts_m"], config["parts_n"],
-           config["buffers"]},
-          config["splits"],
-          config["pack"] != 0,
-          config["halo"] != 0};
+Choice Choice::from(const Config& config, Source source) {
+  Choice choice{{config["m"], config["n"], config["k"], config["parts_m"], config["parts_n"],
+                 config["buffers"]},
+                config["splits"],
+                config["pack"] != 0};
+  if (source == Source::patch) {
+    choice.box_rows = config["rows"];
+    choice.tap_rows = config["tap_rows"];
+    choice.folds_row = config["fold"] != 0;
+  }
+  return choice;
 }
 
-Config Choice::config() const {
-  return {{"m", tile.m},
-          {"n", tile.n},
-          {"k", tile.k},
-          {"parts_m", tile.parts_m},
-          {"parts_n", tile.parts_n},
-          {"buffers", tile.buffers},
-          {"splits", splits},
-          {"pack", packs_weights},
-          {"halo", has_halo}};
+Config Choice::config(Source source) const {
+  Config config = {{"m", tile.m},
+                   {"n", tile.n},
+                   {"k", tile.k},
+                   {"parts_m", tile.parts_m},
+                   {"parts_n", tile.parts_n},
+                   {"buffers", tile.buffers},
+                   {"splits", splits},
+                   {"pack", packs_weights}};
+  if (source == Source::patch) {
+    config.set("rows", box_rows);
+    config.set("tap_rows", tap_rows);
+    config.set("fold", folds_row);
+  }
+  return config;
 }
 
 Product::Product(const Convolution& conv, const Target& target, Source source, Engine engine,
@@ -107,12 +130,13 @@ Product::Product(const Convolution& conv, const Target& target, Source source, E
       engine(engine),
       choice(as_bound(conv, source, choice, binding)),
       binding(binding),
-      geometry(geometry_of(*this)),
+      geometry(geometry_of(conv, choice, source)),
+      patch(patch_of(geometry, choice, source)),
       input(view_of(conv, source)),
       order(order_of(conv, source, this->choice)),
       form(form_of(*this)),
       input_vector(input_vector_of(*this)),
-      weight_vector(choice.packs_weights ? pack_of(conv.dtype()) : term_vector(conv)),
+      weight_vector(weight_vector_of(*this)),
       channels_innermost(conv.output.strides[1] == 1),
       output_vector(output_vector_of(*this)) {}
 
@@ -126,20 +150,18 @@ int64_t Product::tiles() const {
          ceil_div(conv.output_channels, choice.tile.n);
 }
 
-int Product::row_taps() const {
-  return choice.has_halo ? static_cast<int>(conv.axes[2].filter) : 1;
+int64_t Product::steps() const {
+  return order.padded_terms(geometry) / choice.tile.k / step_taps();
 }
 
-int Product::segment() const {
-  if (!choice.has_halo) return choice.tile.m;
-  return static_cast<int>(core::power_of_two_factor(geometry.pixels(2), choice.tile.m));
-}
-
-int64_t Product::input_lines() const {
-  if (!choice.has_halo) return choice.tile.m;
-  const AxisPhase& row = geometry.phases[2][0];
-  return choice.tile.m / segment() *
-         ((segment() - 1) * row.stride + (row.taps - 1) * row.dilation + 1);
+int Product::strip_tiles() const {
+  constexpr int kMostTiles = 4;
+  constexpr int kMostOfWorkgroup = 32;
+  const Tile& tile = choice.tile;
+  const core::MatrixShape shape = target.matrix_shape(conv.dtype()).value();
+  const auto along = static_cast<int>(core::next_power_of_two(
+      channels_innermost ? tile.n / tile.parts_n / shape.n : tile.m / tile.parts_m / shape.m));
+  return std::min({along, kMostTiles, kMostOfWorkgroup / (tile.parts_m * tile.parts_n)});
 }
 
 int64_t Product::shared_packs() const {
@@ -148,14 +170,15 @@ int64_t Product::shared_packs() const {
   const int k_pitch = tile.k / pack | 1;
   // The larger of the input's two forms, so that a configuration fits under either binding.
   const int64_t planes = source == Source::pointwise ? tile.k * (tile.m / pack | 1) : 0;
-  const int64_t buffer = std::max(input_lines() * k_pitch, planes) + tile.n * k_pitch;
+  const int64_t weights = tile.n * (step_taps() * tile.k / pack | 1);
+  const int64_t buffer = std::max(input_lines() * k_pitch, planes) + weights;
   const int64_t operands = source == Source::unstaged ? 0 : tile.buffers * buffer;
   const int biases = conv.bias ? tile.n / 4 : 0;
   if (engine == Engine::registers) return operands + biases;
 
   const core::MatrixShape shape = target.matrix_shape(conv.dtype()).value();
   const auto strip_lines = static_cast<int>(channels_innermost ? shape.m : shape.n);
-  const int strip_length = channels_innermost ? tile.n / tile.parts_n : tile.m / tile.parts_m;
+  const int strip_length = strip_tiles() * static_cast<int>(channels_innermost ? shape.n : shape.m);
   const int strips = tile.parts_m * tile.parts_n * strip_lines * (strip_length / 4 + 1);
   return std::max<int64_t>(operands, strips) + biases;
 }
@@ -179,16 +202,24 @@ bool Product::joins_splits() const {
 bool Product::unrolls_steps() const {
   return binding == Binding::specialized && form == InputForm::gathered && order.run == 1 &&
          choice.splits == 1 && conv.has_one_phase() && choice.tile.m >= threads() &&
-         order.padded_terms(geometry) <= kMostUnrolledTerms;
+         order.padded_terms(geometry) <= kMostUnrolledTerms && skipping_axes() == 0;
 }
 
-bool Product::skips_taps() const {
+// A patch tests no tap of the depth. Otherwise it has to be enough taps to pay for the search.
+int Product::skipping_axes() const {
+  constexpr double kLeastShare = 0.05;
+  if (patch) {
+    if (choice.tap_rows == 1 && geometry.padding_share(1) > kLeastShare) return 2;
+    return geometry.is_padded(0) ? 1 : 0;
+  }
   if (binding == Binding::generic || form != InputForm::gathered ||
       order.channel_block != order.tile_k) {
-    return false;
+    return 0;
   }
   const bool tile_has_few_rows = choice.tile.m < geometry.pixels(1) * geometry.pixels(2);
-  return geometry.padding_share(0) + (tile_has_few_rows ? geometry.padding_share(1) : 0) > 0.05;
+  const double share =
+      geometry.padding_share(0) + (tile_has_few_rows ? geometry.padding_share(1) : 0);
+  return share > kLeastShare ? 2 : 0;
 }
 
 int64_t Product::repacked_line() const { return line_of(conv); }

@@ -1,7 +1,7 @@
 // One way to compute a convolution as a matrix product.
 #pragma once
 
-#include "kernel_sources/convolution/gemm/layout.hpp"
+#include "kernel_sources/convolution/gemm/patch.hpp"
 
 namespace tilewright::kernels::gemm {
 
@@ -17,11 +17,12 @@ enum class Source {
   unstaged,   ///< the same, in whole tiles that bypass shared memory
   implicit,   ///< gathered into each tile
   repacked,   ///< the same, from a copy that has its channels innermost
+  patch,      ///< staged once for several taps, with the pixels around the tile
   im2col,     ///< gathered once, and written out
 };
 
 /// A workgroup's tile. Its parts are subgroups on matrix units, and threads otherwise. All are
-/// powers of two.
+/// powers of two, but for a patch's `m` and `n`.
 struct Tile {
   int m, n, k;
   int parts_m, parts_n;
@@ -31,14 +32,18 @@ struct Tile {
 };
 
 struct Choice {
-  static Choice from(const Config& config);
-  Config config() const;
+  static Choice from(const Config& config, Source source);
+  Config config(Source source) const;
 
   Tile tile;
   int splits = 1;
   bool packs_weights = false;
-  /// Stages the input once for a whole row of the filter. A generic kernel does without.
-  bool has_halo = false;
+  /// The rest is for patches. The tile's pixels are a box with this many rows.
+  int box_rows = 1;
+  /// The rows of the filter in one step: one, or all.
+  int tap_rows = 1;
+  /// Counts the taps of a filter row as channels, which fills a step where channels are few.
+  bool folds_row = false;
 
   friend bool operator==(const Choice&, const Choice&) = default;
 };
@@ -55,11 +60,13 @@ struct Product {
   int threads() const;
   /// Of one split.
   int64_t tiles() const;
-  /// The taps that one staged input tile serves, and the pixels of a row that share a halo.
-  int row_taps() const;
-  int segment() const;
+  /// The taps of one step, and the steps of a whole sum in the slice that has most.
+  int64_t step_taps() const { return patch ? patch->taps() : 1; }
+  int64_t steps() const;
   /// The lines of a gathered input tile.
-  int64_t input_lines() const;
+  int64_t input_lines() const { return patch ? patch->lines() : choice.tile.m; }
+  /// How many matrix tiles of sums a subgroup lays out at once, as matrix_sums.kernel tells.
+  int strip_tiles() const;
   int64_t shared_packs() const;
   /// Those and the tap table.
   int64_t shared_bytes() const;
@@ -69,8 +76,8 @@ struct Product {
   bool has_tap_table() const;
   /// Whether the splits of a tile are added in the same launch, by the last of them.
   bool joins_splits() const;
-  /// Whether enough taps fall in the padding for whole tiles that it pays to leave them out.
-  bool skips_taps() const;
+  /// On how many axes, from the first, a tile leaves out the taps that fall in the padding.
+  int skipping_axes() const;
   /// The elements of one pixel of one group in the repacked input.
   int64_t repacked_line() const;
   /// The most elements that one of the scratch matrices has.
@@ -85,6 +92,7 @@ struct Product {
   Binding binding;
 
   Geometry geometry;
+  std::optional<Patch> patch;
   InputView input;  ///< a repacked one has no place until it is planned
   TermOrder order;
   InputForm form;
@@ -94,6 +102,8 @@ struct Product {
   int output_vector;
 };
 
+/// Whether any choice fits the device.
+bool has_choice(const Convolution& conv, const Target& target, Source source, Engine engine);
 /// The choices worth timing, the most promising first.
 std::vector<Choice> promising_choices(const Convolution& conv, const Target& target, Source source,
                                       Engine engine, size_t count);

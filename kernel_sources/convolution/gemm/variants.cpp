@@ -13,19 +13,11 @@ namespace {
 /// Their tables have to fit a generic kernel's arguments.
 constexpr int64_t kMostPhases = 33;
 constexpr int64_t kLeastGroupChannels = 4;
+/// For a patch, on each axis. No larger one would fit, and the sizes that follow cannot overflow.
+constexpr int64_t kMostPatchReach = 256;
 
 bool has_matrix_units(const Convolution& conv, const Target& target) {
   return conv.may_use_matrix_units() && target.matrix_shape(conv.dtype()).has_value();
-}
-
-/// Offsets into the padding are computed before they are tested, so they have to fit an index too.
-bool padding_overflows(const Convolution& conv, const Geometry& geometry, const InputView& input) {
-  double farthest = 0;
-  for (int axis = 0; axis < 3; ++axis) {
-    const auto [first, last] = geometry.reach(axis);
-    farthest += static_cast<double>(last - first) * static_cast<double>(input.strides[2 + axis]);
-  }
-  return farthest > (has_wide_indices(conv) ? 0x1p61 : 0x1p30);
 }
 
 std::optional<std::string> why_no_product(const Convolution& conv) {
@@ -60,6 +52,23 @@ std::optional<std::string> why_not_unstaged(const Convolution& conv, const Targe
   return "the input is not dense, aligned and made of whole matrix tiles";
 }
 
+std::optional<std::string> why_no_patch(const Convolution& conv) {
+  if (!conv.has_one_phase()) return "it takes backward-input only with a stride of 1";
+  if (conv.axes[1].filter * conv.axes[2].filter == 1) return "no two taps lie in one plane";
+  for (const ConvolutionAxis& axis : conv.axes) {
+    if (std::max({axis.filter, axis.stride, axis.dilation}) > kMostPatchReach) {
+      return fmt::format("a filter, stride or dilation is over {}", kMostPatchReach);
+    }
+  }
+  return std::nullopt;
+}
+
+/// Whether the channels fill a step, and a row of the output half a matrix tile.
+bool fills_patches(const Convolution& conv, const Target& target) {
+  const core::MatrixShape shape = target.matrix_shape(conv.dtype()).value();
+  return conv.input_channels >= shape.k && 2 * conv.axes[2].output >= shape.m;
+}
+
 class GemmVariant final : public ConvolutionVariant {
  public:
   GemmVariant(std::string_view name, Source source, Engine engine)
@@ -68,7 +77,7 @@ class GemmVariant final : public ConvolutionVariant {
  private:
   std::string_view name() const override { return name_; }
   bool has_generic_form() const override {
-    return source_ != Source::unstaged && engine_ != Engine::pipelined;
+    return source_ != Source::unstaged && source_ != Source::patch && engine_ != Engine::pipelined;
   }
 
   bool has_slow_generic_form() const override { return true; }
@@ -91,6 +100,9 @@ class GemmVariant final : public ConvolutionVariant {
     if (source_ == Source::unstaged) {
       if (const auto reason = why_not_unstaged(conv, target)) return Fit::refused(*reason);
     }
+    if (source_ == Source::patch) {
+      if (const auto reason = why_no_patch(conv)) return Fit::refused(*reason);
+    }
     if (source_ == Source::repacked) {
       if (InputView::of(conv).channel_vector == pack_of(conv.dtype())) {
         return Fit::refused("the input has its channels innermost already");
@@ -101,7 +113,7 @@ class GemmVariant final : public ConvolutionVariant {
         return Fit::refused("the padding reaches too far");
       }
     }
-    if (promising_choices(conv, target, source_, engine_, 1).empty()) {
+    if (!has_choice(conv, target, source_, engine_)) {
       if (source_ == Source::unstaged) return Fit::refused("no tile divides the problem");
       return Fit::refused(engine_ == Engine::pipelined
                               ? "the input has no aligned runs to copy, or no tile fits"
@@ -117,19 +129,19 @@ class GemmVariant final : public ConvolutionVariant {
     if (target.is_hopper() && uses_matrix_units()) count /= 2;  // native variants compete
     std::vector<Config> result;
     for (const Choice& choice : promising_choices(conv, target, source_, engine_, count)) {
-      result.push_back(choice.config());
+      result.push_back(choice.config(source_));
     }
     return result;
   }
 
   Plan plan(const Convolution& conv, const Target& target, const Config& config,
             Binding binding) const override {
-    return Product(conv, target, source_, engine_, Choice::from(config), binding).plan();
+    return Product(conv, target, source_, engine_, Choice::from(config, source_), binding).plan();
   }
 
   KernelTiling tiling(const Convolution& conv, const Target& target,
                       const Config& config) const override {
-    const Product product(conv, target, source_, engine_, Choice::from(config),
+    const Product product(conv, target, source_, engine_, Choice::from(config, source_),
                           Binding::specialized);
     const Geometry& geometry = product.geometry;
     const Tile& tile = product.choice.tile;
@@ -138,13 +150,14 @@ class GemmVariant final : public ConvolutionVariant {
                            .k = static_cast<uint32_t>(pack_of(conv.dtype()))};
     if (uses_matrix_units()) base = target.matrix_shape(conv.dtype()).value();
     const int buffers = source_ == Source::unstaged ? 1 : tile.buffers;
-    const int64_t rows = ceil_div(tile.m, geometry.pixels(2));
+    const int64_t rows =
+        product.patch ? product.choice.box_rows : ceil_div(tile.m, geometry.pixels(2));
     const int64_t planes = ceil_div(rows, geometry.pixels(1));
     return {.channel_step = product.order.channel_block == tile.k ? tile.k : product.order.run,
             .pixels = tile.m,
             .input_channels = ceil_div(conv.input_channels, product.choice.splits),
             .output_channels = tile.n,
-            .rows = std::min(rows, geometry.pixels(1)),
+            .rows = std::min(rows, product.patch ? conv.axes[1].output : geometry.pixels(1)),
             .depth = std::min(planes, geometry.pixels(0)),
             .batch = std::min(ceil_div(planes, geometry.pixels(0)), conv.batch),
             .base_m = base.m,
@@ -158,8 +171,9 @@ class GemmVariant final : public ConvolutionVariant {
             .weight_shared_buffers = buffers};
   }
 
-  /// Whether this is the one that usually wins among these variants.
+  /// Whether this is one that usually wins among these variants.
   bool is_mainstay(const Convolution& conv, const Target& target) const {
+    if (source_ == Source::patch) return fills_patches(conv, target);
     return (source_ == Source::pointwise || source_ == Source::implicit) &&
            uses_matrix_units() == has_matrix_units(conv, target);
   }
@@ -179,6 +193,7 @@ std::vector<const Variant*> gemm_convolutions() {
   static const auto& variants = *new std::vector<const Variant*>{
       new GemmVariant("pointwise_gemm_matrix", Source::pointwise, Engine::matrix),
       new GemmVariant("unstaged_gemm_matrix", Source::unstaged, Engine::matrix),
+      new GemmVariant("patch_gemm_matrix", Source::patch, Engine::matrix),
       new GemmVariant("implicit_gemm_matrix", Source::implicit, Engine::matrix),
       new GemmVariant("repacked_gemm_matrix", Source::repacked, Engine::matrix),
       new GemmVariant("im2col_gemm_matrix", Source::im2col, Engine::matrix),
