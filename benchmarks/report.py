@@ -81,12 +81,12 @@ class Report:
         if self.peers_from:
             lines.append(f"The peers' times are not of this run, but from {self.peers_from}.")
         for suite in self.summary():
-            lines += ["", f"### {suite}", "", *_header(ROW_COLUMNS)]
+            lines += ["", f"### {suite}", "", *table_header(ROW_COLUMNS)]
             lines += [row.markdown() for row in self.rows if row.suite == suite]
         return "\n".join([*lines, "", self.summary_markdown()]) + "\n"
 
     def summary_markdown(self) -> str:
-        lines = _header(["suite", "rows", "failed", "geometric mean", "slowest row", "over floor"])
+        lines = table_header(["suite", "rows", "failed", "geometric mean", "slowest row", "over floor"])
         for suite, of in self.summary().items():
             ratios = " | ".join(
                 _number(of[key], "x") for key in ("speedup", "slowest", "over_floor")
@@ -101,7 +101,7 @@ ROW_COLUMNS = [
 ]
 
 
-def _header(columns: list[str]) -> list[str]:
+def table_header(columns: list[str]) -> list[str]:
     return ["| " + " | ".join(columns) + " |", "|" + " --- |" * len(columns)]
 
 

@@ -254,14 +254,14 @@ TEST_P(ForcedGemm, LooksTapsUpInATable) {
 TEST_P(ForcedGemm, SharesAPatchAmongAllTapsOfAPlane) {
   expect_patch_right(
       {.input = {2, 30, 9, 20}, .weight = {20, 30, 3, 3}, .padding = 1, .fused = true},
-      {.tile = {7, 4, 16, 1, 4, 2}, .packs_weights = true, .box_rows = 7, .tap_rows = 3});
+      {.tile = {7, 4, 16, 1, 4, 1}, .packs_weights = true, .box_rows = 7, .tap_rows = 3});
   expect_patch_right({.input = {2, 32, 9, 63},
                       .weight = {8, 32, 2, 4},
                       .stride = 2,
                       .padding = 1,
                       .channels_last = true,
                       .weight_channels_last = true},
-                     {.tile = {4, 1, 16, 2, 1, 1}, .splits = 2, .box_rows = 2, .tap_rows = 2});
+                     {.tile = {4, 1, 16, 2, 1, 2}, .splits = 2, .box_rows = 2, .tap_rows = 2});
 }
 
 TEST_P(ForcedGemm, TakesAPatchForEachRowOfADilatedFilter) {

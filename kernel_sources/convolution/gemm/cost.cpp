@@ -132,10 +132,9 @@ double cycles_of(const Product& product) {
   const Choice& choice = product.choice;
   const auto element = static_cast<double>(size_of(conv.dtype()));
   const auto phases = static_cast<double>(geometry.slices()) / static_cast<double>(geometry.groups);
-  const double steps =
-      std::ceil(static_cast<double>(product.order.steps(geometry, geometry.all_taps()) /
-                                    product.step_taps()) /
-                phases / choice.splits);
+  const int64_t all_steps =
+      product.order.steps(geometry, geometry.all_taps()) / product.step_taps();
+  const double steps = std::ceil(static_cast<double>(all_steps) / phases / choice.splits);
 
   // Workgroups that share a compute unit hide one another's waits.
   const auto each =
