@@ -84,7 +84,7 @@ TEST_P(EachFold, OnOddRowsAndOnColumns) {
       {"any", "bf16"},         {"count_nonzero", "f16"},
       {"count_nonzero", "i32"}};
   for (const auto& [call, dtype] : folds) {
-    check(fmt::format("{} input={}[40,301] dim=1", call, dtype), "row_in_workgroup");
+    check(fmt::format("{} input={}[40,1101] dim=1", call, dtype), "row_in_workgroup");
     check(fmt::format("{} input={}[11,42] dim=0", call, dtype), "columns");
   }
 }
