@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <limits>
 
@@ -191,6 +192,8 @@ Place Plan::add_counters(int64_t count) {
 }
 
 bool needs_wide_indices(const Problem& problem) {
+  static const bool is_forced = std::getenv("TILEWRIGHT_WIDE_INDICES") != nullptr;
+  if (is_forced) return true;
   constexpr int64_t kMostNarrowElements = int64_t{1} << 30;
   const auto is_large = [](int64_t value) { return value > kMostNarrowElements; };
   return std::ranges::any_of(problem.operands(), [&](const Operand& operand) {

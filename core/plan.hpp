@@ -140,7 +140,8 @@ struct Plan {
   int64_t workspace_bytes() const { return scratch_bytes + packed_bytes; }
 };
 
-/// Whether element offsets, with room for a tile past the end, may not fit 32 bits.
+/// Whether element offsets, with room for a tile past the end, may not fit 32 bits. Always, if
+/// TILEWRIGHT_WIDE_INDICES is set.
 bool needs_wide_indices(const Problem& problem);
 
 }  // namespace tilewright::core

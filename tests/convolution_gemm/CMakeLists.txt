@@ -1,4 +1,7 @@
 tilewright_add_test(convolution_gemm tilewright_kernels)
 
-add_test(NAME convolution_gemm_unrolled COMMAND test_convolution_gemm --gtest_filter=ForcedGemm.Shares*)
+add_test(NAME convolution_gemm_unrolled COMMAND test_convolution_gemm --gtest_filter=ForcedGemm.Folds*)
 set_tests_properties(convolution_gemm_unrolled PROPERTIES ENVIRONMENT TILEWRIGHT_VULKAN_UNROLL=1)
+
+add_test(NAME convolution_gemm_wide COMMAND test_convolution_gemm --gtest_filter=ForcedGemm.Adds*)
+set_tests_properties(convolution_gemm_wide PROPERTIES ENVIRONMENT TILEWRIGHT_WIDE_INDICES=1)

@@ -10,3 +10,6 @@ endforeach()
 
 add_test(NAME rows_waiting COMMAND test_rows --gtest_filter=Waiting.*/vulkan)
 set_tests_properties(rows_waiting PROPERTIES ENVIRONMENT LP_NUM_THREADS=1)
+
+add_test(NAME rows_wide COMMAND test_rows --gtest_filter=EachVariant.*/vulkan)
+set_tests_properties(rows_wide PROPERTIES ENVIRONMENT TILEWRIGHT_WIDE_INDICES=1)
