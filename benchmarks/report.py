@@ -86,7 +86,9 @@ class Report:
         return "\n".join([*lines, "", self.summary_markdown()]) + "\n"
 
     def summary_markdown(self) -> str:
-        lines = table_header(["suite", "rows", "failed", "geometric mean", "slowest row", "over floor"])
+        lines = table_header(
+            ["suite", "rows", "failed", "geometric mean", "slowest row", "over floor"]
+        )
         for suite, of in self.summary().items():
             ratios = " | ".join(
                 _number(of[key], "x") for key in ("speedup", "slowest", "over_floor")
