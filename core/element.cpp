@@ -15,6 +15,8 @@ struct HalfFormat {
 
   int bias() const { return (1 << (14 - mantissa_bits)) - 1; }
   int infinity() const { return 0x7fff >> mantissa_bits << mantissa_bits; }
+  // With no payload: a kernel could negate one of all ones into the checker's poison.
+  int quiet_nan() const { return infinity() | 1 << (mantissa_bits - 1); }
 
   double decode(uint16_t bits) const {
     const int magnitude = bits & 0x7fff;
@@ -27,7 +29,7 @@ struct HalfFormat {
   }
 
   uint16_t encode(double value) const {
-    if (std::isnan(value)) return 0x7fff;
+    if (std::isnan(value)) return static_cast<uint16_t>(quiet_nan());
     const double magnitude = std::min(std::abs(value), power_of_two(bias() + 1));
     const int exponent =
         std::max(static_cast<int>(std::bit_cast<uint64_t>(magnitude) >> 52) - 1023, 1 - bias());

@@ -88,6 +88,7 @@ def test_a_backend_built_against_the_package_passes_the_check(cli, package):
         "conv2d input=f16[1,16,6,5] weight=f16[16,16,3,3] padding=1",
         "max_pool2d_with_indices input=bf16[1,2,9,8] kernel_size=3 stride=2",
         "var_mean input=f32[3,515] dim=1",
+        "var_mean input=f16[4,7,33] dim=0,2 correction=1.5",
         "softmax input=f16[3,515] dim=1",
         "cumsum input=f32[3,515]",
     )

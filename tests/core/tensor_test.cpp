@@ -19,12 +19,13 @@ using testing::ElementsAre;
 
 TEST(Element, EveryHalfSurvivesARoundTrip) {
   for (const DType dtype : {DType::f16, DType::bf16}) {
+    const uint16_t quiet_nan = dtype == DType::f16 ? 0x7e00 : 0x7fc0;
     for (uint32_t bits = 0; bits < 0x10000; ++bits) {
       const auto given = static_cast<uint16_t>(bits);
       const double value = core::read_element(dtype, &given);
       uint16_t written = 0;
       core::write_element(dtype, &written, value);
-      ASSERT_EQ(written, std::isnan(value) ? 0x7fff : given) << name_of(dtype);
+      ASSERT_EQ(written, std::isnan(value) ? quiet_nan : given) << name_of(dtype);
     }
   }
 }
