@@ -1,5 +1,4 @@
-# Script mode: writes OUTPUT, a list of {path, text, digest} initialisers for the files of FILES,
-# which are relative to ROOT. C++ sources get a digest but no text.
+# Script mode: writes the header OUTPUT, which holds the files of FILES. They are relative to ROOT.
 set(entries "")
 foreach(path IN LISTS FILES)
   set(text "")
@@ -9,4 +8,21 @@ foreach(path IN LISTS FILES)
   file(SHA256 "${ROOT}/${path}" digest)
   string(APPEND entries "{\"${path}\", R\"embedded(${text})embedded\", \"${digest}\"},\n")
 endforeach()
-file(WRITE "${OUTPUT}" "${entries}")
+
+file(WRITE "${OUTPUT}" "#pragma once
+
+#include <string_view>
+
+namespace tilewright {
+
+struct EmbeddedFile {
+  std::string_view path;
+  const char* text;  ///< empty for a C++ source
+  std::string_view digest;
+};
+
+constexpr EmbeddedFile kEmbeddedFiles[] = {
+${entries}};
+
+}  // namespace tilewright
+")

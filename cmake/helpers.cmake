@@ -18,9 +18,10 @@ function(tilewright_add_layer name)
   target_link_libraries(tilewright_${name} PUBLIC ${ARGN})
 endfunction()
 
-# Lets `target` include "embedded_files.inc", which lists FILES of the current folder.
+# Lets `target` include "embedded_files.hpp", whose kEmbeddedFiles are those of the current folder
+# that the other arguments name.
 function(tilewright_embed target)
-  set(output ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.inc)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.hpp)
   set(script ${tilewright_SOURCE_DIR}/cmake/embed_files.cmake)
   add_custom_command(OUTPUT ${output}
     COMMAND ${CMAKE_COMMAND} -DOUTPUT=${output} -DROOT=${CMAKE_CURRENT_SOURCE_DIR}

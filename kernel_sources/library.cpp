@@ -10,23 +10,15 @@
 #include <set>
 
 #include "core/hash.hpp"
+#include "embedded_files.hpp"
 
 namespace tilewright::kernels {
 namespace {
 
-struct EmbeddedFile {
-  std::string_view path;
-  std::string_view text;
-  std::string_view digest;
-};
-
-constexpr EmbeddedFile kFiles[] = {
-#include "embedded_files.inc"
-};
-
 std::string_view file_text(std::string_view path) {
-  const auto* file = std::ranges::find(kFiles, path, &EmbeddedFile::path);
-  if (file == std::end(kFiles)) throw Error(fmt::format("there is no kernel file {}", path));
+  const auto* file = std::ranges::find(kEmbeddedFiles, path, &EmbeddedFile::path);
+  if (file == std::end(kEmbeddedFiles))
+    throw Error(fmt::format("there is no kernel file {}", path));
   return file->text;
 }
 
@@ -74,7 +66,7 @@ const core::KernelText& kernel_text(std::string_view path) {
 std::string folder_fingerprint(std::string_view folder) {
   const std::string prefix = fmt::format("{}/", folder);
   std::string digests;
-  for (const EmbeddedFile& file : kFiles) {
+  for (const EmbeddedFile& file : kEmbeddedFiles) {
     if (file.path.starts_with(prefix) || file.path.starts_with("common/")) digests += file.digest;
   }
   return core::digest({digests});

@@ -2,25 +2,16 @@
 
 #include <map>
 #include <string>
+#include "embedded_files.hpp"
 
 namespace tilewright::tuner {
 namespace {
-
-struct EmbeddedFile {
-  std::string_view path;
-  std::string_view text;
-  std::string_view digest;
-};
-
-constexpr EmbeddedFile kFiles[] = {
-#include "embedded_files.inc"
-};
 
 using Texts = std::map<std::string_view, core::KernelText>;
 
 Texts read_texts() {
   Texts texts;
-  for (const EmbeddedFile& file : kFiles) {
+  for (const EmbeddedFile& file : kEmbeddedFiles) {
     const std::string_view name = file.path.substr(0, file.path.find('.'));
     texts[name] = {.name = "tuner_" + std::string(name),
                    .text = "#define idx i64\n" + std::string(file.text),

@@ -6,20 +6,20 @@
 #include <sstream>
 
 #include "cli/commands/commands.hpp"
-#include "cli/embedded.hpp"
 #include "cli/output/json.hpp"
 #include "cli/output/progress.hpp"
 #include "cli/output/text.hpp"
 #include "cli/workers/supervisor.hpp"
+#include "embedded_files.hpp"
 
 namespace tilewright::cli {
 namespace {
 
 std::vector<WorkloadLine> conformance_set() {
   std::vector<WorkloadLine> set;
-  for (const EmbeddedFile& file : embedded_files()) {
+  for (const EmbeddedFile& file : kEmbeddedFiles) {
     if (!file.path.starts_with("conformance/")) continue;
-    std::istringstream text{std::string(file.text)};
+    std::istringstream text{file.text};
     const auto lines = read_workload(text, std::string(file.path));
     set.insert(set.end(), lines.begin(), lines.end());
   }

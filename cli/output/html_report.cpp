@@ -8,10 +8,10 @@
 #include <fstream>
 #include <map>
 
-#include "cli/embedded.hpp"
 #include "cli/output/markup.hpp"
 #include "cli/output/roofline.hpp"
 #include "cli/output/text.hpp"
+#include "embedded_files.hpp"
 
 namespace tilewright::cli {
 namespace {
@@ -82,7 +82,7 @@ std::string rooflines(std::span<const ProblemResult> results) {
 void write_html_report(const std::string& path, std::span<const ProblemResult> results) {
   constexpr std::string_view kMark = "<!-- contents -->";
   std::string page(
-      std::ranges::find(embedded_files(), "output/report.html", &EmbeddedFile::path)->text);
+      std::ranges::find(kEmbeddedFiles, "output/report.html", &EmbeddedFile::path)->text);
   page.replace(page.find(kMark), kMark.size(),
                fmt::format("<p>{}</p>\n{}{}", escaped(summary_of(results)), rooflines(results),
                            results_table(results)));

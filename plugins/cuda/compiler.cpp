@@ -3,19 +3,12 @@
 #include <fstream>
 #include <mutex>
 
+#include "embedded_files.hpp"
 #include "plugins/cuda/backend.hpp"
 #include "plugins/cuda/helpers.hpp"
 
 namespace tilewright::cuda {
 namespace {
-
-struct EmbeddedFile {
-  const char *path, *text, *digest;
-};
-
-constexpr EmbeddedFile kPrelude[] = {
-#include "embedded_files.inc"
-};
 
 std::vector<std::string> nvrtc_paths() {
   std::vector<std::string> folders = {"", "/usr/local/cuda/lib64/"};
@@ -63,7 +56,7 @@ void compiler_version(const char** version) {
 
 void compile(const TwSource* source, TwBytesCallback receive, void* context) {
   const std::string text = fmt::format("{}\n#line 1 \"prelude.cu\"\n{}\n{}", source->definitions,
-                                       kPrelude[0].text, source->text);
+                                       kEmbeddedFiles[0].text, source->text);
   dump_if_asked(source->name, text, "cu", text);
   const std::string cubin = compile_without_queueing(*source, text);
   dump_if_asked(source->name, text, "cubin", cubin);
@@ -73,7 +66,7 @@ void compile(const TwSource* source, TwBytesCallback receive, void* context) {
 }  // namespace
 
 void add_compiler(TwPlugin& table) {
-  table.prelude = kPrelude[0].text;
+  table.prelude = kEmbeddedFiles[0].text;
   table.compiler_version = plugin::entry<compiler_version>;
   table.compile = plugin::entry<compile>;
 }

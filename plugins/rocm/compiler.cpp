@@ -12,20 +12,13 @@
 #include <cerrno>
 #include <system_error>
 
+#include "embedded_files.hpp"
 #include "plugins/rocm/compiler_process/protocol.hpp"
 
 namespace tilewright::rocm {
 namespace {
 
 using plugin::Failure;
-
-constexpr struct {
-  const char* path;
-  const char* text;
-  const char* digest;
-} kPrelude[] = {
-#include "embedded_files.inc"
-};
 
 /// Unlike a pipe, it can neither fill up nor raise SIGPIPE.
 class MemoryFile {
@@ -54,7 +47,7 @@ class MemoryFile {
 /// It lies beside the plugin.
 std::string program_path() {
   Dl_info plugin{};
-  dladdr(kPrelude, &plugin);
+  dladdr(kEmbeddedFiles, &plugin);
   const std::string path = plugin.dli_fname;
   return path.substr(0, path.rfind('/') + 1) + "rocm-compiler";
 }
@@ -103,7 +96,7 @@ std::string ask(const std::string& argument, std::string_view source) {
 
 }  // namespace
 
-const char* prelude() { return kPrelude[0].text; }
+const char* prelude() { return kEmbeddedFiles[0].text; }
 
 const std::string& compiler_version() {
   static const std::string version = ask("--version", {});

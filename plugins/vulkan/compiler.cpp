@@ -8,6 +8,7 @@
 
 #include <memory>
 
+#include "embedded_files.hpp"
 #include "plugins/vulkan/instructions.hpp"
 #include "plugins/vulkan/references.hpp"
 
@@ -15,16 +16,6 @@ namespace tilewright::vulkan {
 namespace {
 
 using plugin::Failure;
-
-struct EmbeddedFile {
-  const char* path;
-  const char* text;
-  const char* digest;
-};
-
-constexpr EmbeddedFile kFiles[] = {
-#include "embedded_files.inc"
-};
 
 void* open_shaderc() {
   std::string first_error;
@@ -106,7 +97,7 @@ std::string read_version() {
 
 }  // namespace
 
-const char* prelude() { return kFiles[0].text; }
+const char* prelude() { return kEmbeddedFiles[0].text; }
 
 void describe_target(const char* name, TwTarget* target) {
   check_target(name);

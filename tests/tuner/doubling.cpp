@@ -6,14 +6,13 @@
 #include <random>
 
 #include "core/math.hpp"
+#include "embedded_files.hpp"
 
 namespace tilewright::test {
 namespace {
 
-const core::KernelText kFiles[] = {
-#include "embedded_files.inc"
-};
-const core::KernelText kText{"doubling", kFiles[0].text, kFiles[0].digest};
+const core::KernelText kText{"doubling", kEmbeddedFiles[0].text,
+                             std::string(kEmbeddedFiles[0].digest)};
 
 class DoublingProblem : public core::Problem {
  public:
