@@ -43,7 +43,8 @@ TwTarget to_abi(const Target& target) {
                .shared_bytes = static_cast<uint32_t>(target.shared_bytes),
                .dynamic_shared_bytes = static_cast<uint32_t>(target.dynamic_shared_bytes),
                .matrix_shape_count = static_cast<uint32_t>(target.matrix_shapes.size()),
-               .cache_bytes = static_cast<uint64_t>(target.cache_bytes)};
+               .cache_bytes = static_cast<uint64_t>(target.cache_bytes),
+               .max_unrolled_products = static_cast<uint64_t>(target.max_unrolled_products)};
   target.name.copy(abi.name, sizeof abi.name - 1);
   std::ranges::copy(target.matrix_shapes, abi.matrix_shapes);
   return abi;

@@ -16,6 +16,7 @@ Target Target::from_abi(std::string backend, const TwTarget& target) {
           .shared_bytes = static_cast<int>(target.shared_bytes),
           .dynamic_shared_bytes = static_cast<int>(target.dynamic_shared_bytes),
           .cache_bytes = static_cast<int64_t>(target.cache_bytes),
+          .max_unrolled_products = static_cast<int64_t>(target.max_unrolled_products),
           .matrix_shapes = {target.matrix_shapes, target.matrix_shapes + shapes}};
 }
 

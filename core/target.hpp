@@ -22,6 +22,7 @@ struct Target {
   int shared_bytes = 0;
   int dynamic_shared_bytes = 0;
   int64_t cache_bytes = 0;
+  int64_t max_unrolled_products = 0;  ///< 0 for no limit
   std::vector<MatrixShape> matrix_shapes;
 
   static Target from_abi(std::string backend, const TwTarget& target);

@@ -62,7 +62,9 @@ enum {
   TW_FEATURE_CLUSTERS = 1 << 1,
   TW_FEATURE_TENSOR_MAPS = 1 << 2,
   /* A launch starts before the one ahead of it has ended, and can prefetch its inputs meanwhile. */
-  TW_FEATURE_EARLY_START = 1 << 3
+  TW_FEATURE_EARLY_START = 1 << 3,
+  /* The prelude has MATRIX_FETCH, which loads a matrix tile from global memory. */
+  TW_FEATURE_MATRIX_FETCH = 1 << 4
 };
 
 /* All that a variant may know of the machine that it plans for. */
@@ -78,6 +80,8 @@ typedef struct TwTarget {
   uint32_t matrix_shape_count;
   TwMatrixShape matrix_shapes[TW_MAX_MATRIX_SHAPES]; /* the best for each type first */
   uint64_t cache_bytes;                              /* the last level; 0 if unknown */
+  /* For a compiler that is slow on long code: the most multiply-adds to unroll. 0 for no limit. */
+  uint64_t max_unrolled_products;
 } TwTarget;
 
 enum { TW_DEVICE_CPU = 0, TW_DEVICE_INTEGRATED_GPU = 1, TW_DEVICE_DISCRETE_GPU = 2 };

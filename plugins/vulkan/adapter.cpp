@@ -125,6 +125,8 @@ void describe_target(Adapter& adapter, const Properties& properties) {
   const VkPhysicalDeviceLimits& limits = adapter.properties.limits;
   TwTarget& target = adapter.target;
   plugin::copy_text(target.name, has_exact_f16(adapter, properties) ? kTarget : kBasicTarget);
+  target.features = kTargetFeatures;
+  target.max_unrolled_products = kMostUnrolledProducts;
   target.compute_units = compute_units(properties);
   target.subgroup_size = properties.subgroup_size();
   target.max_workgroup_size =

@@ -102,10 +102,12 @@ const char* prelude() { return kEmbeddedFiles[0].text; }
 void describe_target(const char* name, TwTarget* target) {
   check_target(name);
   TwTarget typical{.struct_size = sizeof(TwTarget),
+                   .features = kTargetFeatures,
                    .compute_units = 32,
                    .subgroup_size = 32,
                    .max_workgroup_size = 1024,
-                   .shared_bytes = 32 * 1024};
+                   .shared_bytes = 32 * 1024,
+                   .max_unrolled_products = kMostUnrolledProducts};
   plugin::copy_text(typical.name, name);
   if (name == kTarget) {
     typical.compute_units = 64;

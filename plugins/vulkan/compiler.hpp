@@ -10,6 +10,9 @@ namespace tilewright::vulkan {
 inline constexpr std::string_view kTarget = "spirv";
 /// For devices whose f16 conversions are missing or inexact: the prelude does them with integers.
 inline constexpr std::string_view kBasicTarget = "spirv_basic";
+inline constexpr uint64_t kTargetFeatures = TW_FEATURE_MATRIX_FETCH;
+/// Drivers take many seconds over an unrolled step that NVRTC compiles in one.
+inline constexpr uint64_t kMostUnrolledProducts = 512;
 
 const char* prelude();
 void describe_target(const char* name, TwTarget* target);

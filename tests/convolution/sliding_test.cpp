@@ -1,12 +1,13 @@
 // The sliding-window variants against the reference.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <cstdlib>
 #include <random>
 
 #include "core/candidates.hpp"
+#include "core/registry.hpp"
 #include "ops/request.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/devices.hpp"
@@ -14,6 +15,9 @@
 namespace tilewright {
 namespace {
 
+using testing::AllOf;
+using testing::Gt;
+using testing::Le;
 using Lines = std::initializer_list<const char*>;
 
 core::Request request_of(std::string_view line) {
@@ -151,6 +155,34 @@ TEST_P(SlidingConvolution, RandomGeometry) {
 }
 
 TILEWRIGHT_ON_EACH_BACKEND(SlidingConvolution);
+
+/// The most multiply-adds in one unrolled step, over the configurations of `row_window`.
+int64_t longest_row_step(const core::Target& target) {
+  constexpr int64_t kTaps = 9;
+  constexpr std::string_view kDefinition = "#define STEP_CHANNELS ";
+  const core::Request request = request_of("conv2d input=f32[8,16,64,64] weight=f32[4,16,3,3]");
+  int64_t longest = 0;
+  for (const core::Offer& offer : core::offers(request, target)) {
+    if (offer.variant->name() != "row_window") continue;
+    for (const core::Config& config : offer.configs) {
+      const core::Plan plan = core::Candidate{offer.variant, config}.plan(*request.problem, target);
+      const std::string text = plan.launches.front().definitions(target);
+      const int64_t channels = std::stoll(text.substr(text.find(kDefinition) + kDefinition.size()));
+      longest = std::max(
+          longest, channels * kTaps * config["channels"] * config["rows"] * config["columns"]);
+    }
+  }
+  return longest;
+}
+
+TEST(SlidingConvolutionSteps, AreUnrolledAsFarAsTheTargetAllows) {
+  core::Target target = *core::find_plugin("vulkan")->find_target("spirv");
+  EXPECT_THAT(longest_row_step(target), AllOf(Gt(200), Le(512)));
+  target.max_unrolled_products = 200;
+  EXPECT_THAT(longest_row_step(target), AllOf(Gt(0), Le(200)));
+  target.max_unrolled_products = 0;
+  EXPECT_GT(longest_row_step(target), 512);
+}
 
 TEST(SlidingConvolutionOnHopper, EveryVariantCompiles) {
   const auto expect_compiles = [](const std::string& variant, Lines lines) {

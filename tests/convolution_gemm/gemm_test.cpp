@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <random>
 
+#include "core/registry.hpp"
 #include "kernel_sources/convolution/gemm/cost.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/devices.hpp"
@@ -176,13 +177,26 @@ TEST_P(Gemm, StagesPatchesOfManyChannelsOrFew) {
 }
 
 TEST_P(Gemm, LoadsWholeTilesStraightFromMemory) {
-  if (GetParam() != "vulkan" || !core_device().target().matrix_shape(DType::f16)) {
-    GTEST_SKIP() << "it needs Vulkan's cooperative matrices";
+  const core::Target& target = core_device().target();
+  if (!target.has(TW_FEATURE_MATRIX_FETCH) || !target.matrix_shape(DType::f16)) {
+    GTEST_SKIP() << "it needs a matrix tile that loads from global memory";
   }
   expect_right("unstaged",
                {.input = {4, 128, 4, 8}, .weight = {64, 64, 1, 1}, .groups = 2, .fused = true});
   expect_right("unstaged",
                {.input = {2, 128, 64}, .weight = {64, 64, 1}, .groups = 2, .channels_last = true});
+}
+
+TEST(UnstagedGemm, IsOfferedWhereTheMatrixTileFetches) {
+  const Convolution conv = convolution({.input = {4, 128, 4, 8}, .weight = {64, 128, 1, 1}});
+  const auto& variants = conv.kind().variants;
+  const auto unstaged = std::ranges::find(variants, "unstaged_gemm_matrix", &core::Variant::name);
+  ASSERT_NE(unstaged, variants.end());
+  Target target = *core::find_plugin("vulkan")->find_target("spirv");
+  target.backend = "another";
+  EXPECT_NE((*unstaged)->fit(conv, target).level, Fit::Level::refused);
+  target.features &= ~uint64_t{TW_FEATURE_MATRIX_FETCH};
+  EXPECT_EQ((*unstaged)->fit(conv, target).level, Fit::Level::refused);
 }
 
 TEST_P(Gemm, PipelinesAsynchronousCopies) {

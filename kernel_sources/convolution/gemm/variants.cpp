@@ -39,7 +39,7 @@ std::optional<std::string> why_no_product(const Convolution& conv) {
 
 /// Matrix tiles are read with one stride, in lines that start on 16 bytes.
 std::optional<std::string> why_not_unstaged(const Convolution& conv, const Target& target) {
-  if (target.backend != "vulkan") return "only Vulkan's matrix tile loads from global memory";
+  if (!target.has(TW_FEATURE_MATRIX_FETCH)) return "the matrix tile loads only from shared memory";
   const int pack = pack_of(conv.dtype());
   if (!TermOrder::of_weight(conv, pack) || term_vector(conv) != pack) {
     return "the weight is not a matrix of aligned rows";

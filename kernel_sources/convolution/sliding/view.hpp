@@ -43,10 +43,9 @@ struct FilterStep {
   bool all_rows = true;
 };
 
-/// How many products one unrolled step may have, of the `wanted`. Vulkan's drivers take many
-/// seconds over a step that NVRTC compiles in one.
+/// How many products one unrolled step may have, of the `wanted`.
 inline int64_t most_products(const Target& target, int64_t wanted) {
-  return target.backend == "vulkan" ? std::min<int64_t>(wanted, 512) : wanted;
+  return target.max_unrolled_products > 0 ? std::min(wanted, target.max_unrolled_products) : wanted;
 }
 
 /// A launch of `kernel` with all that filter.kernel and the epilogue read.
