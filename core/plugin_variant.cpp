@@ -54,10 +54,10 @@ TwTensorSpec to_abi(const std::string& name, const TensorSpec& spec) {
   return {.struct_size = sizeof(TwTensorSpec),
           .name = name.c_str(),
           .dtype = static_cast<uint32_t>(spec.dtype),
+          .alignment = static_cast<uint32_t>(spec.alignment),
           .rank = static_cast<uint32_t>(spec.rank()),
           .shape = spec.shape.begin(),
-          .strides = spec.strides.begin(),
-          .alignment = static_cast<uint32_t>(spec.alignment)};
+          .strides = spec.strides.begin()};
 }
 
 }  // namespace

@@ -53,8 +53,10 @@ const char* plan(const TwProblem* problem, const TwTarget* target, TwPlanCallbac
   return nullptr;
 }
 
-constexpr TwVariantKernel kKernel{sizeof(TwVariantKernel), "row_in_thread", kSource.data(),
-                                  kSource.size(), 0};
+constexpr TwVariantKernel kKernel{.struct_size = sizeof(TwVariantKernel),
+                                  .name = "row_in_thread",
+                                  .bytes = kSource.data(),
+                                  .size = kSource.size()};
 constexpr const TwVariantKernel* kKernels[] = {&kKernel};
 constexpr TwVariant kVariant{.struct_size = sizeof(TwVariant),
                              .abi_major = TW_ABI_MAJOR,

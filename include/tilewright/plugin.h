@@ -93,8 +93,8 @@ typedef struct TwDeviceInfo {
   char unusable_reason[256]; /* empty if the device can be opened */
   uint32_t kind;
   int32_t dlpack_type; /* the DLDeviceType of its memory */
+  uint32_t index;      /* of an adopted device: its number among those that the plugin counts */
   uint64_t memory_bytes;
-  uint32_t index; /* of an adopted device: its number among those that the plugin counts */
 } TwDeviceInfo;
 
 /* Memory and streams */

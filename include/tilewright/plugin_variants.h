@@ -20,10 +20,10 @@ typedef struct TwTensorSpec {
   size_t struct_size;
   const char* name; /* "input" */
   uint32_t dtype;
+  uint32_t alignment; /* of the first element, in bytes, up to 16 */
   uint32_t rank;
   const int64_t* shape;
   const int64_t* strides; /* in elements */
-  uint32_t alignment;     /* of the first element, in bytes, up to 16 */
 } TwTensorSpec;
 
 /* Its outputs are never empty. */
@@ -40,9 +40,9 @@ typedef struct TwProblem {
 typedef struct TwVariantKernel {
   size_t struct_size;
   const char* name; /* an identifier */
+  uint32_t is_binary;
   const void* bytes;
   size_t size;
-  uint32_t is_binary;
 } TwVariantKernel;
 
 /* The argument block is 64-bit words: each tensor's address, the scratch memory's, then `values`.

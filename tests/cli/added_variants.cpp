@@ -55,8 +55,8 @@ TwVariant variant(const char* name, const TwVariantKernel* const* kernel, declty
 
 const TwVariant* const* tilewright_variants() {
   static const std::string bytes = make_binary();
-  static const TwVariantKernel source{sizeof source, "copy", kSource.data(), kSource.size(), 0};
-  static const TwVariantKernel binary{sizeof binary, "copy", bytes.data(), bytes.size(), 1};
+  static const TwVariantKernel source{sizeof source, "copy", 0, kSource.data(), kSource.size()};
+  static const TwVariantKernel binary{sizeof binary, "copy", 1, bytes.data(), bytes.size()};
   static const TwVariantKernel* const kernels[] = {&source, &binary};
   static const TwVariant variants[] = {variant("from_source", &kernels[0], plan<64>),
                                        variant("malformed", &kernels[0], plan<3>),
