@@ -60,18 +60,16 @@ std::pair<const core::Plugin*, core::Target> find_target(const std::string& name
       name, backends));
 }
 
-// The typical one, then those of the devices here that go by its name: a name such as "spirv" does
-// not settle the width of a subgroup.
-std::vector<core::Target> targets_named_as(const core::Target& typical,
-                                           const core::Plugin& plugin) {
-  std::vector<core::Target> targets = {typical};
+// Of the devices here. A name such as "spirv" does not settle the width of a subgroup.
+std::vector<core::Target> local_targets_named(const std::string& name, const core::Plugin& plugin) {
+  std::vector<core::Target> targets;
   uint32_t count = 0;
   if (plugin.table().count_devices(&count) != TW_OK) return targets;
   for (uint32_t index = 0; index < count; ++index) {
     TwDeviceInfo info{.struct_size = sizeof(TwDeviceInfo)};
     TwTarget target{.struct_size = sizeof(TwTarget)};
     if (plugin.table().describe_device(index, &info, &target) == TW_OK &&
-        info.unusable_reason[0] == '\0' && target.name == typical.name) {
+        info.unusable_reason[0] == '\0' && target.name == name) {
       targets.push_back(core::Target::from_abi(plugin.name(), target));
     }
   }
@@ -117,7 +115,9 @@ void preload(const Runtime& runtime, Device device, std::span<const ProblemLine>
 std::vector<ProblemReport> compile(const Runtime& runtime, const std::string& target,
                                    std::span<const ProblemLine> problems) {
   const auto [plugin, typical] = find_target(target);
-  const std::vector<core::Target> targets = targets_named_as(typical, *plugin);
+  std::vector<core::Target> targets = local_targets_named(typical.name, *plugin);
+  // A problem has one untimed winner for each target name, and the last that is stored stands.
+  targets.push_back(typical);
   std::vector<std::string> failures;
   for (const core::Target& each : targets) {
     const auto more = tuner::compile_untimed(archive_of(runtime), jobs_of(problems, *plugin, each));
@@ -131,7 +131,7 @@ std::vector<ProblemReport> compile(const Runtime& runtime, const std::string& ta
   auto failure = failures.begin();
   for (const ProblemLine& problem : problems) {
     ProblemReport& report = reports.emplace_back(
-        tuner::explain(archive_of(runtime), {ops::make_request(problem), *plugin, targets.back()}));
+        tuner::explain(archive_of(runtime), {ops::make_request(problem), *plugin, typical}));
     if (report.origin != Origin::nothing_to_run) report.error = *failure++;
   }
   return reports;

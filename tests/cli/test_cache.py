@@ -65,5 +65,18 @@ def test_a_compiled_cache_serves_a_new_model_and_a_new_length(cli):
     cli("cache", "verify", "--device", "rocm", "--workload", lengths, env=stand_in)
 
 
+def test_compile_stores_the_typical_guess_whatever_devices_are_here(cli):
+    line = "conv2d input=f16[8,64,32,32] weight=f16[64,64,3,3] padding=1"
+
+    def guesses(cache, env):
+        report = cli.json("compile", "--target", "spirv", "--cache", cache, line, env=env)
+        (entry,) = cli.json("cache", "list", "--cache", cache)["winners"]
+        return {report["problems"][0]["winner"], f"{entry['variant']} {entry['config']}"}
+
+    (typical,) = guesses("bare.sqlite", {"VK_DRIVER_FILES": str(cli.folder / "none.json")})
+    assert guesses("here.sqlite", {}) == {typical}
+    cli("cache", "verify", "--cache", "here.sqlite", "--device", "vulkan", "--workload", line)
+
+
 def test_an_unknown_target_is_bad_input(cli):
     assert "gfx9999" in cli.refusal("compile", "--target", "gfx9999", SUMS[0])
