@@ -161,15 +161,6 @@ FN f32 natural_log(f32 x) { return __builtin_logf(x); }
 FN f32 max_nan(f32 a, f32 b) { return a > b || a != a ? a : b; }
 FN f32 min_nan(f32 a, f32 b) { return a < b || a != a ? a : b; }
 
-#define TW_ON_HALVES(name, select, unpack, pack)                                         \
-  FN u32 name(u32 a, u32 b) {                                                            \
-    return pack(select(unpack(a), unpack(b)), select(unpack(a >> 16), unpack(b >> 16))); \
-  }
-TW_ON_HALVES(max_nan_f16x2, max_nan, f16_to_f32, pack_f16x2)
-TW_ON_HALVES(min_nan_f16x2, min_nan, f16_to_f32, pack_f16x2)
-TW_ON_HALVES(max_nan_bf16x2, max_nan, tw_bf16_to_f32, pack_bf16x2)
-TW_ON_HALVES(min_nan_bf16x2, min_nan, tw_bf16_to_f32, pack_bf16x2)
-
 // The matrix tile, 16 x 16 x 16. A lane holds a run of one row of C. So that it needs no other
 // lane, it also holds that row of A, and the columns of B that the run crosses.
 

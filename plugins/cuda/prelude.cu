@@ -193,6 +193,7 @@ TW_BINARY(u32, pack_f16x2, f32, "cvt.rn.f16x2.f32", "=r", "f")
 TW_BINARY(u32, pack_bf16x2, f32, "cvt.rn.bf16x2.f32", "=r", "f")
 TW_BINARY(f32, max_nan, f32, "max.NaN.f32", "=f", "f")
 TW_BINARY(f32, min_nan, f32, "min.NaN.f32", "=f", "f")
+#define HAS_PAIR_EXTREMES
 TW_BINARY(u32, max_nan_f16x2, u32, "max.NaN.f16x2", "=r", "r")
 TW_BINARY(u32, min_nan_f16x2, u32, "min.NaN.f16x2", "=r", "r")
 TW_BINARY(u32, max_nan_bf16x2, u32, "max.NaN.bf16x2", "=r", "r")

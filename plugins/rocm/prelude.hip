@@ -194,28 +194,10 @@ FN u32 pack_bf16x2(f32 low, f32 high) {
   return tw_round_to_bf16(low) | tw_round_to_bf16(high) << 16;
 }
 
-// Selections. HIP keeps subnormals, so a 16-bit value comes back from f32 as it went.
+// Selections. HIP keeps subnormals.
 
 FN f32 max_nan(f32 a, f32 b) { return __builtin_isunordered(a, b) ? a + b : __builtin_fmaxf(a, b); }
 FN f32 min_nan(f32 a, f32 b) { return __builtin_isunordered(a, b) ? a + b : __builtin_fminf(a, b); }
-
-template <f32 Select(f32, f32)>
-FN u32 tw_select_f16x2(u32 a, u32 b) {
-  return pack_f16x2(Select(f16_to_f32(a), f16_to_f32(b)),
-                    Select(f16_to_f32(a >> 16), f16_to_f32(b >> 16)));
-}
-
-template <f32 Select(f32, f32)>
-FN u32 tw_select_bf16x2(u32 a, u32 b) {
-  constexpr u32 high = 0xffff0000u;
-  return f32_bits(Select(bits_f32(a << 16), bits_f32(b << 16))) >> 16 |
-         (f32_bits(Select(bits_f32(a & high), bits_f32(b & high))) & high);
-}
-
-FN u32 max_nan_f16x2(u32 a, u32 b) { return tw_select_f16x2<max_nan>(a, b); }
-FN u32 min_nan_f16x2(u32 a, u32 b) { return tw_select_f16x2<min_nan>(a, b); }
-FN u32 max_nan_bf16x2(u32 a, u32 b) { return tw_select_bf16x2<max_nan>(a, b); }
-FN u32 min_nan_bf16x2(u32 a, u32 b) { return tw_select_bf16x2<min_nan>(a, b); }
 
 // Arithmetic
 

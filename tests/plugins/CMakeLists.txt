@@ -4,7 +4,7 @@ if(NOT TARGET tilewright_vulkan)
 endif()
 
 find_package(VulkanHeaders REQUIRED)
-tilewright_add_test(plugins Vulkan::Headers ${CMAKE_DL_LIBS})
+tilewright_add_test(plugins tilewright_kernels Vulkan::Headers ${CMAKE_DL_LIBS})
 target_sources(test_plugins PRIVATE ${tilewright_SOURCE_DIR}/plugins/vulkan/pipeline_store.cpp)
 target_include_directories(test_plugins SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "core/element.hpp"
+#include "kernel_sources/library.hpp"
 #include "tests/plugins/kernel_test.hpp"
 
 namespace tilewright::test {
@@ -108,20 +109,32 @@ TEST_P(Arithmetic, PacksToNearestEven) {
   }
 }
 
+/// `call` is one of common/extremes.kernel's, and gets the extremes of the words `a` and `b`.
+std::string of_extremes(std::string_view call, DType dtype, bool is_max) {
+  return fmt::format("{0}({1}, {2}, with_word({1}, {2}, extremes_of({1}, {2}, a), b))", call,
+                     static_cast<int>(dtype), is_max);
+}
+
+const std::string& extremes_text() { return kernels::kernel_text("common/extremes.kernel").text; }
+
 TEST_P(Arithmetic, SelectsF32WithNanAndSubnormals) {
-  const auto [a, b] = all_pairs(with_both_signs(
-      {0, 1, 2, 0x007fffff, 0x00800000, bits(1), bits(3), 0x7f800000, 0x7f800001, 0x7fc00000},
-      0x80000000));
-  const auto results = evaluate({"f32_bits(max_nan(x, y))", "f32_bits(min_nan(x, y))"}, a, b);
+  const auto [a, b] = all_pairs(with_both_signs({0, 1, 2, 0x007fffff, 0x00800000, bits(1), bits(3),
+                                                 0x7f800000, 0x7f800001, 0x7fc00000, 0x7fffffff},
+                                                0x80000000));
+  const std::vector<std::string> calls = {"f32_bits(max_nan(x, y))", "f32_bits(min_nan(x, y))",
+                                          of_extremes("extreme_word", DType::f32, true),
+                                          of_extremes("extreme_word", DType::f32, false)};
+  const auto results = evaluate(calls, a, b, {}, extremes_text());
   for (size_t i = 0; i < a.size(); ++i) {
-    for (const int which : {0, 1}) {
-      ASSERT_TRUE(is_extreme(real(results[which][i]), real(a[i]), real(b[i]), which == 0))
-          << fmt::format("{}: {:#x} {:#x} gave {:#x}", which, a[i], b[i], results[which][i]);
+    for (size_t call = 0; call < calls.size(); ++call) {
+      ASSERT_TRUE(is_extreme(real(results[call][i]), real(a[i]), real(b[i]), call % 2 == 0))
+          << fmt::format("{}: {:#x} {:#x} gave {:#x}", calls[call], a[i], b[i], results[call][i]);
     }
   }
 }
 
-TEST_P(Arithmetic, SelectsEachHalfWithNanAndSubnormals) {
+/// Every pair of 16-bit edge cases in the low halves, beside other pairs in the high ones.
+std::pair<Words, Words> edge_halves() {
   auto [a, b] = all_pairs(with_both_signs(
       {0, 1, 2, 0x7f, 0x3ff, 0x400, 0x3c00, 0x7bff, 0x7c00, 0x7c01, 0x7f7f, 0x7f80, 0x7f81, 0x7fff},
       0x8000));
@@ -130,19 +143,32 @@ TEST_P(Arithmetic, SelectsEachHalfWithNanAndSubnormals) {
     a[i] |= a[i * 5 % count] << 16;
     b[i] |= b[i * 5 % count] << 16;
   }
-  const std::vector<std::string> calls = {"max_nan_f16x2(a, b)", "min_nan_f16x2(a, b)",
-                                          "max_nan_bf16x2(a, b)", "min_nan_bf16x2(a, b)"};
+  return {a, b};
+}
+
+void expect_extremes(DType dtype, bool is_max, uint32_t a, uint32_t b, uint32_t word, float value) {
+  SCOPED_TRACE(fmt::format("{:#x} {:#x} gave {:#x} and {}", a, b, word, value));
+  for (const int shift : {0, 16}) {
+    EXPECT_TRUE(is_extreme(half_value(dtype, word >> shift), half_value(dtype, a >> shift),
+                           half_value(dtype, b >> shift), is_max));
+  }
+  EXPECT_TRUE(is_extreme(value, half_value(dtype, word), half_value(dtype, word >> 16), is_max));
+}
+
+TEST_P(Arithmetic, SelectsEachHalfWithNanAndSubnormals) {
+  const auto [a, b] = edge_halves();
   for (const std::string& target : targets()) {
-    const auto results = evaluate(calls, a, b, target);
-    for (size_t call = 0; call < calls.size(); ++call) {
-      const DType dtype = call < 2 ? DType::f16 : DType::bf16;
-      for (size_t i = 0; i < 2 * count; ++i) {
-        const auto half = [&](const Words& words) {
-          return half_value(dtype, words[i / 2] >> (i % 2 * 16));
-        };
-        ASSERT_TRUE(is_extreme(half(results[call]), half(a), half(b), call % 2 == 0))
-            << fmt::format("{} {}: {:#x} {:#x} gave {:#x}", target, calls[call], a[i / 2], b[i / 2],
-                           results[call][i / 2]);
+    for (const auto& [dtype, is_max] : {std::pair{DType::f16, true},
+                                        {DType::f16, false},
+                                        {DType::bf16, true},
+                                        {DType::bf16, false}}) {
+      const std::vector<std::string> calls = {
+          of_extremes("extreme_word", dtype, is_max),
+          fmt::format("f32_bits({})", of_extremes("extreme_value", dtype, is_max))};
+      SCOPED_TRACE(target + " " + calls[0]);
+      const auto results = evaluate(calls, a, b, target, extremes_text());
+      for (size_t i = 0; i < a.size() && !HasFailure(); ++i) {
+        expect_extremes(dtype, is_max, a[i], b[i], results[0][i], real(results[1][i]));
       }
     }
   }

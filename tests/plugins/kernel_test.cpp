@@ -64,7 +64,8 @@ Words KernelTest::run(const KernelSource& source, const Words& data, uint32_t wo
 }
 
 std::vector<Words> KernelTest::evaluate(const std::vector<std::string>& expressions, const Words& a,
-                                        const Words& b, const std::string& target) const {
+                                        const Words& b, const std::string& target,
+                                        const std::string& functions) const {
   const size_t count = a.size();
   std::string text = fmt::format(R"(KERNEL {{
     i32 i = workgroup_id() * WORKGROUP_SIZE + thread_id();
@@ -78,8 +79,8 @@ std::vector<Words> KernelTest::evaluate(const std::vector<std::string>& expressi
   Words data = a;
   data.insert(data.end(), b.begin(), b.end());
   data.resize((2 + expressions.size()) * count);
-  data =
-      run({.text = text + "}", .target = target}, data, core::ceil_div(std::ssize(a), 2 * lanes()));
+  data = run({.text = functions + text + "}", .target = target}, data,
+             core::ceil_div(std::ssize(a), 2 * lanes()));
 
   std::vector<Words> results;
   for (auto first = data.begin() + 2 * count; first != data.end(); first += count) {

@@ -46,9 +46,11 @@ class KernelTest : public DeviceTest {
   int lanes() const { return core_device().target().subgroup_size; }
   /// What the kernel leaves of `data`.
   Words run(const KernelSource& source, const Words& data, uint32_t workgroups = 1) const;
-  /// For each expression of the words `a` and `b`, its value for each pair.
+  /// For each expression of the words `a` and `b`, its value for each pair. It may call what
+  /// `functions` defines.
   std::vector<Words> evaluate(const std::vector<std::string>& expressions, const Words& a,
-                              const Words& b, const std::string& target = {}) const;
+                              const Words& b, const std::string& target = {},
+                              const std::string& functions = {}) const;
 };
 
 }  // namespace tilewright::test
