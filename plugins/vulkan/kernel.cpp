@@ -41,6 +41,10 @@ Owned<VkPipeline> create_pipeline(const Context& context, const std::vector<uint
   const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroup_size{
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
       .requiredSubgroupSize = context.adapter.target.subgroup_size};
+  const VkBool32 folds_grids =
+      context.adapter.properties.limits.maxComputeWorkGroupCount[0] < INT32_MAX;
+  const VkSpecializationMapEntry folds_grids_entry{.constantID = 0, .size = sizeof(folds_grids)};
+  const VkSpecializationInfo constants{1, &folds_grids_entry, sizeof(folds_grids), &folds_grids};
   const VkComputePipelineCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
@@ -48,7 +52,8 @@ Owned<VkPipeline> create_pipeline(const Context& context, const std::vector<uint
                 .flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .module = module.get(),
-                .pName = "main"},
+                .pName = "main",
+                .pSpecializationInfo = &constants},
       .layout = context.layout.get()};
   VkPipeline pipeline = nullptr;
   check(api.vkCreateComputePipelines(device, cache, 1, &info, nullptr, &pipeline),

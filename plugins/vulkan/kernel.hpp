@@ -9,7 +9,7 @@ namespace tilewright::vulkan {
 /// arguments are in a uniform buffer.
 struct PushConstants {
   std::byte arguments[120];
-  uint32_t workgroups;
+  uint32_t workgroups;  ///< read only where grids are folded
 };
 
 struct Kernel {

@@ -84,14 +84,22 @@ i64 argument_i64(i32 offset) { return i64(argument_u64(offset)); }
 i32 lane_id() { return i32(gl_SubgroupInvocationID & u32(SUBGROUP_SIZE - 1)); }
 i32 subgroup_id() { return i32(gl_SubgroupID); }
 i32 thread_id() { return subgroup_id() * SUBGROUP_SIZE + lane_id(); }
-i32 workgroup_id() { return i32(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x); }
+
+// A device that limits a grid's width gets long grids folded into rows. The others are spared the
+// reads of constants, each a cache miss before the kernel's first load.
+layout(constant_id = 0) const bool TW_FOLDS_GRIDS = true;
+
+i32 workgroup_id() {
+  if (!TW_FOLDS_GRIDS) return i32(gl_WorkGroupID.x);
+  return i32(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+}
 
 layout(local_size_x = WORKGROUP_SIZE) in;
 KERNEL;
 
 void main() {
   // A grid that was folded into rows may have a few workgroups too many.
-  if (u32(workgroup_id()) < tw_launch.workgroups) tw_kernel();
+  if (!TW_FOLDS_GRIDS || u32(workgroup_id()) < tw_launch.workgroups) tw_kernel();
 }
 
 // Subgroups and barriers
@@ -118,7 +126,6 @@ TW_POINTER(4) buffer TwU32 { u32 value; };
 TW_POINTER(8) buffer TwU64 { u64 value; };
 TW_POINTER(8) buffer TwU32x2 { u32x2 value; };
 TW_POINTER(16) buffer TwU32x4 { u32x4 value; };
-TW_POINTER(4) buffer TwCoherentU32 { devicecoherent u32 value; };
 TW_POINTER(16) buffer TwCoherentU32x4 { devicecoherent u32x4 value; };
 
 u32 load_u8(u64 address) { return u32(TwU8(address).value); }
@@ -127,7 +134,6 @@ u32 load_u32(u64 address) { return TwU32(address).value; }
 u32x2 load_u32x2(u64 address) { return TwU32x2(address).value; }
 u32x4 load_u32x4(u64 address) { return TwU32x4(address).value; }
 u32x4 load_once_u32x4(u64 address) { return TwU32x4(address).value; }
-u32 load_coherent_u32(u64 address) { return TwCoherentU32(address).value; }
 u32x4 load_coherent_u32x4(u64 address) { return TwCoherentU32x4(address).value; }
 
 void store_u8(u64 address, u32 value) { TwU8(address).value = uint8_t(value); }
@@ -135,12 +141,15 @@ void store_u16(u64 address, u32 value) { TwU16(address).value = u16(value); }
 void store_u32(u64 address, u32 value) { TwU32(address).value = value; }
 void store_u32x2(u64 address, u32x2 value) { TwU32x2(address).value = value; }
 void store_u32x4(u64 address, u32x4 value) { TwU32x4(address).value = value; }
-void store_coherent_u32(u64 address, u32 value) { TwCoherentU32(address).value = value; }
 void store_coherent_u32x4(u64 address, u32x4 value) { TwCoherentU32x4(address).value = value; }
 
 #define TW_RELAXED gl_ScopeDevice, gl_StorageSemanticsNone, gl_SemanticsRelaxed
 u32 atomic_add_u32(u64 address, u32 value) {
   return atomicAdd(TwU32(address).value, value, TW_RELAXED);
+}
+u32 load_coherent_u32(u64 address) { return atomicLoad(TwU32(address).value, TW_RELAXED); }
+void store_coherent_u32(u64 address, u32 value) {
+  atomicStore(TwU32(address).value, value, TW_RELAXED);
 }
 u64 atomic_load_u64(u64 address) { return atomicLoad(TwU64(address).value, TW_RELAXED); }
 void atomic_store_u64(u64 address, u64 value) {
@@ -170,10 +179,10 @@ u32 funnel_shift_right(u32 low, u32 high, u32 bits) { return low >> bits | high 
 
 // Conversions
 
-// The result is in the high half.
+// The result is in the high half. Not by VK_KHR_shader_bfloat16, with which NVIDIA truncates.
 u32 tw_round_to_bf16(f32 x) {
-  u32 bits = f32_bits(x);
-  return isnan(x) ? 0x7fff0000u : bits + 0x7fffu + ((bits >> 16) & 1u);
+  u32 bits = x != x ? 0x7fff0000u : f32_bits(x);
+  return bits + 0x7fffu + ((bits & 0x10000u) >> 16);
 }
 
 u32 pack_bf16x2(f32 low, f32 high) {
@@ -208,37 +217,11 @@ u32 pack_f16x2(f32 low, f32 high) { return tw_round_to_f16(low) | (tw_round_to_f
 f32 tw_select_f32(f32 a, f32 b, bool wants_max) {
   i32 x = floatBitsToInt(a), y = floatBitsToInt(b);
   i32 chosen = ((x & y) < 0) != wants_max ? max(x, y) : min(x, y);
-  return intBitsToFloat(isnan(a) || isnan(b) ? 0x7fc00000 : chosen);
-}
-
-// Both halves at once: each half's top bit holds the answer to a question about it.
-u32 tw_select_halves(u32 a, u32 b, u32 infinities, bool wants_max) {
-  const u32 SIGNS = 0x80008000u;
-  u32 a_is_farther = (a | SIGNS) - (b & ~SIGNS);
-  u32 has_nan = ((a & ~SIGNS) + (~SIGNS - infinities)) | ((b & ~SIGNS) + (~SIGNS - infinities));
-  u32 a_is_greater = (a_is_farther & ~a) | (~a_is_farther & b);
-  u32 takes_a = (has_nan & a_is_farther) | (~has_nan & (wants_max ? a_is_greater : ~a_is_greater));
-  u32 mask = ((takes_a & SIGNS) >> 15) * 0xffffu;
-  return (a & mask) | (b & ~mask);
-}
-
-u32 tw_select_f16x2(u32 a, u32 b, bool wants_max) {
-#if TW_NATIVE_F16
-  f16vec2 x = unpackFloat2x16(a), y = unpackFloat2x16(b);
-  f16vec2 chosen = wants_max ? max(x, y) : min(x, y);
-  f16vec2 any_nan = abs(x) + abs(y);
-  return packFloat2x16(mix(chosen, any_nan, isnan(any_nan)));
-#else
-  return tw_select_halves(a, b, 0x7c007c00u, wants_max);
-#endif
+  return intBitsToFloat(a != a || b != b ? 0x7fc00000 : chosen);
 }
 
 f32 max_nan(f32 a, f32 b) { return tw_select_f32(a, b, true); }
 f32 min_nan(f32 a, f32 b) { return tw_select_f32(a, b, false); }
-u32 max_nan_f16x2(u32 a, u32 b) { return tw_select_f16x2(a, b, true); }
-u32 min_nan_f16x2(u32 a, u32 b) { return tw_select_f16x2(a, b, false); }
-u32 max_nan_bf16x2(u32 a, u32 b) { return tw_select_halves(a, b, 0x7f807f80u, true); }
-u32 min_nan_bf16x2(u32 a, u32 b) { return tw_select_halves(a, b, 0x7f807f80u, false); }
 
 // Arithmetic
 

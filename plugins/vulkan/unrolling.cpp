@@ -141,8 +141,9 @@ class Unroller {
   }
 
   /// Drivers unroll a short innermost loop, and are much quicker if they simplify its body first.
-  bool is_left_to_driver(Code body, int trips) const {
-    return trips <= kFewTrips &&
+  /// NVIDIA's cannot count the trips of one that multiplies or divides.
+  bool is_left_to_driver(Code body, int trips, Op step) const {
+    return trips <= kFewTrips && (step == Op::i_add || step == Op::i_sub) &&
            std::ranges::none_of(body, [&](const Instruction& each) { return leads_to_loop(each); });
   }
 
@@ -191,7 +192,7 @@ class Unroller {
       return std::nullopt;
     }
     const int trips = count_trips(code[0].operand(1), code[7], after[2]);
-    if (trips == 0 || is_left_to_driver(body, trips)) return std::nullopt;
+    if (trips == 0 || is_left_to_driver(body, trips, after[2].opcode())) return std::nullopt;
     return Loop{
         code[2].operand(0), merge, code[0].operand(1), body, after.first(Loop::kIncrement), trips};
   }
