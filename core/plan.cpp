@@ -33,6 +33,11 @@ Place add_region(Place::Memory memory, int64_t& total, int64_t bytes, int64_t al
 
 }  // namespace
 
+Launch& Launch::text(const KernelText& text) {
+  text_ = &text;
+  return *this;
+}
+
 Launch& Launch::grid(int64_t workgroups, int workgroup_size) {
   if (!fits_i32(workgroups)) {
     throw InvalidArgument(fmt::format("{} would need {} workgroups", text_->name, workgroups));

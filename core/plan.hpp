@@ -59,6 +59,8 @@ class Launch {
   Launch(const KernelText& text, Binding binding, bool wide_indices)
       : text_(&text), binding_(binding), wide_indices_(wide_indices) {}
 
+  /// Runs another text with the same definitions.
+  Launch& text(const KernelText& text);
   Launch& grid(int64_t workgroups, int workgroup_size);
   /// Asks the compiler to leave registers for this many workgroups on a compute unit.
   Launch& resident_workgroups(int count);

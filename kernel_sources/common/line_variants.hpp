@@ -51,6 +51,8 @@ const Variant* staged_row_variant(std::string_view name, std::string_view file);
 const Variant* whole_row_variant(std::string_view name, std::string_view file);
 /// The workgroups of a cluster hold a row between them.
 const Variant* cluster_row_variant(std::string_view name, std::string_view file);
+/// The same without clusters: the workgroups exchange their states through memory.
+const Variant* party_row_variant(std::string_view name, std::string_view file, int state_words);
 /// A workgroup walks along a row.
 const Variant* streamed_row_variant(std::string_view name, std::string_view file);
 /// Several workgroups share a row, and two launches read it.

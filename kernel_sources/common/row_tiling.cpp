@@ -71,6 +71,10 @@ void RowTiling::apply(Launch& launch, int64_t rows, const Split& split,
       .grid(ceil_div(rows, threads / team) * split.splits, threads);
 }
 
+bool runs_many_workgroups(const Target& target) {
+  return target.compute_units >= target.subgroup_size;
+}
+
 std::vector<RowTiling> row_tilings(const RowShape& shape, const Target& target, int smallest_team,
                                    int largest_team) {
   const int best = shape.packs_per_thread(target);

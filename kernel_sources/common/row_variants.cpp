@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 
 #include "kernel_sources/common/line_variants.hpp"
 #include "kernel_sources/common/staging.hpp"
@@ -78,8 +79,9 @@ class WholeRow : public RowVariant {
     if (configs(problem, target).empty())
       return Fit::refused("a row outgrows a workgroup's registers");
     const RowShape shape = shape_of(problem);
+    const bool can_share = target.has(TW_FEATURE_CLUSTERS) || runs_many_workgroups(target);
     const int longest = shape.rows < target.compute_units ? 16 << 10 : 32 << 10;
-    return Fit::good_if(!target.has(TW_FEATURE_CLUSTERS) || shape.row_bytes() <= longest);
+    return Fit::good_if(!can_share || shape.row_bytes() <= longest);
   }
 
   std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
@@ -135,6 +137,65 @@ class ClusterRow : public RowVariant {
     const int size = config["cluster"];
     return {.launches = {launch(problem, target, RowTiling::of(config), {.splits = size}, binding)
                              .cluster(size)}};
+  }
+};
+
+class PartyRow : public RowVariant {
+ public:
+  using RowVariant::RowVariant;
+
+  Fit fit_rows(const LineProblem& problem, const Target& target) const override {
+    if (shape_of(problem).packs < kLongRowPacks) return Fit::refused("the rows are too short");
+    const std::vector<Config> all = configs(problem, target);
+    if (all.empty()) return Fit::refused("a row outgrows a party's registers");
+    // While one workgroup waits, others on its compute unit have to keep the memory busy.
+    return Fit::good_if(runs_many_workgroups(target) && all.front()["team"] <= 256);
+  }
+
+  std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
+    const RowShape shape = shape_of(problem);
+    const int packs = shape.packs_per_thread(target);
+    std::vector<Config> configs;
+    const auto add = [&](int team, int batch) {
+      const RowTiling wanted{shape.pack, workgroup_size_up_to(team, target),
+                             std::clamp(batch, 1, shape.most_packs())};
+      if (const auto tiling = grown(wanted, shape, target)) add_unique(configs, tiling->config());
+    };
+    add(128, 2 * packs);
+    add(256, packs);
+    add(256, 2 * packs);
+    add(128, packs / 2);
+    add(512, packs / 2);
+    return configs;
+  }
+
+  Plan plan(const LineProblem& problem, const Target& target, const Config& config,
+            Binding binding) const override {
+    const RowTiling tiling = RowTiling::of(config);
+    const RowShape shape = shape_of(problem, tiling.pack);
+    const int64_t splits = std::max<int64_t>(tiling.tiles(shape.packs), 2);
+    Plan plan;
+    const Place slots = plan.add_counters(slot_words(shape, splits));
+    plan.launches = {
+        launch(problem, target, tiling, {.splits = splits}, binding).address("SLOTS", slots)};
+    return plan;
+  }
+
+ private:
+  int64_t slot_words(const RowShape& shape, int64_t splits) const {
+    return shape.rows * splits * splits * state_words();
+  }
+
+  /// Until a party has no more workgroups than a subgroup has lanes, and its slots are few.
+  std::optional<RowTiling> grown(RowTiling tiling, const RowShape& shape,
+                                 const Target& target) const {
+    while (tiling.team <= target.max_workgroup_size && !tiling.holds(shape)) {
+      const int64_t splits = tiling.tiles(shape.packs);
+      const bool has_few_slots = 4 * slot_words(shape, splits) <= shape.bytes() / 100 + (512 << 10);
+      if (splits <= target.subgroup_size && has_few_slots) return tiling;
+      (tiling.packs < shape.most_packs() ? tiling.packs : tiling.team) *= 2;
+    }
+    return std::nullopt;
   }
 };
 
@@ -264,6 +325,10 @@ const Variant* whole_row_variant(std::string_view name, std::string_view file) {
 
 const Variant* cluster_row_variant(std::string_view name, std::string_view file) {
   return new ClusterRow(name, file);
+}
+
+const Variant* party_row_variant(std::string_view name, std::string_view file, int state_words) {
+  return new PartyRow(name, file, state_words);
 }
 
 const Variant* streamed_row_variant(std::string_view name, std::string_view file) {

@@ -12,11 +12,9 @@ class RowChained : public RowVariant {
   RowChained() : RowVariant("row_chained", "scan/rows_chained.kernel") {}
 
   Fit fit_rows(const LineProblem& problem, const Target& target) const override {
-    if (!target.has(TW_FEATURE_FORWARD_PROGRESS)) {
-      return Fit::refused("the device does not let one workgroup wait for another");
-    }
     if (shape_of(problem).packs < 2048) return Fit::refused("the rows are too short");
-    return Fit::good();
+    // Where workgroups may start in any order, waiting pays only if many run at once.
+    return Fit::good_if(target.has(TW_FEATURE_FORWARD_PROGRESS) || runs_many_workgroups(target));
   }
 
   std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
@@ -53,10 +51,10 @@ class RowChained : public RowVariant {
     const int64_t count = problem.line_count() * nodes;
 
     Plan plan;
-    const Place mailboxes = plan.add_scratch(count * 8);
-    plan.launches = {emptying(mailboxes, count, target),
+    const Place totals = plan.add_scratch(count * 4);
+    plan.launches = {clearing(totals, count, target),
                      launch(problem, target, tiling, {.splits = tiles}, binding)
-                         .address("MAILBOXES", mailboxes)
+                         .address("TOTALS", totals)
                          .constant("LEVELS", std::ssize(first_nodes))
                          .extents("FIRST_NODE", first_nodes)
                          .extent("NODES", nodes)};
@@ -67,10 +65,10 @@ class RowChained : public RowVariant {
   }
 
  private:
-  static Launch emptying(const Place& mailboxes, int64_t count, const Target& target) {
+  static Launch clearing(const Place& totals, int64_t count, const Target& target) {
     const int threads = workgroup_size_up_to(256, target);
-    return Launch(kernel_text("scan/empty_mailboxes.kernel"), Binding::generic, false)
-        .address("MAILBOXES", mailboxes)
+    return Launch(kernel_text("scan/clear_totals.kernel"), Binding::generic, false)
+        .address("TOTALS", totals)
         .extent("COUNT", count)
         .grid(ceil_div(count, threads), threads);
   }
@@ -87,6 +85,7 @@ const core::Kind& ScanProblem::kind() const {
           staged_row_variant("rows_in_shared", "scan/rows_in_shared.kernel"),
           with_prefetch_choice(whole_row_variant("row_in_workgroup", "scan/rows.kernel")),
           cluster_row_variant("row_across_cluster", "scan/rows_in_cluster.cu"),
+          party_row_variant("row_across_party", "scan/rows_in_party.kernel", 1),
           new RowChained,
           streamed_row_variant("row_tiled", "scan/rows.kernel"),
           split_row_variant("row_across_workgroups", "scan/rows.kernel", 1),

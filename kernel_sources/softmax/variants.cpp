@@ -14,6 +14,7 @@ const core::Kind& SoftmaxProblem::kind() const {
           with_prefetch_choice(
               whole_row_variant("row_in_registers", "softmax/rows_in_registers.kernel")),
           cluster_row_variant("row_across_cluster", "softmax/rows_in_cluster.cu"),
+          party_row_variant("row_across_party", "softmax/rows_in_party.kernel", kStateWords),
           streamed_row_variant("row_online", "softmax/rows_online.kernel"),
           split_row_variant("row_across_workgroups", "softmax/rows_online.kernel", kStateWords),
           held_strip_variant("columns_in_registers", "softmax/columns.kernel", kStateWords),

@@ -38,6 +38,7 @@ TEST_P(EachVariant, Softmax) {
   check_generic_too("softmax input=bf16[301,37] dim=1", "rows_in_shared");
   check_generic_too("softmax input=f16[9,1027] dim=1", "row_in_registers");
   check("log_softmax input=f32[3,20001] dim=1", "row_online");
+  check_generic_too("softmax input=bf16[5,20001] dim=1", "row_across_party");
   check("softmax input=f32[3,9000] dim=1", "row_across_workgroups");
   check_generic_too("softmax input=f32[2,21,44] dim=1", "columns_in_registers");
   check("log_softmax input=f32[1100,10] dim=0", "columns_online");
@@ -49,6 +50,9 @@ TEST_P(EachVariant, Scans) {
   check_generic_too("cumsum input=f32[301,23] dim=1", "rows_in_shared");
   check_generic_too("cumsum input=f32[9,515] dim=1", "row_in_workgroup");
   check("cumprod input=f32[3,20001] dim=1", "row_tiled");
+  check_generic_too("cumsum input=f32[5,9001] dim=1", "row_across_party");
+  check_generic_too("cumsum input=f32[3,100001] dim=1", "row_chained");
+  check("cumprod input=f32[900001] dim=0", "row_chained");
   check("cumsum input=f32[3,9001] dim=1", "row_across_workgroups");
   check_generic_too("cumsum input=f32[2,700,20] dim=1", "columns");
   check("cumprod input=f32[5000,4] dim=0", "columns_across_workgroups");
@@ -59,12 +63,6 @@ TEST_P(EachVariant, InClusters) {
   if (!has(TW_FEATURE_CLUSTERS)) GTEST_SKIP() << "the device has no clusters";
   check_generic_too("softmax input=bf16[5,20001] dim=1", "row_across_cluster");
   check_generic_too("cumsum input=f32[5,20001] dim=1", "row_across_cluster");
-}
-
-TEST_P(EachVariant, Chained) {
-  if (!has(TW_FEATURE_FORWARD_PROGRESS)) GTEST_SKIP() << "the device has no forward progress";
-  check_generic_too("cumsum input=f32[3,100001] dim=1", "row_chained");
-  check("cumprod input=f32[9000001] dim=0", "row_chained");
 }
 
 TILEWRIGHT_ON_EACH_BACKEND(EachVariant);
