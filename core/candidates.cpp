@@ -99,11 +99,6 @@ std::vector<Offer> offers(const Request& request, const Target& target) {
   return result;
 }
 
-bool has_generic_form(const Request& request, const Target& target, const Variant& variant,
-                      const Config& config) {
-  return !objection(request, target, {&variant, config, Binding::generic});
-}
-
 Candidate best_guess(const Request& request, const Target& target, Binding binding) {
   std::string reasons;
   for (Offer& offer : fits(request, target)) {

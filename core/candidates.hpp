@@ -55,10 +55,6 @@ struct Offer {
 /// One for each variant: the good ones, then the possible, then the refused.
 std::vector<Offer> offers(const Request& request, const Target& target);
 
-/// Whether that configuration of an offer can serve the request with its extents as arguments.
-bool has_generic_form(const Request& request, const Target& target, const Variant& variant,
-                      const Config& config);
-
 /// Throws InvalidArgument, with each variant's reason, if none can serve the request.
 Candidate best_guess(const Request& request, const Target& target,
                      Binding binding = Binding::specialized);

@@ -29,7 +29,7 @@ class Variant {
   virtual ~Variant() = default;
 
   virtual std::string_view name() const = 0;
-  /// Whether `plan` takes Binding::generic. It may still throw InvalidArgument for some problems.
+  /// Whether `plan` takes Binding::generic.
   virtual bool has_generic_form() const { return false; }
   /// Whether that form takes several times as long, and so is worth a compile to avoid.
   virtual bool has_slow_generic_form() const { return false; }

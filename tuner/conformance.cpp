@@ -141,7 +141,7 @@ std::vector<core::Candidate> candidates_to_check(const core::Request& request,
     if (!options.variant.empty() && offer.variant->name() != options.variant) continue;
     for (const core::Config& config : configs) {
       candidates.push_back({offer.variant, config, core::Binding::specialized});
-      if (with_generic && core::has_generic_form(request, target, *offer.variant, config)) {
+      if (with_generic && offer.variant->has_generic_form()) {
         candidates.push_back({offer.variant, config, core::Binding::generic});
       }
     }

@@ -68,11 +68,8 @@ std::vector<cache::Binary> finished(const Batch::Binaries& tasks) {
 std::vector<core::Candidate> generic_guesses(const Job& job) {
   std::vector<core::Candidate> candidates;
   for (const core::Offer& offer : core::offers(job.request, *job.target)) {
-    if (offer.configs.empty()) continue;
-    const core::Config& config = offer.configs.front();
-    if (core::has_generic_form(job.request, *job.target, *offer.variant, config)) {
-      candidates.push_back({offer.variant, config, Binding::generic});
-    }
+    if (offer.configs.empty() || !offer.variant->has_generic_form()) continue;
+    candidates.push_back({offer.variant, offer.configs.front(), Binding::generic});
   }
   return candidates;
 }
@@ -109,8 +106,8 @@ void store_generic_forms(Archive& archive, const Job& job, const cache::Winner& 
     Batch batch(archive);
     if (const auto fastest = Guesses(winner, job).first(Binding::generic, Guesses::Quality::any)) {
       batch.add(job, fastest->candidate);
+      batch.add(job, generic_guesses(job).back());
     }
-    if (const auto guesses = generic_guesses(job); !guesses.empty()) batch.add(job, guesses.back());
     std::vector<cache::Binary> binaries = batch.all();
     if (batch.compiled() > 0) archive.cache().store({.binaries = std::move(binaries)});
   } catch (const Error& error) {

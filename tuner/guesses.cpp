@@ -40,9 +40,7 @@ std::optional<Guess> Guesses::first(core::Binding binding, Quality quality,
                                     const Accept& accept) const {
   const auto takes = [&](core::Candidate& candidate) {
     candidate.binding = binding;
-    return (binding == core::Binding::specialized ||
-            core::has_generic_form(job_.request, *job_.target, *candidate.variant,
-                                   candidate.config)) &&
+    return (binding == core::Binding::specialized || candidate.variant->has_generic_form()) &&
            (!accept || accept(candidate));
   };
   const auto of_nearest = [&](bool promising) -> std::optional<Guess> {

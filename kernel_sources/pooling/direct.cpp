@@ -1,5 +1,3 @@
-#include <tilewright/error.hpp>
-
 #include "kernel_sources/common/configs.hpp"
 #include "kernel_sources/common/strips.hpp"
 #include "kernel_sources/pooling/variants.hpp"
@@ -38,13 +36,6 @@ int guess_slices(const PoolingProblem& problem, const Target& target, int limit)
   return slices;
 }
 
-/// These come out wrong on NVIDIA's Vulkan driver, and one SPIR-V binary serves every vendor.
-void refuse_wide_tap_counts(const PoolingProblem& problem, const Target& target) {
-  if (target.backend == "vulkan" && has_wide_indices(problem) && !has_fixed_taps(problem)) {
-    throw InvalidArgument("on Vulkan, its tap counts cannot be 64-bit arguments");
-  }
-}
-
 class Direct final : public core::VariantOf<PoolingProblem> {
  public:
   std::string_view name() const override { return "direct"; }
@@ -80,7 +71,6 @@ class Direct final : public core::VariantOf<PoolingProblem> {
     const int vector = channel_vector(problem);
     int64_t taps = problem.taps();
     if (binding == Binding::generic) {
-      refuse_wide_tap_counts(problem, target);
       const auto& [depth, height, width] = problem.axes();
       taps = has_fixed_taps(problem) ? depth.window * height.window * width.window : 4 * slices;
     }

@@ -20,6 +20,19 @@ std::vector<int64_t> per_axis(const View& view, Field field) {
   return values;
 }
 
+/// Positions in the padding, and an adaptive window's products, can outgrow the tensors' offsets.
+bool needs_wide_indices(const PoolingProblem& problem) {
+  constexpr double kLimit = 1 << 30;
+  double plane = 1;
+  for (const PoolingAxis& axis : problem.axes()) {
+    const auto input = static_cast<double>(axis.input);
+    const auto step = problem.is_adaptive() ? input : static_cast<double>(axis.stride);
+    if (step * static_cast<double>(axis.output) > kLimit) return true;
+    plane *= input + static_cast<double>(axis.reach());
+  }
+  return plane > kLimit || core::needs_wide_indices(problem);
+}
+
 /// The reciprocal of the divisor that all windows have, or 0.
 double fixed_scale(const PoolingProblem& problem) {
   if (problem.divisor_override()) return 1 / static_cast<double>(*problem.divisor_override());
@@ -87,19 +100,6 @@ void View::swap_channels_and_height() {
   index_steps[1] = 0;
 }
 
-// Positions in the padding, and an adaptive window's products, can outgrow the tensors' offsets.
-bool has_wide_indices(const PoolingProblem& problem) {
-  constexpr double kLimit = 1 << 30;
-  double plane = 1;
-  for (const PoolingAxis& axis : problem.axes()) {
-    const auto input = static_cast<double>(axis.input);
-    const auto step = problem.is_adaptive() ? input : static_cast<double>(axis.stride);
-    if (step * static_cast<double>(axis.output) > kLimit) return true;
-    plane *= input + static_cast<double>(axis.reach());
-  }
-  return plane > kLimit || core::needs_wide_indices(problem);
-}
-
 bool has_fixed_taps(const PoolingProblem& problem) {
   constexpr int64_t kLongestWindow = 256;
   return !problem.is_adaptive() && std::ranges::all_of(problem.axes(), [](const PoolingAxis& axis) {
@@ -110,7 +110,7 @@ bool has_fixed_taps(const PoolingProblem& problem) {
 Launch window_launch(std::string_view kernel, const PoolingProblem& problem, const View& view,
                      Binding binding) {
   const bool is_average = problem.fold() == PoolingFold::average;
-  Launch launch(kernel_text(kernel), binding, has_wide_indices(problem));
+  Launch launch(kernel_text(kernel), binding, needs_wide_indices(problem));
   launch.address("INPUT", view.input).address("OUTPUT", view.output);
   if (view.indices) {
     launch.address("INDICES", *view.indices).extents("INDICES_STRIDE", view.indices->strides);

@@ -27,8 +27,6 @@ struct View {
   std::array<int64_t, 2> index_steps;
 };
 
-/// Whether `idx` has 64 bits.
-bool has_wide_indices(const PoolingProblem& problem);
 /// Whether a generic kernel knows how many taps a window has.
 bool has_fixed_taps(const PoolingProblem& problem);
 

@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "embedded_files.hpp"
+#include "plugins/vulkan/divisions.hpp"
 #include "plugins/vulkan/instructions.hpp"
 #include "plugins/vulkan/references.hpp"
 
@@ -88,6 +89,17 @@ void check_target(std::string_view name) {
                                         kTarget, kBasicTarget));
 }
 
+std::vector<uint32_t> compile_with(const TwSource& source, std::string_view switches) {
+  const std::string text = fmt::format(
+      "#version 460\n"
+      "#extension GL_GOOGLE_cpp_style_line_directive : require\n"
+      "#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require\n"
+      "#define TW_NATIVE_F16 {:d}\n"
+      "{}{}\n#line 1 \"prelude.glsl\"\n{}\n#line 1 \"{}\"\n{}\n",
+      source.target == kTarget, switches, source.definitions, prelude(), source.name, source.text);
+  return shaderc().compile(text, source.name);
+}
+
 /// Shaderc has no call for its version, but each module's header names its generator's.
 std::string read_version() {
   const uint32_t generator =
@@ -125,14 +137,12 @@ void compiler_version(const char** version) {
 
 void compile(const TwSource* source, TwBytesCallback receive, void* context) {
   check_target(source->target);
-  const std::string text = fmt::format(
-      "#version 460\n"
-      "#extension GL_GOOGLE_cpp_style_line_directive : require\n"
-      "#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require\n"
-      "#define TW_NATIVE_F16 {:d}\n"
-      "{}\n#line 1 \"prelude.glsl\"\n{}\n#line 1 \"{}\"\n{}\n",
-      source->target == kTarget, source->definitions, prelude(), source->name, source->text);
-  const std::vector<uint32_t> words = pass_by_reference(shaderc().compile(text, source->name));
+  std::vector<uint32_t> words = compile_with(*source, "");
+  // Few kernels need the prelude's divisions, and the others are spared compiling them.
+  if (has_wide_divisions(words)) {
+    words = call_own_divisions(compile_with(*source, "#define TW_WIDE_DIVISIONS\n"));
+  }
+  words = pass_by_reference(std::move(words));
   receive(context, words.data(), words.size() * sizeof(uint32_t));
 }
 

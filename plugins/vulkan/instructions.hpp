@@ -12,10 +12,12 @@ constexpr size_t kIdBoundWord = 3;
 constexpr size_t kHeaderWords = 5;
 
 enum class Op : uint32_t {
+  name = 5,
   ext_inst = 12,
   execution_mode = 16,
   capability = 17,
   type_void = 19,
+  type_int = 21,
   type_pipe = 38,
   constant = 43,
   function = 54,
@@ -34,7 +36,10 @@ enum class Op : uint32_t {
   i_sub = 130,
   f_sub = 131,
   i_mul = 132,
+  u_div = 134,
   s_div = 135,
+  u_mod = 137,
+  s_mod = 139,
   s_greater_than = 173,
   s_greater_than_equal = 175,
   s_less_than = 177,

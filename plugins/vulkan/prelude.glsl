@@ -50,6 +50,31 @@ spirv_execution_mode(capabilities = [4467], 4462, 16);  // RoundingModeRTE
 #define PRECISE precise
 #define KERNEL void tw_kernel()
 
+// What the compiler calls in place of 64-bit divisions. `const` parameters are passed by value.
+
+#ifdef TW_WIDE_DIVISIONS
+u64 tw_unsigned_quotient(const u64 a, const u64 b) {
+  if (u32((a | b) >> 32) == 0u) return u64(u32(a) / u32(b));
+  // Too small for any rounding to overshoot, so each step finds about 16 more bits.
+  f32 inverse = 0.99999f / f32(b);
+  u64 quotient = 0ul, rest = a;
+  NO_UNROLL for (i32 steps = 0; steps < 8 && rest >= b; ++steps) {
+    u64 part = max(u64(f32(rest) * inverse), 1ul);
+    quotient += part;
+    rest -= part * b;
+  }
+  return quotient;
+}
+
+i64 tw_signed_quotient(const i64 a, const i64 b) {
+  i64 magnitude = i64(tw_unsigned_quotient(u64(abs(a)), u64(abs(b))));
+  return (a ^ b) < 0l ? -magnitude : magnitude;
+}
+
+u64 tw_unsigned_remainder(const u64 a, const u64 b) { return a - tw_unsigned_quotient(a, b) * b; }
+i64 tw_signed_remainder(const i64 a, const i64 b) { return a - tw_signed_quotient(a, b) * b; }
+#endif
+
 // The launch: this block is PushConstants of kernel.hpp.
 
 #define TW_PUSHED_WORDS 30
@@ -98,6 +123,10 @@ layout(local_size_x = WORKGROUP_SIZE) in;
 KERNEL;
 
 void main() {
+#ifdef TW_WIDE_DIVISIONS
+  // Glslang drops the functions that nothing calls.
+  if (false) tw_unsigned_remainder(0ul, u64(tw_signed_remainder(0l, 1l)));
+#endif
   // A grid that was folded into rows may have a few workgroups too many.
   if (!TW_FOLDS_GRIDS || u32(workgroup_id()) < tw_launch.workgroups) tw_kernel();
 }

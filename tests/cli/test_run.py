@@ -96,12 +96,3 @@ def test_a_tuned_range_serves_a_length_between_its_buckets(cli, inputs):
     save(inputs, input=np.ones((2, 45), np.float32))
     cli("run", "sum dim=-1", *FILES, env={"TILEWRIGHT_TUNING": "cache-only"})
     assert load(cli.folder / "out.safetensors") == {"output": [45, 45]}
-
-
-def test_a_problem_with_no_generic_form_runs_untuned_but_joins_no_range(cli, inputs):
-    on_vulkan = ("--device", "vulkan")
-    save(inputs, input=np.ones((1, 1, 70001), np.float32))
-    cli("run", "adaptive_max_pool2d output_size=1,69000", *FILES, *on_vulkan, env=UNTUNED)
-    assert load(cli.folder / "out.safetensors") == {"output": [[[1] * 69000]]}
-    lengths = "adaptive_max_pool2d input=f32[1,1,70001..70003] output_size=1,69000"
-    assert "one by one" in cli("tune", lengths, "--budget", "0", *on_vulkan, status=2).stderr

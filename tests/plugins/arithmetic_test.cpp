@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 #include <random>
 
@@ -275,6 +276,54 @@ TEST_P(Arithmetic, IntegerFunctions) {
     for (size_t j = 0; j < expected.size(); ++j) {
       ASSERT_EQ(results[j][i], static_cast<uint32_t>(expected[j])) << "expression " << j;
     }
+  }
+}
+
+/// Of every length from 1 to 64 bits, and often next to a power of two.
+uint64_t random_magnitude(std::mt19937_64& random) {
+  const uint64_t highest = uint64_t{1} << random() % 64;
+  const uint64_t lower[] = {0, 1, highest - 1, random(), random()};
+  return highest | (lower[random() % 5] & (highest - 1));
+}
+
+TEST_P(Arithmetic, DividesSixtyFourBits) {
+  constexpr size_t kCases = 1 << 14;
+  constexpr size_t kValues = 8;  // of a case: its operands, and then the results
+  std::mt19937_64 random(1);
+  std::vector<uint64_t> expected;
+  Words data(2 * kValues * kCases);
+  for (size_t i = 0; i < kCases; ++i) {
+    const uint64_t b = random_magnitude(random);
+    uint64_t a = random_magnitude(random);
+    if (i % 2 == 0) a = a / b * b - i / 2 % 2;
+    const auto half = static_cast<int64_t>(a >> 1);
+    const auto divisor = static_cast<int64_t>(b >> 1 | 1);
+    expected.insert(expected.end(), {a, b, a / b, a % b, static_cast<uint64_t>(-half / divisor),
+                                     static_cast<uint64_t>(half % divisor), a % 171, a / 855});
+    std::memcpy(&data[2 * kValues * i], &expected[kValues * i], 2 * sizeof(uint64_t));
+  }
+  data = run({R"(
+    FN i32 first_word() { return 16 * (workgroup_id() * WORKGROUP_SIZE + thread_id()); }
+    FN u64 value(i32 i) {
+      return u64(word(first_word() + 2 * i)) | u64(word(first_word() + 2 * i + 1)) << 32;
+    }
+    FN void set_value(i32 i, u64 x) {
+      store_u32x2(word_address(first_word() + 2 * i), u32x2(u32(x), u32(x >> 32)));
+    }
+    KERNEL {
+      u64 a = value(0), b = value(1);
+      set_value(2, a / b);
+      set_value(3, a % b);
+      set_value(4, u64(-i64(a >> 1) / i64(b >> 1 | u64(1))));
+      set_value(5, u64(i64(a >> 1) % i64(b >> 1 | u64(1))));
+      set_value(6, a - a / u64(171) * u64(171));
+      set_value(7, a / u64(171) / u64(5));
+    })"},
+             data, kCases / (2 * lanes()));
+  for (size_t i = 0; i < expected.size(); ++i) {
+    ASSERT_EQ(uint64_t{data[2 * i + 1]} << 32 | data[2 * i], expected[i])
+        << fmt::format("value {} of {} and {}", i % kValues, expected[i - i % kValues],
+                       expected[i - i % kValues + 1]);
   }
 }
 

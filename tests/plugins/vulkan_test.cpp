@@ -7,7 +7,10 @@
 #include <vulkan/vulkan_core.h>
 
 #include <atomic>
+#include <cstring>
+#include <map>
 
+#include "core/registry.hpp"
 #include "tests/plugins/kernel_test.hpp"
 
 namespace tilewright::test {
@@ -213,6 +216,28 @@ TEST_P(Vulkan, ATransferPastItsBufferIsRefused) {
   const core::Buffer buffer = core_device().allocate(100);
   EXPECT_THAT([&] { core_device().fill(nullptr, buffer.address() + 1, 0, 100); },
               ThrowsMessage<InvalidArgument>(HasSubstr("not within one buffer")));
+}
+
+TEST(Spirv, HasNoDivisionOf64Bits) {
+  const std::string bytes = core::find_plugin("vulkan")->compile(
+      {sizeof(TwSource), "spirv", "probe",
+       "#define WORKGROUP_SIZE 32\n#define SUBGROUP_SIZE 32\n#define ARGUMENT_BYTES 16\n",
+       R"(KERNEL {
+         u64 a = argument_u64(0), b = argument_u64(8);
+         store_u8(a / b + a % b, u32(i64(a) / i64(b) + i64(a) % i64(b)));
+       })"});
+  Words words(bytes.size() / 4);
+  std::memcpy(words.data(), bytes.data(), bytes.size());
+  constexpr uint32_t kTypeInt = 21, kFirstDivision = 134, kLastDivision = 139;
+  std::map<uint32_t, uint32_t> widths;
+  Words divided;
+  for (size_t i = 5; i < words.size(); i += words[i] >> 16) {
+    const uint32_t opcode = words[i] & 0xffff;
+    if (opcode == kTypeInt) widths[words[i + 1]] = words[i + 2];
+    if (opcode >= kFirstDivision && opcode <= kLastDivision)
+      divided.push_back(widths[words[i + 1]]);
+  }
+  EXPECT_THAT(divided, testing::AllOf(testing::Contains(32), testing::Not(testing::Contains(64))));
 }
 
 TEST_P(Vulkan, AWorkgroupOverTheLimitIsRefused) {

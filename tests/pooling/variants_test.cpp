@@ -212,23 +212,5 @@ TEST(PoolingGenericForm, HasOneSourceForAllLengths) {
   }
 }
 
-TEST(PoolingGenericForm, IsNotOfferedOnVulkanWithTapCountsOf64Bits) {
-  core::Target target = *core::find_plugin("vulkan")->find_target("spirv");
-  const auto is_offered = [&](std::string_view line) {
-    const core::Request request = request_of(line);
-    return core::has_generic_form(request, target, *request.problem->kind().variants.back(),
-                                  {{"threads", 128}, {"slices", 1}});
-  };
-  EXPECT_TRUE(is_offered("adaptive_max_pool2d input=f16[1,1,701] output_size=1,690"));
-  EXPECT_TRUE(is_offered("max_pool1d input=f16[2,5000000000] kernel_size=3"));
-  for (const char* line : {"adaptive_max_pool2d input=f16[1,1,70001] output_size=1,69000",
-                           "max_pool1d input=f16[2,5000000000] kernel_size=300"}) {
-    target.backend = "vulkan";
-    EXPECT_FALSE(is_offered(line)) << line;
-    target.backend = "cuda";
-    EXPECT_TRUE(is_offered(line)) << line;
-  }
-}
-
 }  // namespace
 }  // namespace tilewright
