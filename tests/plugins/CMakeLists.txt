@@ -17,3 +17,12 @@ endforeach()
 
 add_test(NAME plugins_unrolled COMMAND test_plugins --gtest_filter=*/vulkan)
 set_tests_properties(plugins_unrolled PROPERTIES ENVIRONMENT TILEWRIGHT_VULKAN_UNROLL=1)
+
+# An application opens the loader itself, and conda-forge's does not find its own lavapipe.
+find_file(LAVAPIPE_MANIFEST lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json
+  PATHS ${CMAKE_PREFIX_PATH} ENV CMAKE_PREFIX_PATH PATH_SUFFIXES share/vulkan/icd.d)
+if(LAVAPIPE_MANIFEST)
+  add_test(NAME plugins_adopted COMMAND test_plugins --gtest_filter=Vulkan.*/vulkan)
+  set_tests_properties(plugins_adopted PROPERTIES ENVIRONMENT VK_DRIVER_FILES=${LAVAPIPE_MANIFEST}
+                       FAIL_REGULAR_EXPRESSION SKIPPED)
+endif()
