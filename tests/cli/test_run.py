@@ -96,3 +96,9 @@ def test_a_tuned_range_serves_a_length_between_its_buckets(cli, inputs):
     save(inputs, input=np.ones((2, 45), np.float32))
     cli("run", "sum dim=-1", *FILES, env={"TILEWRIGHT_TUNING": "cache-only"})
     assert load(cli.folder / "out.safetensors") == {"output": [45, 45]}
+
+
+def test_a_pooling_with_64_bit_positions_runs_untuned(cli, inputs):
+    save(inputs, input=np.ones((1, 1, 70001), np.float32))
+    cli("run", "adaptive_max_pool2d output_size=1,69000", *FILES, "--device", "vulkan", env=UNTUNED)
+    assert load(cli.folder / "out.safetensors") == {"output": [[[1] * 69000]]}

@@ -51,8 +51,6 @@ TEST_P(EachVariant, Scans) {
   check_generic_too("cumsum input=f32[9,515] dim=1", "row_in_workgroup");
   check("cumprod input=f32[3,20001] dim=1", "row_tiled");
   check_generic_too("cumsum input=f32[5,9001] dim=1", "row_across_party");
-  check_generic_too("cumsum input=f32[3,100001] dim=1", "row_chained");
-  check("cumprod input=f32[900001] dim=0", "row_chained");
   check("cumsum input=f32[3,9001] dim=1", "row_across_workgroups");
   check_generic_too("cumsum input=f32[2,700,20] dim=1", "columns");
   check("cumprod input=f32[5000,4] dim=0", "columns_across_workgroups");
@@ -63,6 +61,11 @@ TEST_P(EachVariant, InClusters) {
   if (!has(TW_FEATURE_CLUSTERS)) GTEST_SKIP() << "the device has no clusters";
   check_generic_too("softmax input=bf16[5,20001] dim=1", "row_across_cluster");
   check_generic_too("cumsum input=f32[5,20001] dim=1", "row_across_cluster");
+}
+
+TEST_P(EachVariant, Chained) {
+  check_generic_too("cumsum input=f32[3,100001] dim=1", "row_chained");
+  check("cumprod input=f32[9000001] dim=0", "row_chained");
 }
 
 TILEWRIGHT_ON_EACH_BACKEND(EachVariant);
