@@ -173,7 +173,7 @@ class PartyRow : public RowVariant {
             Binding binding) const override {
     const RowTiling tiling = RowTiling::of(config);
     const RowShape shape = shape_of(problem, tiling.pack);
-    const int64_t splits = std::max<int64_t>(tiling.tiles(shape.packs), 2);
+    const int64_t splits = tiling.tiles(shape.packs);
     Plan plan;
     const Place slots = plan.add_counters(slot_words(shape, splits));
     plan.launches = {
@@ -193,7 +193,11 @@ class PartyRow : public RowVariant {
       const int64_t splits = tiling.tiles(shape.packs);
       const bool has_few_slots = 4 * slot_words(shape, splits) <= shape.bytes() / 100 + (512 << 10);
       if (splits <= target.subgroup_size && has_few_slots) return tiling;
-      (tiling.packs < shape.most_packs() ? tiling.packs : tiling.team) *= 2;
+      if (tiling.packs < shape.most_packs()) {
+        tiling.packs *= 2;
+      } else {
+        tiling.team *= 2;
+      }
     }
     return std::nullopt;
   }

@@ -10,8 +10,6 @@
 namespace tilewright::vulkan {
 namespace {
 
-using Code = std::span<const Instruction>;
-
 /// The prelude's function for an instruction; empty if it is no division.
 std::string_view replacement_of(Op op) {
   switch (op) {

@@ -66,6 +66,8 @@ struct Instruction {
   bool asks_to_unroll() const { return opcode() == Op::loop_merge && operand(2) == 1; }
 };
 
+using Code = std::span<const Instruction>;
+
 /// Empty if the last one is cut short.
 std::vector<Instruction> split_instructions(std::span<const uint32_t> words);
 /// Those after the header. Empty if the words are not a whole module.

@@ -4,7 +4,6 @@
 
 #include <cstdlib>
 #include <set>
-#include <span>
 #include <utility>
 
 #include "plugins/vulkan/instructions.hpp"
@@ -51,8 +50,7 @@ bool asks_for_denormal_mode(const Instruction& instruction) {
          sets_mode(instruction, kModeDenormPreserve);
 }
 
-void check_capabilities(const Adapter& adapter, std::span<const Instruction> module,
-                        const char* name) {
+void check_capabilities(const Adapter& adapter, Code module, const char* name) {
   for (const Instruction& instruction : module) {
     if (instruction.opcode() != Op::capability) continue;
     if (const char* feature = lacking_feature(adapter.features, instruction.operand(0))) {
@@ -69,7 +67,7 @@ bool unrolls_loops(const Adapter& adapter) {
 
 /// Unless they are marked, Mesa turns x - x into 0 although it was asked to keep NaN and infinity,
 /// and drops a conversion to f16 that one back to f32 follows.
-void mark_exact_operations(std::span<const Instruction> module, std::vector<uint32_t>& words) {
+void mark_exact_operations(Code module, std::vector<uint32_t>& words) {
   std::set<uint32_t> marked;
   for (const Instruction& instruction : module) {
     if (instruction.opcode() == Op::decorate && instruction.operand(1) == kNoContraction) {

@@ -11,7 +11,6 @@ namespace tilewright::vulkan {
 namespace {
 
 using Words = std::vector<uint32_t>;
-using Code = std::span<const Instruction>;
 
 constexpr int kMostTrips = 1024;
 constexpr int kFewTrips = 8;
@@ -141,7 +140,7 @@ class Unroller {
   }
 
   /// Drivers unroll a short innermost loop, and are much quicker if they simplify its body first.
-  /// NVIDIA's cannot count the trips of one that multiplies or divides.
+  /// NVIDIA's does not unroll one that steps by a product.
   bool is_left_to_driver(Code body, int trips, Op step) const {
     return trips <= kFewTrips && (step == Op::i_add || step == Op::i_sub) &&
            std::ranges::none_of(body, [&](const Instruction& each) { return leads_to_loop(each); });
