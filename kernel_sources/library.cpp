@@ -9,7 +9,7 @@
 #include <mutex>
 #include <set>
 
-#include "core/hash.hpp"
+#include "core/base/hash.hpp"
 #include "embedded_files.hpp"
 
 namespace tilewright::kernels {
@@ -64,12 +64,9 @@ const core::KernelText& kernel_text(std::string_view path) {
 }
 
 std::string folder_fingerprint(std::string_view folder) {
-  const std::string prefix = fmt::format("{}/", folder);
   std::string digests;
-  for (const EmbeddedFile& file : kEmbeddedFiles) {
-    if (file.path.starts_with(prefix) || file.path.starts_with("common/")) digests += file.digest;
-  }
-  return core::digest({digests});
+  for (const EmbeddedFile& file : kEmbeddedFiles) digests += file.digest;
+  return core::digest({folder, digests});
 }
 
 }  // namespace tilewright::kernels

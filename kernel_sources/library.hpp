@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/math.hpp"
-#include "core/variant.hpp"
+#include "core/base/math.hpp"
+#include "core/plan/variant.hpp"
 
 namespace tilewright::kernels {
 
@@ -24,7 +24,7 @@ using core::Variant;
 /// `path` is relative to kernel_sources/, as are the file's includes.
 const core::KernelText& kernel_text(std::string_view path);
 
-/// A digest of every file, descriptors too, in `folder` and in common/.
+/// A digest of the folder's name and of every file, descriptors too.
 std::string folder_fingerprint(std::string_view folder);
 
 }  // namespace tilewright::kernels

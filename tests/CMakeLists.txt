@@ -25,7 +25,8 @@ function(tilewright_add_test name)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
-file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt kernel_sources/*/CMakeLists.txt
+                                    ops/*/CMakeLists.txt plugins/*/CMakeLists.txt)
 foreach(folder IN LISTS folders)
   cmake_path(GET folder PARENT_PATH folder)
   add_subdirectory(${folder})

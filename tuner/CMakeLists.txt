@@ -1,2 +1,2 @@
 tilewright_add_layer(tuner tilewright_cache tilewright_core)
-tilewright_embed(tilewright_tuner delay.kernel gather.kernel survey.kernel)
+tilewright_embed(tilewright_tuner check/gather.kernel check/inspect.kernel timing/delay.kernel)

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <deque>
 
-#include "tuner/conformance.hpp"
-#include "tuner/generic_forms.hpp"
+#include "tuner/check/conformance.hpp"
 #include "tuner/report.hpp"
-#include "tuner/stopwatch.hpp"
-#include "tuner/timer.hpp"
+#include "tuner/search/generic_forms.hpp"
+#include "tuner/timing/stopwatch.hpp"
+#include "tuner/timing/timer.hpp"
 
 namespace tilewright::tuner {
 namespace {
@@ -55,16 +55,16 @@ class Campaign {
 
   bool is_settled(const Job& job) {
     if (job.request.problem->has_empty_outputs()) return true;
-    const std::vector<StoredWinner> winners = archive_.winners(job);
+    const std::vector<StoredWinner> winners = store_.winners(job);
     if (winners.empty()) return false;
     const auto& [candidate, origin, record] = winners.front();
     if (record.compiler != job.plugin->compiler_version().value_or(record.compiler)) {
-      archive_.retire_compiler(record.compiler);
+      store_.retire_compiler(record.compiler);
       return false;
     }
     return !options_.retune && origin == Origin::cached &&
            (record.exhaustive || !options_.exhaustive) &&
-           archive_.has_binaries(job, job.plan(candidate));
+           store_.has_binaries(job, job.plan(candidate));
   }
 
   // Null if there is nothing to search for.
@@ -82,7 +82,7 @@ class Campaign {
     for (const DroppedCandidate& dropped : options_.dropped) {
       if (dropped.problem == index) limits.dropped[dropped.name.text()] = dropped.reason;
     }
-    return std::make_shared<Search>(tuner_.workshop(), device_, job, std::move(limits), pool_);
+    return std::make_shared<Search>(tuner_.context(), device_, job, std::move(limits), pool_);
   }
 
   // What one of them throws is kept for its own turn.
@@ -111,20 +111,20 @@ class Campaign {
   ProblemReport tune_one(size_t index) {
     const Job job(requests_[index], device_);
     const std::shared_ptr<Search> search = take_search(index);
-    if (!search) return explain(archive_, job);
+    if (!search) return explain(store_, job);
     const std::optional<SearchResult> result = search->run(hooks_for(index));
     interrupted_ = !result;
     if (interrupted_) return {};
 
     const StoredWinner& winner = result->winner;
-    afterwork_.push_back(pool_.submit([&archive = archive_, job, record = winner.record] {
-      store_generic_forms(archive, job, record);
+    afterwork_.push_back(pool_.submit([&store = store_, job, record = winner.record] {
+      store_generic_forms(store, job, record);
     }));
     return report_of(job, {winner.candidate, winner.origin}, &winner.record);
   }
 
   Tuner& tuner_;
-  Archive& archive_ = tuner_.workshop().archive;
+  WinnerStore& store_ = tuner_.context().store;
   core::Device& device_;
   std::span<const core::Request> requests_;
   const TuneOptions& options_;
@@ -147,7 +147,7 @@ ProblemReport bench(Tuner& tuner, core::Device& device, const core::Request& req
   return report_or_error(request, [&] {
     const Job job(request, device);
     const Tuner::Choice choice = tuner.choose(job, device, /*may_tune=*/true);
-    const std::vector<StoredWinner> winners = tuner.workshop().archive.winners(job);
+    const std::vector<StoredWinner> winners = tuner.context().store.winners(job);
     ProblemReport report = report_of(job, {choice.candidate, choice.origin},
                                      winners.empty() ? nullptr : &winners.front().record);
     report.seconds = benchmark(device, request, *choice.executable);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "tuner/conformance.hpp"
+#include "tuner/check/conformance.hpp"
 
 namespace tilewright {
 
@@ -64,11 +64,11 @@ ProblemReport report_of(const Job& job, const Guess& choice, const cache::Winner
   return report;
 }
 
-ProblemReport explain(Archive& archive, const Job& job) {
+ProblemReport explain(WinnerStore& store, const Job& job) {
   if (job.request.problem->has_empty_outputs()) return outline_of(job.request);
-  const std::vector<StoredWinner> winners = archive.winners(job);
+  const std::vector<StoredWinner> winners = store.winners(job);
   if (winners.empty()) {
-    const Guesses guesses(archive, job);
+    const Guesses guesses(store, job);
     return report_of(job, *guesses.first(core::Binding::specialized, Guesses::Quality::any),
                      nullptr);
   }

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "core/log.hpp"
-#include "tuner/capture.hpp"
-#include "tuner/generic_forms.hpp"
+#include "core/base/log.hpp"
+#include "tuner/search/generic_forms.hpp"
+#include "tuner/store/capture.hpp"
 
 namespace tilewright::tuner {
 namespace {
@@ -23,14 +23,14 @@ bool is_tuned_here(Origin origin) { return origin == Origin::cached || origin ==
 
 Tuner::Tuner(Settings settings)
     : settings_(std::move(settings)),
-      workshop_({.path = settings_.cache_path,
-                 .readonly_paths = settings_.readonly_caches,
-                 .warn = core::warn_once}) {}
+      context_({.path = settings_.cache_path,
+                .readonly_paths = settings_.readonly_caches,
+                .warn = core::warn_once}) {}
 
 Statistics Tuner::statistics() const {
-  return {.compiles = workshop_.jit.compile_count() + workshop_.archive.compile_count(),
-          .timings = workshop_.timings,
-          .problems_tuned = workshop_.problems_tuned,
+  return {.compiles = context_.jit.compile_count() + context_.store.compile_count(),
+          .timings = context_.timings,
+          .problems_tuned = context_.problems_tuned,
           .cache_hits = cache_hits_};
 }
 
@@ -64,22 +64,22 @@ Tuner::Choice Tuner::choose(const Job& job, core::Device& device, bool may_tune)
 
 std::shared_ptr<const core::Executable> Tuner::build(const Job& job, core::Device& device,
                                                      const core::Candidate& candidate) {
-  const int64_t compiles = workshop_.jit.compile_count();
-  auto executable = core::Executable::build(workshop_.jit, device, job.plan(candidate));
-  if (workshop_.jit.compile_count() != compiles) workshop_.archive.store_binaries(*executable);
+  const int64_t compiles = context_.jit.compile_count();
+  auto executable = core::Executable::build(context_.jit, device, job.plan(candidate));
+  if (context_.jit.compile_count() != compiles) context_.store.store_binaries(*executable);
   return executable;
 }
 
 std::optional<Tuner::Choice> Tuner::stored_choice(const Job& job, core::Device& device,
                                                   bool must_be_timed) {
-  for (const StoredWinner& winner : workshop_.archive.winners(job)) {
+  for (const StoredWinner& winner : context_.store.winners(job)) {
     // Another model's plan may need other binaries, and a generic one may be at hand.
     const bool may_compile = winner.origin == Origin::cached || must_be_timed;
     if (must_be_timed && winner.origin == Origin::untimed) continue;
     try {
       const auto executable = may_compile ? build(job, device, winner.candidate)
                                           : core::Executable::build_if_compiled(
-                                                workshop_.jit, device, job.plan(winner.candidate));
+                                                context_.jit, device, job.plan(winner.candidate));
       if (!executable) continue;
       ++cache_hits_;
       core::log_debug("cache hit for {}: {}", job.request.line, winner.candidate.text());
@@ -93,7 +93,7 @@ std::optional<Tuner::Choice> Tuner::stored_choice(const Job& job, core::Device& 
 
 SearchLimits Tuner::limits_for(const Job& job) {
   SearchLimits limits{.budget_seconds = settings_.budget_seconds};
-  for (const cache::Fault& fault : workshop_.archive.cache().faults(job.request.line, job.scope)) {
+  for (const cache::Fault& fault : context_.store.cache().faults(job.request.line, job.scope)) {
     limits.dropped[CandidateName{fault.variant, fault.config}.text()] = fault.reason;
   }
   return limits;
@@ -102,8 +102,8 @@ SearchLimits Tuner::limits_for(const Job& job) {
 std::optional<Tuner::Choice> Tuner::tuned_choice(const Job& job, core::Device& device) {
   try {
     TaskPool pool(compile_threads(device));
-    const SearchResult result = *Search(workshop_, device, job, limits_for(job), pool).run({});
-    store_generic_forms(workshop_.archive, job, result.winner.record);
+    const SearchResult result = *Search(context_, device, job, limits_for(job), pool).run({});
+    store_generic_forms(context_.store, job, result.winner.record);
     return Choice{result.winner.candidate, Origin::tuned, result.executable};
   } catch (const OutOfMemory& error) {
     core::warn_once(fmt::format(
@@ -116,22 +116,22 @@ std::optional<Tuner::Choice> Tuner::tuned_choice(const Job& job, core::Device& d
 }
 
 std::optional<Guess> Tuner::covering(const Job& job) {
-  Archive& archive = workshop_.archive;
+  WinnerStore& store = context_.store;
   const auto is_stored = [&](const core::Candidate& candidate) {
-    return archive.has_binaries(job, job.plan(candidate));
+    return store.has_binaries(job, job.plan(candidate));
   };
-  const std::vector<StoredWinner> winners = archive.winners(job);
+  const std::vector<StoredWinner> winners = store.winners(job);
   for (const StoredWinner& winner : winners) {
     if (is_stored(winner.candidate)) return Guess{winner.candidate, winner.origin};
   }
-  if (winners.empty() && !archive.is_in_stored_range(job)) return std::nullopt;
-  return Guesses(archive, job).first(Binding::generic, Quality::any, is_stored);
+  if (winners.empty() && !store.is_in_stored_range(job)) return std::nullopt;
+  return Guesses(store, job).first(Binding::generic, Quality::any, is_stored);
 }
 
 Tuner::Choice Tuner::cached_choice(const Job& job, core::Device& device) {
   if (const std::optional<Guess> found = covering(job)) {
-    if (const auto executable = core::Executable::build_if_compiled(workshop_.jit, device,
-                                                                    job.plan(found->candidate))) {
+    if (const auto executable =
+            core::Executable::build_if_compiled(context_.jit, device, job.plan(found->candidate))) {
       ++cache_hits_;
       core::log_debug("cache hit for {}: {}", job.request.line, found->candidate.text());
       return {found->candidate, found->origin, executable};
@@ -144,7 +144,7 @@ Tuner::Choice Tuner::cached_choice(const Job& job, core::Device& device) {
 }
 
 Tuner::Choice Tuner::guessed_choice(const Job& job, core::Device& device) {
-  const Guesses guesses(workshop_.archive, job);
+  const Guesses guesses(context_.store, job);
   // A graph keeps what it has captured, so that is worth a compile of its own.
   if (settings_.tuning == TuningMode::first_call && job.plugin->compiler_version()) {
     return compile_guess(job, device, guesses, *guesses.first(Binding::specialized, Quality::any));
@@ -154,11 +154,11 @@ Tuner::Choice Tuner::guessed_choice(const Job& job, core::Device& device) {
   // compiles were done ahead.
   const bool any_will_do = settings_.tuning != TuningMode::off ||
                            has_varying_length(job, guesses) ||
-                           workshop_.archive.is_in_stored_range(job);
+                           context_.store.is_in_stored_range(job);
   const Quality quality = any_will_do ? Quality::any : Quality::promising;
   std::shared_ptr<const core::Executable> executable;
   const auto is_compiled = [&](const core::Candidate& candidate) {
-    executable = core::Executable::build_if_compiled(workshop_.jit, device, job.plan(candidate));
+    executable = core::Executable::build_if_compiled(context_.jit, device, job.plan(candidate));
     return executable != nullptr;
   };
   if (const auto guess = guesses.first(Binding::generic, quality, is_compiled)) {
@@ -208,7 +208,7 @@ Tuner::Choice Tuner::compile_guess(const Job& job, core::Device& device, const G
 bool Tuner::tune_in_background(const Job& job, core::Device& device, const Replace& replace) {
   try {
     // Another process, or an earlier chore, may have tuned it meanwhile.
-    const std::vector<StoredWinner> winners = workshop_.archive.winners(job);
+    const std::vector<StoredWinner> winners = context_.store.winners(job);
     if (!winners.empty() && is_tuned_here(winners.front().origin)) {
       replace(build(job, device, winners.front().candidate));
       return true;
@@ -223,13 +223,13 @@ bool Tuner::tune_in_background(const Job& job, core::Device& device, const Repla
         .cancelled = [&] { return background_.interrupted(); }};
     try {
       TaskPool pool(compile_threads(device) / 4);
-      const auto result = Search(workshop_, device, job, std::move(limits), pool).run(hooks);
+      const auto result = Search(context_, device, job, std::move(limits), pool).run(hooks);
       if (!result) return false;
       replace(result->executable);
-      store_generic_forms(workshop_.archive, job, result->winner.record);
+      store_generic_forms(context_.store, job, result->winner.record);
     } catch (const OutOfMemory& error) {
       core::log_debug("{} runs untuned: {}", job.request.line, error.what());
-      const Guesses guesses(workshop_.archive, job);
+      const Guesses guesses(context_.store, job);
       replace(build(job, device, guesses.first(Binding::specialized, Quality::any)->candidate));
     }
   } catch (const std::exception& error) {

@@ -2,10 +2,10 @@
 
 #include <tilewright/runtime.hpp>
 
-#include "core/selector.hpp"
+#include "core/dispatch/selector.hpp"
 #include "tuner/background.hpp"
-#include "tuner/guesses.hpp"
-#include "tuner/search.hpp"
+#include "tuner/search/guesses.hpp"
+#include "tuner/search/search.hpp"
 
 namespace tilewright::tuner {
 
@@ -29,7 +29,7 @@ class Tuner : public core::Selector {
   /// The runtime's budget, and the candidates that have faulted a device before.
   SearchLimits limits_for(const Job& job);
 
-  Workshop& workshop() { return workshop_; }
+  TunerContext& context() { return context_; }
   Background& background() { return background_; }
   Statistics statistics() const;
 
@@ -46,7 +46,7 @@ class Tuner : public core::Selector {
   bool tune_in_background(const Job& job, core::Device& device, const Replace& replace);
 
   Settings settings_;
-  Workshop workshop_;
+  TunerContext context_;
   std::atomic<int64_t> cache_hits_ = 0;
   std::mutex guessed_mutex_;
   std::deque<FamilyMember> guessed_;  ///< the latest problems that `off` has not found tuned

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/problem.hpp"
+#include "core/plan/problem.hpp"
 
 namespace tilewright::kernels {
 

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <random>
 
-#include "core/coordinates.hpp"
+#include "core/tensor/coordinates.hpp"
 
 namespace tilewright::kernels {
 namespace {

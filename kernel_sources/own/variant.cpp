@@ -7,7 +7,7 @@
 #include <map>
 #include <mutex>
 
-#include "core/hash.hpp"
+#include "core/base/hash.hpp"
 #include "kernel_sources/own/problem.hpp"
 
 namespace tilewright::kernels {

@@ -2,7 +2,7 @@
 // own.
 #include <fmt/format.h>
 
-#include "kernel_sources/common/configs.hpp"
+#include "kernel_sources/configs.hpp"
 #include "kernel_sources/pooling/variants.hpp"
 #include "kernel_sources/reduction/problem.hpp"
 

@@ -1,6 +1,6 @@
-#include "kernel_sources/common/configs.hpp"
-#include "kernel_sources/common/strips.hpp"
+#include "kernel_sources/configs.hpp"
 #include "kernel_sources/pooling/variants.hpp"
+#include "kernel_sources/windows/strips.hpp"
 
 namespace tilewright::kernels::pooling {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/math.hpp"
+#include "core/base/math.hpp"
 
 namespace tilewright::kernels {
 namespace {

@@ -5,7 +5,7 @@
 #include <array>
 #include <optional>
 
-#include "core/problem.hpp"
+#include "core/plan/problem.hpp"
 
 namespace tilewright::kernels {
 

@@ -4,7 +4,7 @@
 #include <limits>
 #include <random>
 
-#include "core/math.hpp"
+#include "core/base/math.hpp"
 #include "kernel_sources/pooling/problem.hpp"
 
 namespace tilewright::kernels {

@@ -1,7 +1,7 @@
 // The variants for small sliding windows, in which a thread computes a tile of outputs.
-#include "kernel_sources/common/configs.hpp"
-#include "kernel_sources/common/strips.hpp"
+#include "kernel_sources/configs.hpp"
 #include "kernel_sources/pooling/variants.hpp"
+#include "kernel_sources/windows/strips.hpp"
 
 namespace tilewright::kernels::pooling {
 namespace {

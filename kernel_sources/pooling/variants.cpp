@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "core/hash.hpp"
+#include "core/base/hash.hpp"
 #include "kernel_sources/reduction/variants.hpp"
 
 namespace tilewright::kernels {

@@ -1,6 +1,6 @@
 // The variants in which neighbouring threads fold neighbouring results.
-#include "kernel_sources/common/column_tiling.hpp"
 #include "kernel_sources/reduction/variants.hpp"
+#include "kernel_sources/rows/column_tiling.hpp"
 
 namespace tilewright::kernels::reduction {
 namespace {

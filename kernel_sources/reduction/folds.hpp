@@ -5,7 +5,7 @@
 #include <functional>
 #include <string_view>
 
-#include "core/problem.hpp"
+#include "core/plan/problem.hpp"
 
 namespace tilewright::kernels {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/element.hpp"
-#include "kernel_sources/common/line_inputs.hpp"
-#include "kernel_sources/common/prefetch_choice.hpp"
+#include "core/tensor/element.hpp"
+#include "kernel_sources/prefetch_choice.hpp"
 #include "kernel_sources/reduction/variants.hpp"
+#include "kernel_sources/rows/line_inputs.hpp"
 
 namespace tilewright::kernels {
 namespace {

@@ -1,8 +1,8 @@
 // Folds the elements along some axes into one result.
 #pragma once
 
-#include "kernel_sources/common/axes.hpp"
 #include "kernel_sources/reduction/folds.hpp"
+#include "kernel_sources/rows/axes.hpp"
 
 namespace tilewright::kernels {
 

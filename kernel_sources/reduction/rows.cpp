@@ -1,8 +1,8 @@
 // The variants in which a team of threads folds each row.
 #include <algorithm>
 
-#include "kernel_sources/common/row_tiling.hpp"
 #include "kernel_sources/reduction/variants.hpp"
+#include "kernel_sources/rows/row_tiling.hpp"
 
 namespace tilewright::kernels::reduction {
 namespace {

@@ -1,5 +1,5 @@
-#include "kernel_sources/common/staging.hpp"
 #include "kernel_sources/reduction/variants.hpp"
+#include "kernel_sources/rows/staging.hpp"
 
 namespace tilewright::kernels::reduction {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernel_sources/common/line_plans.hpp"
+#include "kernel_sources/rows/line_plans.hpp"
 
 namespace tilewright::kernels::reduction {
 

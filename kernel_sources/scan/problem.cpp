@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "kernel_sources/common/line_inputs.hpp"
+#include "kernel_sources/rows/line_inputs.hpp"
 
 namespace tilewright::kernels {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "kernel_sources/common/line_variants.hpp"
-#include "kernel_sources/common/prefetch_choice.hpp"
+#include "kernel_sources/prefetch_choice.hpp"
+#include "kernel_sources/rows/line_variants.hpp"
 #include "kernel_sources/scan/problem.hpp"
 
 namespace tilewright::kernels {

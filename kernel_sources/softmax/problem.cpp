@@ -3,8 +3,8 @@
 #include <cmath>
 #include <limits>
 
-#include "core/element.hpp"
-#include "kernel_sources/common/line_inputs.hpp"
+#include "core/tensor/element.hpp"
+#include "kernel_sources/rows/line_inputs.hpp"
 
 namespace tilewright::kernels {
 namespace {

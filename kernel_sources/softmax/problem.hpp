@@ -1,7 +1,7 @@
 // Softmax and its logarithm along one axis.
 #pragma once
 
-#include "kernel_sources/common/axes.hpp"
+#include "kernel_sources/rows/axes.hpp"
 
 namespace tilewright::kernels {
 

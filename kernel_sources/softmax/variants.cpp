@@ -1,5 +1,5 @@
-#include "kernel_sources/common/line_variants.hpp"
-#include "kernel_sources/common/prefetch_choice.hpp"
+#include "kernel_sources/prefetch_choice.hpp"
+#include "kernel_sources/rows/line_variants.hpp"
 #include "kernel_sources/softmax/problem.hpp"
 
 namespace tilewright::kernels {

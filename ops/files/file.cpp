@@ -10,7 +10,7 @@
 #include <system_error>
 #include <utility>
 
-#include "ops/refusal.hpp"
+#include "ops/syntax/refusal.hpp"
 
 namespace tilewright::ops {
 namespace {

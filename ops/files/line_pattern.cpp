@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "ops/refusal.hpp"
+#include "ops/syntax/refusal.hpp"
 
 namespace tilewright::ops {
 namespace {

@@ -6,7 +6,7 @@
 #include <bit>
 #include <string_view>
 
-#include "ops/refusal.hpp"
+#include "ops/syntax/refusal.hpp"
 
 namespace tilewright::ops {
 namespace {

@@ -10,7 +10,7 @@
 #include <set>
 
 #include "ops/files/file.hpp"
-#include "ops/refusal.hpp"
+#include "ops/syntax/refusal.hpp"
 
 namespace tilewright {
 namespace {

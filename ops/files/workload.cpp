@@ -11,7 +11,7 @@
 
 #include "ops/files/line_pattern.hpp"
 #include "ops/files/line_reader.hpp"
-#include "ops/refusal.hpp"
+#include "ops/syntax/refusal.hpp"
 
 namespace tilewright {
 namespace {

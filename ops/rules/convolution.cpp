@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/math.hpp"
+#include "core/base/math.hpp"
 #include "kernel_sources/convolution/problem.hpp"
 #include "ops/rules/shapes.hpp"
 

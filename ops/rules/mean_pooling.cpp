@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/math.hpp"
+#include "core/base/math.hpp"
 #include "kernel_sources/pooling/problem.hpp"
 #include "ops/rules/shapes.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/definition.hpp"
+#include "ops/rules/definition.hpp"
 
 namespace tilewright::ops {
 

@@ -1,4 +1,4 @@
-#include "core/math.hpp"
+#include "core/base/math.hpp"
 #include "kernel_sources/pooling/problem.hpp"
 #include "ops/rules/mean_pooling.hpp"
 #include "ops/rules/shapes.hpp"

@@ -1,8 +1,8 @@
 // What the shape rules have in common.
 #pragma once
 
-#include "ops/definition.hpp"
-#include "ops/refusal.hpp"
+#include "ops/rules/definition.hpp"
+#include "ops/syntax/refusal.hpp"
 
 namespace tilewright::ops {
 

@@ -1,4 +1,4 @@
-#include "core/log.hpp"
+#include "core/base/log.hpp"
 #include "kernel_sources/scan/problem.hpp"
 #include "kernel_sources/softmax/problem.hpp"
 #include "ops/rules/shapes.hpp"

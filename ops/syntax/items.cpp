@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "ops/refusal.hpp"
+#include "ops/syntax/refusal.hpp"
 
 namespace tilewright::ops {
 namespace {

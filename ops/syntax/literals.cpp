@@ -5,8 +5,8 @@
 #include <cmath>
 #include <optional>
 
-#include "ops/refusal.hpp"
 #include "ops/syntax/items.hpp"
+#include "ops/syntax/refusal.hpp"
 
 namespace tilewright::ops {
 namespace {

@@ -6,8 +6,8 @@
 #include <atomic>
 #include <thread>
 
-#include "core/dispatcher.hpp"
-#include "core/packed_weights.hpp"
+#include "core/dispatch/dispatcher.hpp"
+#include "core/dispatch/packed_weights.hpp"
 #include "tests/support/devices.hpp"
 
 namespace tilewright::core {

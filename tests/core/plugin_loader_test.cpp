@@ -1,4 +1,4 @@
-#include "core/plugin_loader.hpp"
+#include "core/device/plugin_loader.hpp"
 
 #include <tilewright/error.hpp>
 
@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "core/registry.hpp"
+#include "core/device/registry.hpp"
 #include "tests/support/temporary_folder.hpp"
 
 namespace tilewright::core {

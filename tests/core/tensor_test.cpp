@@ -8,7 +8,7 @@
 #include <cmath>
 #include <limits>
 
-#include "core/element.hpp"
+#include "core/tensor/element.hpp"
 #include "tests/support/devices.hpp"
 
 namespace tilewright {

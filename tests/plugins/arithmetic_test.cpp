@@ -7,7 +7,7 @@
 #include <numeric>
 #include <random>
 
-#include "core/element.hpp"
+#include "core/tensor/element.hpp"
 #include "kernel_sources/library.hpp"
 #include "tests/plugins/kernel_test.hpp"
 
@@ -110,13 +110,13 @@ TEST_P(Arithmetic, PacksToNearestEven) {
   }
 }
 
-/// `call` is one of common/extremes.kernel's, and gets the extremes of the words `a` and `b`.
+/// `call` is one of folds/extremes.kernel's, and gets the extremes of the words `a` and `b`.
 std::string of_extremes(std::string_view call, DType dtype, bool is_max) {
   return fmt::format("{0}({1}, {2}, with_word({1}, {2}, extremes_of({1}, {2}, a), b))", call,
                      static_cast<int>(dtype), is_max);
 }
 
-const std::string& extremes_text() { return kernels::kernel_text("common/extremes.kernel").text; }
+const std::string& extremes_text() { return kernels::kernel_text("folds/extremes.kernel").text; }
 
 TEST_P(Arithmetic, SelectsF32WithNanAndSubnormals) {
   const auto [a, b] = all_pairs(with_both_signs({0, 1, 2, 0x007fffff, 0x00800000, bits(1), bits(3),

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/math.hpp"
+#include "core/base/math.hpp"
 
 namespace tilewright::test {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/jit.hpp"
+#include "core/dispatch/jit.hpp"
 #include "tests/support/devices.hpp"
 
 namespace tilewright::test {

@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include "core/element.hpp"
+#include "core/tensor/element.hpp"
 #include "tests/plugins/kernel_test.hpp"
 
 namespace tilewright::test {

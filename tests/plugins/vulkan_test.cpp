@@ -10,7 +10,7 @@
 #include <cstring>
 #include <map>
 
-#include "core/registry.hpp"
+#include "core/device/registry.hpp"
 #include "tests/plugins/kernel_test.hpp"
 
 namespace tilewright::test {

@@ -6,10 +6,10 @@
 
 #include <cstdlib>
 
-#include "core/jit.hpp"
-#include "core/registry.hpp"
-#include "tuner/conformance.hpp"
-#include "tuner/task_pool.hpp"
+#include "core/device/registry.hpp"
+#include "core/dispatch/jit.hpp"
+#include "tuner/check/conformance.hpp"
+#include "tuner/search/task_pool.hpp"
 
 namespace tilewright::test {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "core/problem.hpp"
+#include "core/plan/problem.hpp"
 
 namespace tilewright::test {
 

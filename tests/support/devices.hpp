@@ -7,7 +7,7 @@
 
 #include <string>
 
-#include "core/device.hpp"
+#include "core/device/device.hpp"
 
 namespace tilewright::test {
 

@@ -2,8 +2,8 @@
 
 #include "tests/support/devices.hpp"
 #include "tests/tuner/doubling.hpp"
-#include "tuner/conformance.hpp"
-#include "tuner/workbench.hpp"
+#include "tuner/check/conformance.hpp"
+#include "tuner/check/guarded_buffers.hpp"
 
 namespace tilewright::tuner {
 namespace {

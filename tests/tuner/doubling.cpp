@@ -5,7 +5,7 @@
 #include <limits>
 #include <random>
 
-#include "core/math.hpp"
+#include "core/base/math.hpp"
 #include "embedded_files.hpp"
 
 namespace tilewright::test {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/candidates.hpp"
+#include "core/plan/candidates.hpp"
 
 namespace tilewright::test {
 

@@ -1,7 +1,7 @@
 // A real device behind a table whose entries fail when a test says so.
 #include "tests/tuner/doubling.hpp"
 #include "tests/tuner/fixture.hpp"
-#include "tuner/conformance.hpp"
+#include "tuner/check/conformance.hpp"
 #include "tuner/offline.hpp"
 
 namespace tilewright::tuner {

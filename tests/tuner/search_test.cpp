@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "cache/sqlite.hpp"
-#include "core/dispatcher.hpp"
+#include "core/dispatch/dispatcher.hpp"
 #include "tests/tuner/doubling.hpp"
 #include "tests/tuner/fixture.hpp"
 #include "tuner/offline.hpp"
@@ -52,7 +52,7 @@ TEST_P(SearchTest, TheFastestRightCandidateWinsAndTheOthersKeepTheirReasons) {
   EXPECT_EQ(tuned(kind).origin, Origin::tuned);
 
   Tuner later(settings());
-  const ProblemReport report = explain(later.workshop().archive, {kind.request(), core_device()});
+  const ProblemReport report = explain(later.context().store, {kind.request(), core_device()});
   EXPECT_EQ(report.origin, Origin::cached);
   EXPECT_EQ(report.choice.config, kFast.text());
   EXPECT_EQ(report.best_guess.config, kSlow.text());

@@ -1,8 +1,8 @@
 // The product on matrix units, with tiles that cp.async brings to shared memory BUFFERS - 1 steps
 // ahead. This is the form for Ampere and Ada.
-#include "common/async_copies.cu"
 #include "convolution/gemm/matrix_tiles.kernel"
 #include "convolution/gemm/steps.kernel"
+#include "ptx/cp_async.cu"
 
 CONST i32 BUFFER_PACKS = INPUT_TILE_PACKS + WEIGHT_TILE_PACKS;
 

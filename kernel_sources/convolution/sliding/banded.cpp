@@ -1,7 +1,7 @@
 // Large depthwise filters as banded products on NVIDIA's tensor cores.
 #include <algorithm>
 
-#include "kernel_sources/common/configs.hpp"
+#include "kernel_sources/configs.hpp"
 #include "kernel_sources/convolution/sliding/view.hpp"
 
 namespace tilewright::kernels::sliding {

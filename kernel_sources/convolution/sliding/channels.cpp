@@ -2,7 +2,7 @@
 // side.
 #include <algorithm>
 
-#include "kernel_sources/common/configs.hpp"
+#include "kernel_sources/configs.hpp"
 #include "kernel_sources/convolution/sliding/view.hpp"
 
 namespace tilewright::kernels::sliding {

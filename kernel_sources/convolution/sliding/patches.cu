@@ -1,9 +1,9 @@
 // Convolution with few input channels in a group, on tensor cores. A workgroup stages the patch of
 // input under ROWS x COLUMNS outputs, channels innermost. Each warp keeps the whole filter of some
 // output channels in registers, and reads the other operand straight from the patch.
-#include "common/tiles.kernel"
 #include "convolution/epilogue.kernel"
 #include "convolution/sliding/patch_weights.cu"
+#include "windows/tiles.kernel"
 
 CONST i32 PIXELS = ROWS * COLUMNS;
 // A warp takes a chunk of pixels at a time, in four products' worth of eight.

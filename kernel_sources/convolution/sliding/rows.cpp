@@ -1,7 +1,7 @@
 // The variants of rows.kernel: a sliding row window, its 1-D form, and pointwise channel reduction.
 #include <algorithm>
 
-#include "kernel_sources/common/configs.hpp"
+#include "kernel_sources/configs.hpp"
 #include "kernel_sources/convolution/sliding/view.hpp"
 
 namespace tilewright::kernels::sliding {

@@ -3,8 +3,8 @@
 
 #include <array>
 
-#include "kernel_sources/common/strips.hpp"
 #include "kernel_sources/convolution/variant.hpp"
+#include "kernel_sources/windows/strips.hpp"
 
 namespace tilewright::kernels::sliding {
 

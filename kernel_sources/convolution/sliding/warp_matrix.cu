@@ -1,7 +1,7 @@
 // A warp's matrix instructions, for 16-bit DTYPE on sm_80 and later. In a fragment, a lane holds
 // elements 2 * quad_member() and the next of row quad_id().
-#include "common/async_copies.cu"
 #include "common/elements.kernel"
+#include "ptx/cp_async.cu"
 
 #if DTYPE == DTYPE_F16
 #define OPERAND_TYPES ".f16.f16"

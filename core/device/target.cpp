@@ -1,0 +1,41 @@
+#include "core/device/target.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+namespace tilewright::core {
+
+Target Target::from_abi(std::string backend, const TwTarget& target) {
+  const auto shapes = std::min<uint32_t>(target.matrix_shape_count, TW_MAX_MATRIX_SHAPES);
+  return {.backend = std::move(backend),
+          .name = target.name,
+          .features = target.features,
+          .compute_units = std::max(static_cast<int>(target.compute_units), 1),
+          .subgroup_size = static_cast<int>(target.subgroup_size),
+          .max_workgroup_size = static_cast<int>(target.max_workgroup_size),
+          .shared_bytes = static_cast<int>(target.shared_bytes),
+          .dynamic_shared_bytes = static_cast<int>(target.dynamic_shared_bytes),
+          .cache_bytes = static_cast<int64_t>(target.cache_bytes),
+          .max_unrolled_products = static_cast<int64_t>(target.max_unrolled_products),
+          .matrix_shapes = {target.matrix_shapes, target.matrix_shapes + shapes}};
+}
+
+std::optional<MatrixShape> Target::matrix_shape(DType dtype) const {
+  if (!is_floating(dtype)) return std::nullopt;
+  const uint32_t type = dtype == DType::f16    ? TW_MATRIX_F16
+                        : dtype == DType::bf16 ? TW_MATRIX_BF16
+                                               : TW_MATRIX_TF32;
+  const auto shape = std::ranges::find(matrix_shapes, type, &MatrixShape::operand_type);
+  if (shape == matrix_shapes.end()) return std::nullopt;
+  return *shape;
+}
+
+int Target::cuda_architecture() const {
+  int number = 0;
+  if (backend == "cuda" && name.starts_with("sm_")) {
+    std::from_chars(name.data() + 3, name.data() + name.size(), number);
+  }
+  return number;
+}
+
+}  // namespace tilewright::core

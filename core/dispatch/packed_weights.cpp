@@ -1,0 +1,23 @@
+#include "core/dispatch/packed_weights.hpp"
+
+namespace tilewright::core {
+
+std::shared_ptr<void> PackedWeights::find(const std::shared_ptr<const Executable>& executable,
+                                          Address weights) {
+  const std::lock_guard lock(mutex_);
+  for (const Entry& entry : entries_) {
+    if (entry.weights == weights && entry.executable.lock() == executable) return entry.packed;
+  }
+  return nullptr;
+}
+
+void PackedWeights::add(const std::shared_ptr<const Executable>& executable, Address weights,
+                        std::shared_ptr<void> packed) {
+  constexpr size_t kMostEntries = 64;
+  const std::lock_guard lock(mutex_);
+  std::erase_if(entries_, [](const Entry& entry) { return entry.executable.expired(); });
+  if (entries_.size() == kMostEntries) entries_.erase(entries_.begin());
+  entries_.push_back({executable, weights, std::move(packed)});
+}
+
+}  // namespace tilewright::core

@@ -1,0 +1,81 @@
+// The problems that a dispatcher has met, found by a call's signature.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <shared_mutex>
+#include <unordered_map>
+
+#include "core/dispatch/dispatcher.hpp"
+
+namespace tilewright::core {
+
+/// The bytes that tell calls apart: operator, device, and each tensor's spec.
+class Signature {
+ public:
+  explicit Signature(const Call& call);
+  std::string_view bytes() const { return {bytes_.data(), size_}; }
+
+ private:
+  void append(const void* bytes, size_t size);
+
+  static constexpr size_t kMostIdentityBytes = 64;
+  std::array<char, kMostIdentityBytes + 8 + kMaxOperands * (4 + 16 * kMaxRank)> bytes_;
+  size_t size_ = 0;
+};
+
+/// What serves one problem on one device. Calls that spell the problem differently share it.
+class Choice : public std::enable_shared_from_this<Choice> {
+ public:
+  Choice(Request request, Device& device) : request_(std::move(request)), device_(device) {}
+
+  /// Asks the selector if it has to, once however many threads are waiting.
+  std::shared_ptr<const Executable> executable(Selector& selector, bool capturing);
+  /// What served before the last swap, if anything: a caller may have sized a workspace for it.
+  std::shared_ptr<const Executable> superseded();
+  const Request& request() const { return request_; }
+
+ private:
+  std::shared_ptr<const Executable> current(bool capturing);
+
+  const Request request_;
+  Device& device_;
+  std::mutex selecting_;
+  std::mutex mutex_;
+  Selector::Selection selection_;
+  std::shared_ptr<const Executable> superseded_;
+};
+
+struct KnownProblem {
+  std::shared_ptr<Choice> choice;
+  std::vector<int64_t> span_bytes;  ///< by slot
+  bool has_work = false;
+  std::atomic<uint64_t> last_use = 0;
+};
+
+class ProblemTable {
+ public:
+  explicit ProblemTable(size_t capacity) : capacity_(capacity) {}
+
+  /// Lowers the call if its signature is new.
+  std::shared_ptr<KnownProblem> find(const Call& call);
+
+ private:
+  struct Hash {
+    using is_transparent = void;
+    size_t operator()(std::string_view bytes) const;
+  };
+
+  std::shared_ptr<KnownProblem> add(const Call& call, const Signature& signature);
+  std::shared_ptr<KnownProblem> make_room();
+
+  const size_t capacity_;
+  std::shared_mutex mutex_;
+  std::unordered_map<std::string, std::shared_ptr<KnownProblem>, Hash, std::equal_to<>> problems_;
+  std::map<std::pair<const Device*, std::string>, std::weak_ptr<Choice>> choices_;
+  uint64_t additions_ = 0;  ///< the clock of `last_use`, which a hit only has to read
+};
+
+}  // namespace tilewright::core

@@ -1,0 +1,67 @@
+// From a request to the variants and configurations that could serve it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/plan/variant.hpp"
+
+namespace tilewright::core {
+
+/// A plugin's variant, bound to one request.
+struct AddedVariant {
+  std::string backend;
+  std::string fingerprint;
+  std::shared_ptr<const Variant> variant;
+};
+
+struct Request {
+  std::string line;  ///< canonical; it names the problem in logs and caches
+  std::shared_ptr<const Problem> problem;
+  /// By default twice the tensors' bytes or 64 MiB, whichever is more.
+  std::optional<int64_t> scratch_limit;
+  /// They compete with the kind's own, and live as long as a copy of the request does.
+  std::vector<AddedVariant> added_variants;
+  /// The plan's packing is done once for each weight tensor, and so is not timed.
+  bool constant_weight = false;
+  /// Whether `line` alone is enough to make the request again.
+  bool replayable = true;
+};
+
+/// Changes whenever one of the variants that may serve the request on that backend does.
+std::string fingerprint_of(const Request& request, std::string_view backend);
+
+struct Candidate {
+  const Variant* variant = nullptr;
+  Config config;
+  Binding binding = Binding::specialized;
+
+  Plan plan(const Problem& problem, const Target& target) const;
+  /// "row_in_registers threads=256 vector=8"
+  std::string text() const;
+
+  friend bool operator==(const Candidate&, const Candidate&) = default;
+};
+
+/// A variant's answer to a request: configurations within the scratch limit, or a refusal.
+struct Offer {
+  const Variant* variant;
+  Fit fit;
+  std::vector<Config> configs;
+};
+
+/// One for each variant: the good ones, then the possible, then the refused.
+std::vector<Offer> offers(const Request& request, const Target& target);
+
+/// Throws InvalidArgument, with each variant's reason, if none can serve the request.
+Candidate best_guess(const Request& request, const Target& target,
+                     Binding binding = Binding::specialized);
+
+/// The candidate of that name and configuration, if it is still on offer for the request.
+std::optional<Candidate> find_candidate(const Request& request, const Target& target,
+                                        std::string_view variant, const Config& config,
+                                        Binding binding = Binding::specialized);
+
+}  // namespace tilewright::core

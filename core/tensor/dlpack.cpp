@@ -1,0 +1,86 @@
+// Tensors to and from DLPack.
+#include <tilewright/error.hpp>
+#include <tilewright/tensor.hpp>
+
+#include <fmt/format.h>
+
+#include "core/device/registry.hpp"
+#include "core/tensor/dlpack.hpp"
+
+namespace tilewright {
+namespace {
+
+constexpr std::pair<DType, DLDataTypeCode> kTypeCodes[] = {
+    {DType::f32, kDLFloat},    {DType::f16, kDLFloat}, {DType::bf16, kDLBfloat},
+    {DType::boolean, kDLBool}, {DType::i32, kDLInt},   {DType::i64, kDLInt}};
+
+DType dtype_of(DLDataType type) {
+  for (const auto& [dtype, code] : kTypeCodes) {
+    if (type.code == code && type.bits == 8 * size_of(dtype) && type.lanes == 1) return dtype;
+  }
+  throw InvalidArgument(
+      fmt::format("a DLPack tensor has type code {} with {} bits; convert it to f16, bf16, f32, "
+                  "bool, i32 or i64",
+                  type.code, type.bits));
+}
+
+DLDataType dlpack_type_of(DType dtype) {
+  const auto* entry = std::ranges::find(kTypeCodes, dtype, [](auto each) { return each.first; });
+  return {static_cast<uint8_t>(entry->second), static_cast<uint8_t>(8 * size_of(dtype)), 1};
+}
+
+Device device_of(DLDevice device) {
+  const DLDeviceType type = device.device_type;
+  if (type == kDLCPU || type == kDLCUDAHost || type == kDLROCMHost) return {};
+  return Device(
+      core::find_dlpack_device(type == kDLCUDAManaged ? kDLCUDA : type, device.device_id));
+}
+
+struct Exported {
+  Tensor tensor;
+  Dims shape, strides;
+  DLManagedTensorVersioned managed;
+};
+
+Tensor view_of(const DLTensor& tensor, std::shared_ptr<void> owner) {
+  if (tensor.ndim < 0) throw InvalidArgument("a DLPack tensor has a negative rank");
+  const auto rank = static_cast<size_t>(tensor.ndim);
+  TensorSpec spec =
+      TensorSpec::contiguous(dtype_of(tensor.dtype), Dims(std::span(tensor.shape, rank)));
+  if (tensor.strides != nullptr) spec.strides = Dims(std::span(tensor.strides, rank));
+  void* data = reinterpret_cast<void*>(core::address_of(tensor.data) + tensor.byte_offset);
+  return Tensor::view(data, spec, device_of(tensor.device), std::move(owner));
+}
+
+}  // namespace
+
+Tensor Tensor::from_dlpack(DLManagedTensorVersioned* tensor) {
+  if (tensor == nullptr) throw InvalidArgument("a DLPack tensor is null");
+  std::shared_ptr<void> owner(tensor, [](DLManagedTensorVersioned* owned) {
+    if (owned->deleter != nullptr) owned->deleter(owned);
+  });
+  if (tensor->version.major != DLPACK_MAJOR_VERSION) {
+    throw InvalidArgument(fmt::format("a tensor is of DLPack {}, and this library reads DLPack {}",
+                                      tensor->version.major, DLPACK_MAJOR_VERSION));
+  }
+  return view_of(tensor->dl_tensor, std::move(owner));
+}
+
+DLManagedTensorVersioned* Tensor::to_dlpack() const {
+  if (!defined_) throw InvalidArgument("an undefined tensor cannot be exported to DLPack");
+  DLDevice device{kDLCPU, 0};
+  if (const core::Device* home = device_.internal()) {
+    device = {static_cast<DLDeviceType>(home->dlpack_type()), home->index()};
+  }
+  auto* exported = new Exported{*this, shape(), strides(), {}};
+  exported->managed = {
+      .version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
+      .manager_ctx = exported,
+      .deleter = [](auto* self) { delete static_cast<Exported*>(self->manager_ctx); },
+      .flags = 0,
+      .dl_tensor = {data_, device, spec_.rank(), dlpack_type_of(dtype()), exported->shape.begin(),
+                    exported->strides.begin(), 0}};
+  return &exported->managed;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,41 @@
+// What the plans of reductions, softmax and scans share: the host's side of lines.kernel.
+#pragma once
+
+#include "kernel_sources/library.hpp"
+#include "kernel_sources/rows/axes.hpp"
+
+namespace tilewright::kernels {
+
+inline constexpr int kPackBytes = 16;
+inline constexpr int kLargestCluster = 8;
+
+/// A line's tiles, dealt out to `splits` workgroups that take `steps` of them each.
+struct Split {
+  int64_t splits = 1;
+  int64_t steps = 1;
+
+  /// Into at most `most` splits, none of them empty.
+  static Split of(int64_t tiles, int64_t most);
+  /// So that `line_sets` sets of lines give each compute unit `per_unit` workgroups.
+  static Split filling(int64_t tiles, int64_t line_sets, int per_unit, const Target& target);
+};
+
+/// The widest pack, up to `most` elements, that `operand` keeps aligned at every position of
+/// `axes`.
+int aligned_pack(const Operand& operand, const Axes& axes, AxisField stride, int most);
+/// The largest power of two up to `threads` that a workgroup can have.
+int workgroup_size_up_to(int64_t threads, const Target& target);
+void add_unique(std::vector<Config>& configs, Config config);
+
+/// Defines the lines' axes, their length, and the dtypes and addresses of the tensors.
+Launch line_launch(std::string_view file, const core::Problem& problem, const Axes& lines,
+                   int64_t length, Binding binding);
+/// Also defines the operation, and the steps from one element of a line to the next.
+Launch line_launch(std::string_view file, const LineProblem& problem, Binding binding);
+/// The pack that is 16 bytes in the wider of the two dtypes.
+int full_pack(const LineProblem& problem);
+
+/// Two launches of one kernel. The first leaves `bytes` of partial results for the second.
+Plan two_pass_plan(Launch launch, int64_t bytes);
+
+}  // namespace tilewright::kernels

@@ -1,0 +1,71 @@
+// Softmax and scans move the same bytes in the same ways, so they share their descriptors. Each
+// kind gives them its own kernels, and keeps them for good.
+#pragma once
+
+#include "kernel_sources/rows/column_tiling.hpp"
+#include "kernel_sources/rows/row_tiling.hpp"
+
+namespace tilewright::kernels {
+
+class LineVariant : public core::VariantOf<LineProblem> {
+ public:
+  /// `state_words` is what the kernel keeps for each line, in shared memory or in scratch.
+  LineVariant(std::string_view name, std::string_view file, int state_words = 1)
+      : name_(name), file_(file), state_words_(state_words) {}
+
+  std::string_view name() const override { return name_; }
+  bool has_generic_form() const override { return true; }
+
+ protected:
+  std::string_view file() const { return file_; }
+  int state_words() const { return state_words_; }
+
+ private:
+  std::string_view name_;
+  std::string_view file_;
+  int state_words_;
+};
+
+/// For a kernel on row_tiles.kernel. Its plan has one team walk along each row.
+class RowVariant : public LineVariant {
+ public:
+  using LineVariant::LineVariant;
+
+  Fit fit(const LineProblem& problem, const Target& target) const override;
+  Plan plan(const LineProblem& problem, const Target& target, const Config& config,
+            Binding binding) const override;
+
+ protected:
+  /// At the pack that is the best guess.
+  static RowShape shape_of(const LineProblem& problem);
+  static RowShape shape_of(const LineProblem& problem, int pack);
+
+  virtual Fit fit_rows(const LineProblem& problem, const Target& target) const = 0;
+  Launch launch(const LineProblem& problem, const Target& target, const RowTiling& tiling,
+                const Split& split, Binding binding) const;
+};
+
+/// Short rows pass through shared memory.
+const Variant* staged_row_variant(std::string_view name, std::string_view file);
+/// A team holds a row in its registers.
+const Variant* whole_row_variant(std::string_view name, std::string_view file);
+/// The workgroups of a cluster hold a row between them.
+const Variant* cluster_row_variant(std::string_view name, std::string_view file);
+/// The same without clusters: the workgroups exchange their states through memory.
+const Variant* party_row_variant(std::string_view name, std::string_view file, int state_words);
+/// A workgroup walks along a row.
+const Variant* streamed_row_variant(std::string_view name, std::string_view file);
+/// Several workgroups share a row, and two launches read it.
+const Variant* split_row_variant(std::string_view name, std::string_view file, int state_words);
+/// A team walks along a line of any stride, an element at a time.
+const Variant* strided_variant(std::string_view name, std::string_view file);
+
+/// A workgroup holds a strip of columns in its registers.
+const Variant* held_strip_variant(std::string_view name, std::string_view file, int state_words);
+/// A workgroup walks down a strip of columns.
+const Variant* streamed_strip_variant(std::string_view name, std::string_view file,
+                                      int state_words);
+/// Several workgroups share a strip, and two launches read it.
+const Variant* split_strip_variant(std::string_view name, std::string_view file, int state_words);
+
+}  // namespace tilewright::kernels

@@ -1,0 +1,117 @@
+#include <tilewright/options.hpp>
+
+#include "ops/syntax/parameter.hpp"
+#include "ops/syntax/refusal.hpp"
+
+namespace tilewright {
+namespace {
+
+static_assert(kKeepExtent == ops::kNoneEntry);
+
+std::string item(std::string_view name, const ops::Value& value) {
+  return fmt::format(" {}={}", name, ops::text_of(value));
+}
+
+template <class T>
+std::string item(std::string_view name, const std::optional<T>& value) {
+  return value ? item(name, ops::Value(*value)) : "";
+}
+
+template <std::derived_from<Numbers> T>
+std::string item(std::string_view name, const T& numbers) {
+  if constexpr (std::same_as<T, Padding>) {
+    if (numbers.is_same()) return item(name, std::string("same"));
+  }
+  return item(name, numbers.values());
+}
+
+std::string item(std::string_view name, Activation activation) {
+  constexpr const char* kNames[] = {"none", "relu", "silu", "gelu"};
+  return item(name, std::string(kNames[static_cast<int>(activation)]));
+}
+
+std::string item(std::string_view name, AutoPad auto_pad) {
+  constexpr const char* kNames[] = {"notset", "valid", "same_upper", "same_lower"};
+  return item(name, std::string(kNames[static_cast<int>(auto_pad)]));
+}
+
+std::string placement(const auto& options) {
+  return item("scratch_limit", options.scratch_limit) +
+         (options.target.empty() ? "" : item("target", options.target));
+}
+
+}  // namespace
+
+std::string items_of(const ConvOptions& options) {
+  return item("stride", options.stride) + item("padding", options.padding) +
+         item("dilation", options.dilation) + item("groups", options.groups) +
+         item("allow_tf32", options.allow_tf32) + item("activation", options.activation) +
+         item("constant_weight", options.constant_weight) + placement(options);
+}
+
+std::string items_of(const OnnxConvOptions& options) {
+  return item("auto_pad", options.auto_pad) + item("pads", options.pads) +
+         item("strides", options.strides) + item("dilations", options.dilations) +
+         item("group", options.group) + item("kernel_shape", options.kernel_shape) +
+         item("allow_tf32", options.allow_tf32) + item("activation", options.activation) +
+         item("constant_weight", options.constant_weight) + placement(options);
+}
+
+std::string items_of(const ConvBackwardInputOptions& options) {
+  return item("input_size", options.input_size) + item("stride", options.stride) +
+         item("padding", options.padding) + item("pads", options.pads) +
+         item("dilation", options.dilation) + item("groups", options.groups) +
+         item("allow_tf32", options.allow_tf32) + item("activation", options.activation) +
+         item("constant_weight", options.constant_weight) + placement(options);
+}
+
+std::string items_of(const AvgPoolOptions& options) {
+  return item("kernel_size", options.kernel_size) + item("stride", options.stride) +
+         item("padding", options.padding) + item("ceil_mode", options.ceil_mode) +
+         item("count_include_pad", options.count_include_pad) +
+         item("divisor_override", options.divisor_override) + placement(options);
+}
+
+std::string items_of(const MaxPoolOptions& options) {
+  return item("kernel_size", options.kernel_size) + item("stride", options.stride) +
+         item("padding", options.padding) + item("dilation", options.dilation) +
+         item("ceil_mode", options.ceil_mode) + placement(options);
+}
+
+std::string items_of(const AdaptivePoolOptions& options) {
+  return item("output_size", options.output_size) + placement(options);
+}
+
+std::string items_of(const MeanPoolingOptions& options) {
+  return item("chunk_size", options.chunk_size) + item("accum_dtype", options.accum_dtype) +
+         item("validate_inputs", options.validate_inputs) + placement(options);
+}
+
+std::string items_of(const ReductionOptions& options) {
+  return item("dim", options.dim) + item("keepdim", options.keepdim) + placement(options);
+}
+
+std::string items_of(const SumOptions& options) {
+  return item("dim", options.dim) + item("keepdim", options.keepdim) +
+         item("dtype", options.dtype) + placement(options);
+}
+
+std::string items_of(const VarianceOptions& options) {
+  return item("dim", options.dim) + item("correction", options.correction) +
+         item("keepdim", options.keepdim) + placement(options);
+}
+
+std::string items_of(const NormOptions& options) {
+  return item("ord", options.ord) + item("dim", options.dim) + item("keepdim", options.keepdim) +
+         item("dtype", options.dtype) + placement(options);
+}
+
+std::string items_of(const SoftmaxOptions& options) {
+  return item("dim", options.dim) + item("dtype", options.dtype) + placement(options);
+}
+
+std::string items_of(const DimOptions& options) {
+  return item("dim", options.dim) + placement(options);
+}
+
+}  // namespace tilewright

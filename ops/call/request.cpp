@@ -1,0 +1,81 @@
+#include "ops/call/request.hpp"
+
+#include "core/device/registry.hpp"
+#include "core/plan/plugin_variant.hpp"
+#include "ops/call/bound_operator.hpp"
+#include "ops/syntax/refusal.hpp"
+
+namespace tilewright::ops {
+namespace {
+
+/// Stands for every problem with empty outputs, which spares the kinds such shapes.
+class EmptyProblem : public core::Problem {
+ public:
+  explicit EmptyProblem(const ProblemLine& line) {
+    for (const NamedSpec& input : line.inputs()) add_input(input.name, input.spec);
+    for (const NamedSpec& output : line.outputs()) add_output(output.name, output.spec);
+  }
+
+  const core::Kind& kind() const override {
+    static const core::Kind kKind{"empty"};
+    return kKind;
+  }
+  void draw_input(const core::Operand&, core::InputStyle, uint64_t,
+                  std::span<double>) const override {}
+  void reference(std::span<const core::InputValues>, const core::Operand&, std::span<const int64_t>,
+                 std::span<double>) const override {}
+  int64_t reference_cost() const override { return 1; }
+};
+
+std::shared_ptr<const core::Problem> problem_of(const ProblemLine& line) {
+  if (line.outputs().front().spec.elements() == 0) return std::make_shared<EmptyProblem>(line);
+  const BoundOperator& bound = line.internal().canonical;
+  const SpecSlots specs = line.internal().slots();
+  std::vector<TensorSpec> outputs;
+  for (const NamedSpec& output : line.outputs()) outputs.push_back(output.spec);
+  return bound.rule().lower(std::span(specs).first(bound.input_count()), outputs);
+}
+
+std::shared_ptr<const core::CallerProblem> as_called(const ProblemLine& line) {
+  auto problem = std::make_shared<core::CallerProblem>();
+  problem->call = line.internal().canonical.text();
+  for (const auto* tensors : {&line.inputs(), &line.outputs()}) {
+    for (const NamedSpec& tensor : *tensors)
+      problem->tensors.emplace_back(tensor.name, tensor.spec);
+  }
+  return problem;
+}
+
+std::vector<core::AddedVariant> added_variants(const ProblemLine& line, const core::Kind& kind) {
+  std::vector<core::AddedVariant> added;
+  if (line.internal().canonical.is_builtin_only()) return added;
+  for (const core::PluginFile& file : core::plugin_files()) {
+    for (const auto& variant : file.variants) {
+      if (variant->kind() == kind.name) added.push_back(variant->bind(as_called(line)));
+    }
+  }
+  return added;
+}
+
+}  // namespace
+
+core::Request make_request(const ProblemLine& line) {
+  const BoundOperator& bound = line.internal().canonical;
+  const auto problem = problem_of(line);
+  return {.line = line.text(),
+          .problem = problem,
+          .scratch_limit = bound.arguments().find<int64_t>("scratch_limit"),
+          .added_variants = added_variants(line, problem->kind()),
+          .constant_weight = bound.arguments().find<bool>("constant_weight").value_or(false)};
+}
+
+int64_t prepare(const ProblemLine& line, core::Dispatcher& dispatcher, core::Device& device) {
+  const BoundOperator& bound = line.internal().canonical;
+  return prepare(bound, line.internal().slots(), dispatcher, device);
+}
+
+void check_fits(const ProblemLine& line, const core::Device& device) {
+  concerning(line.operator_name(), [&] { check_fits(line.internal().slots(), device); });
+}
+
+}  // namespace tilewright::ops

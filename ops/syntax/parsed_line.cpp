@@ -1,0 +1,57 @@
+#include "ops/syntax/parsed_line.hpp"
+
+#include <algorithm>
+
+#include "ops/syntax/items.hpp"
+#include "ops/syntax/refusal.hpp"
+
+namespace tilewright::ops {
+namespace {
+
+/// The inputs, the outputs, then the parameters.
+std::vector<std::string_view> item_names(const Definition& definition) {
+  std::vector<std::string_view> names = definition.inputs;
+  for (const Definition::Output& output : definition.outputs) names.push_back(output.name);
+  for (const Parameter& parameter : definition.parameters) names.push_back(parameter.name);
+  return names;
+}
+
+ParsedLine parse_items(const Definition& definition, const LineParts& parts) {
+  const std::vector<std::string_view> names = item_names(definition);
+  std::vector<std::optional<TensorSpec>> tensors(names.size() - definition.parameters.size());
+  std::vector<bool> given(names.size());
+  Arguments arguments(definition.parameters);
+
+  for (const Item& item : parts.items) {
+    const size_t index = std::ranges::find(names, item.name) - names.begin();
+    if (index == names.size()) {
+      refuse("unknown name {}; {}", quote(item.name), suggestion(item.name, names));
+    }
+    if (given[index]) refuse("{} is given twice; give it once", item.name);
+    given[index] = true;
+    concerning(item.name, [&] {
+      if (index < tensors.size()) {
+        tensors[index] = parse_tensor(item.value);
+      } else {
+        arguments.set(item.name, definition.parameters[index - tensors.size()].parse(item.value));
+      }
+    });
+  }
+  for (size_t i = 0; i < definition.parameters.size(); ++i) {
+    const Parameter& parameter = definition.parameters[i];
+    if (parameter.fallback.empty() && !given[tensors.size() + i]) {
+      refuse("the parameter '{}' is required", parameter.name);
+    }
+  }
+  return {{definition, std::move(arguments)}, std::move(tensors), parts.label};
+}
+
+}  // namespace
+
+ParsedLine parse_line(std::string_view line) {
+  const LineParts parts = split_line(line);
+  const Definition& definition = find_definition(parts.operator_name);
+  return concerning(definition.name, [&] { return parse_items(definition, parts); });
+}
+
+}  // namespace tilewright::ops

@@ -1,0 +1,117 @@
+// The wgmma variant: compiled everywhere, and run where there is a Hopper GPU.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <random>
+
+#include "core/device/registry.hpp"
+#include "kernel_sources/convolution/hopper/search.hpp"
+#include "ops/call/request.hpp"
+#include "tests/support/check.hpp"
+#include "tests/support/devices.hpp"
+
+namespace tilewright::kernels::hopper {
+namespace {
+
+std::shared_ptr<const core::Problem> problem_of(std::string_view line) {
+  return ops::make_request(ProblemLine::parse(line)).problem;
+}
+
+// Any direction, rank, layout and epilogue; one in three has more tiles than the device has units.
+std::string random_line(std::mt19937& random) {
+  const auto pick = [&](std::initializer_list<int64_t> values) {
+    return values.begin()[random() % values.size()];
+  };
+  const int rank = static_cast<int>(pick({1, 2, 2, 3}));
+  const bool backward = pick({0, 0, 1}) != 0;
+  const int64_t groups = pick({1, 1, 1, 2});
+  const int64_t summed = groups > 1 ? pick({16, 64}) : pick({9, 24, 64, 80, 200});
+  const int64_t written = pick({5, 32, 64, 100, 136});
+  const int64_t batch = pick({1, 3, 40});
+  Dims source = {batch, groups * summed};
+  Dims result = {batch, groups * written};
+  Dims weight = backward ? Dims{groups * summed, written} : Dims{groups * written, summed};
+  Dims stride, padding, dilation;
+  const bool pointwise = pick({0, 0, 0, 1}) != 0;
+  for (int axis = 0; axis < rank; ++axis) {
+    weight.push_back(pointwise ? 1 : pick({1, 2, 3, 3, 5}));
+    stride.push_back(pointwise ? 1 : pick({1, 1, 2, 3}));
+    dilation.push_back(pick({1, 1, 2}));
+    padding.push_back(pointwise ? 0 : pick({0, 1, 4}));
+    const int64_t reach = (weight.back() - 1) * dilation.back() + 1;
+    const int64_t wide = std::max(reach, rank == 1   ? pick({64, 333, 1000})
+                                         : rank == 2 ? pick({7, 16, 30})
+                                                     : pick({4, 9}));
+    const int64_t narrow = (wide + 2 * padding.back() - reach) / stride.back() + 1;
+    source.push_back(backward ? narrow : wide);
+    result.push_back(backward ? wide : narrow);
+  }
+  const auto dtype = name_of(static_cast<DType>(pick({0, 1, 1, 2})));
+  const char* layout = pick({0, 1}) != 0 ? ":channels_last" : "";
+  std::string line = fmt::format(
+      "conv{}d{}={}[{}]{} weight={}[{}]{} stride={} padding={} dilation={} groups={}", rank,
+      backward ? fmt::format("_backward_input input_size={} grad_output", result.text()) : " input",
+      dtype, source.text(), layout, dtype, weight.text(), layout, stride.text(), padding.text(),
+      dilation.text(), groups);
+  if (pick({0, 1}) != 0) line += fmt::format(" bias={}[{}] activation=relu", dtype, result[1]);
+  if (pick({0, 0, 1}) != 0) line += fmt::format(" residual={}[{}]{}", dtype, result.text(), layout);
+  return line;
+}
+
+TEST(HopperBoxes, CompilesEveryForm) {
+  for (const char* line : {
+           "conv2d input=f16[64,64,28,28] weight=f16[128,64,3,3] bias=f16[128] padding=1",
+           "conv2d input=bf16[1,512,7,7]:channels_last weight=bf16[64,512,3,3]:channels_last "
+           "residual=bf16[1,64,5,5]:channels_last activation=gelu",
+           "conv2d input=f16[8,64,16,16] weight=f16[256,64,1,1] constant_weight=true",
+           "conv3d_backward_input grad_output=f32[1,32,4,8,8] weight=f32[32,48,3,3,3] "
+           "input_size=1,48,8,16,16 stride=2 padding=1",
+       }) {
+    SCOPED_TRACE(line);
+    test::expect_candidates_compile(*problem_of(line), "sm_90a", {.variant = "hopper_boxes"});
+  }
+}
+
+TEST(HopperBoxes, EveryShapeFitsTheDevice) {
+  const core::Plugin* cuda = core::find_plugin("cuda");
+  if (cuda == nullptr) GTEST_SKIP() << "the CUDA backend was not built";
+  const Target target = cuda->find_target("sm_90a").value();
+  std::mt19937 random(1);
+  for (int draw = 0; draw < 200; ++draw) {
+    const std::string line = random_line(random);
+    const Geometry geometry(static_cast<const Convolution&>(*problem_of(line)));
+    const std::vector<Shape> shapes = promising_shapes(geometry, target);
+    EXPECT_FALSE(shapes.empty()) << line;
+    for (const Shape& shape : shapes) {
+      const Layout layout(geometry, target, Shape::from(shape.config()));
+      EXPECT_LT(layout.shared_bytes(), target.dynamic_shared_bytes) << line;
+      EXPECT_GE(layout.columns * shape.column_warpgroups, product(shape.box)) << line;
+      EXPECT_GE(layout.input_stage_bytes, product(layout.loaded) * shape.line_bytes) << line;
+    }
+  }
+}
+
+class OnHopper : public test::DeviceTest {};
+
+// TILEWRIGHT_TEST_DRAWS and TILEWRIGHT_TEST_SEED make a longer or another run.
+TEST_P(OnHopper, RandomProblemsAreRight) {
+  if (!core_device().target().is_hopper()) GTEST_SKIP() << "it needs a Hopper GPU through CUDA";
+  const auto setting = [](const char* name, int otherwise) {
+    const char* text = std::getenv(name);
+    return text != nullptr ? std::stoi(text) : otherwise;
+  };
+  std::mt19937 random(setting("TILEWRIGHT_TEST_SEED", 1));
+  for (int draw = setting("TILEWRIGHT_TEST_DRAWS", 20); draw > 0; --draw) {
+    const std::string line = random_line(random);
+    SCOPED_TRACE(line);
+    test::expect_candidates_right(*problem_of(line), device(),
+                                  {.variant = "hopper_boxes", .configs_per_variant = 3});
+  }
+}
+
+TILEWRIGHT_ON_EACH_BACKEND(OnHopper);
+
+}  // namespace
+}  // namespace tilewright::kernels::hopper

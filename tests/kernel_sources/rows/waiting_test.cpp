@@ -1,0 +1,111 @@
+// Variants whose workgroups wait for one another.
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <numeric>
+#include <random>
+
+#include "core/base/hash.hpp"
+#include "tests/kernel_sources/rows/lines.hpp"
+#include "tests/support/devices.hpp"
+
+namespace tilewright::test {
+namespace {
+
+core::Plan plan_of(const core::Problem& problem, std::string_view variant,
+                   const core::Config& config, const core::Target& target) {
+  const auto& variants = problem.kind().variants;
+  const core::Candidate candidate{*std::ranges::find(variants, variant, &core::Variant::name),
+                                  config};
+  return candidate.plan(problem, target);
+}
+
+/// Integers from -1,000 to 1,000, times `unit`.
+std::vector<double> random_input(const core::Problem& problem, double unit) {
+  std::mt19937 random(1);
+  std::vector<double> memory(problem.operands()[0].span());
+  for (double& value : memory) value = (static_cast<int>(random() % 2001) - 1000) * unit;
+  return memory;
+}
+
+/// The launch's kernel with its workgroups renumbered, so that neighbours start far apart.
+core::KernelText scattered(const core::Launch& launch) {
+  int64_t step = launch.workgroups() * 5 / 8;
+  while (std::gcd(step, launch.workgroups()) != 1) ++step;
+  core::KernelText text = launch.text();
+  text.text.insert(0, fmt::format("FN i32 scattered_id() {{ return workgroup_id() * {} % {}; }}\n"
+                                  "#define workgroup_id scattered_id\n",
+                                  step, launch.workgroups()));
+  text.digest = core::digest({text.text});
+  return text;
+}
+
+class Waiting : public DeviceTest {
+ protected:
+  /// Sums of small integers are exact.
+  void expect_exact(const core::Problem& problem, const core::Plan& plan) {
+    const std::vector<double> memory = random_input(problem, 1);
+    EXPECT_TRUE(device_results(problem, memory, plan, core_device()) ==
+                reference_results(problem, memory));
+  }
+
+  /// With more workgroups than the device runs at once, some wait for one that cannot start.
+  void expect_same_bits_when_scattered(std::string_view line, std::string_view variant,
+                                       const core::Config& config) {
+    SCOPED_TRACE(line);
+    const auto problem = request_of(line).problem;
+    const std::vector<double> memory = random_input(*problem, 0.0037);
+    core::Plan plan = plan_of(*problem, variant, config, core_device().target());
+    const std::vector<double> in_order = device_results(*problem, memory, plan, core_device());
+    const core::KernelText text = scattered(plan.launches.back());
+    plan.launches.back().text(text);
+    EXPECT_TRUE(device_results(*problem, memory, plan, core_device()) == in_order);
+  }
+
+  int64_t too_many_workgroups() const { return 64 * core_device().target().compute_units; }
+};
+
+core::Config small_tiles() { return {{"pack", 4}, {"team", 64}, {"packs", 1}}; }
+core::Config small_chained_tiles() {
+  return {{"pack", 4}, {"team", 64}, {"packs", 1}, {"ahead_kib", 64}};
+}
+
+TEST_P(Waiting, AChainedScanClimbsSeveralLevels) {
+  const auto problem = request_of("cumsum input=f32[2,300001]").problem;
+  expect_exact(*problem,
+               plan_of(*problem, "row_chained", small_chained_tiles(), core_device().target()));
+}
+
+TEST_P(Waiting, AChainedScanWorksOutTheTotalsThatDoNotCome) {
+  expect_same_bits_when_scattered(
+      fmt::format("cumsum input=f32[2,{}]", too_many_workgroups() * 256 + 1), "row_chained",
+      small_chained_tiles());
+}
+
+TEST_P(Waiting, APartyWorksOutTheStatesThatDoNotCome) {
+  for (const char* call : {"softmax", "log_softmax", "cumsum"}) {
+    expect_same_bits_when_scattered(
+        fmt::format("{} input=f32[{},1001] dim=1", call, too_many_workgroups()), "row_across_party",
+        small_tiles());
+  }
+}
+
+// Lavapipe promises no forward progress, but on one thread it runs workgroups in order.
+TEST_P(Waiting, TheLastSplitCollectsTheOthersStates) {
+  const char* threads = std::getenv("LP_NUM_THREADS");
+  const bool is_in_order =
+      !device().description().is_gpu && threads != nullptr && threads == std::string("1");
+  core::Target target = core_device().target();
+  if (!is_in_order && !target.has(TW_FEATURE_FORWARD_PROGRESS)) {
+    GTEST_SKIP() << "workgroups may not wait here; on lavapipe, set LP_NUM_THREADS=1";
+  }
+  target.features |= TW_FEATURE_FORWARD_PROGRESS;
+  const auto problem = request_of("argmax input=f32[2,30001] dim=1").problem;
+  const core::Config config = {{"pack", 4}, {"team", 256}, {"packs", 1}, {"per_unit", 32}};
+  expect_exact(*problem, plan_of(*problem, "row_across_workgroups", config, target));
+}
+
+TILEWRIGHT_ON_EACH_BACKEND(Waiting);
+
+}  // namespace
+}  // namespace tilewright::test

@@ -1,0 +1,165 @@
+#include "tuner/search/generic_forms.hpp"
+
+#include <tilewright/error.hpp>
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/base/log.hpp"
+#include "tuner/search/guesses.hpp"
+#include "tuner/search/task_pool.hpp"
+
+namespace tilewright::tuner {
+namespace {
+
+using core::Binding;
+
+/// Compiles the kernels of many plans in parallel, each once, and none that a cache has.
+class Batch {
+ public:
+  using Binaries = std::vector<Task<cache::Binary>>;
+
+  explicit Batch(WinnerStore& store) : store_(store) {}
+
+  Binaries add(const Job& job, const core::Candidate& candidate) {
+    const core::Plan plan = job.plan(candidate);
+    Binaries binaries;
+    for (const core::Launch* launch : launches_of(plan)) {
+      const std::string key = core::binary_key(*job.plugin, *job.target, *launch);
+      const auto [task, is_new] = tasks_.try_emplace(key);
+      if (is_new) {
+        task->second = pool_.submit([this, &job, key, launch = *launch] {
+          if (std::optional<core::Binary> stored = store_.find_binary(key)) {
+            return cache::Binary{key, std::move(stored->bytes), std::move(stored->compiler)};
+          }
+          ++compiled_;
+          return store_.compile(job, launch);
+        });
+      }
+      binaries.push_back(task->second);
+    }
+    return binaries;
+  }
+
+  /// Throws CompileError.
+  std::vector<cache::Binary> all() const {
+    std::vector<cache::Binary> binaries;
+    for (const auto& [key, task] : tasks_) binaries.push_back(task.get());
+    return binaries;
+  }
+  int compiled() const { return compiled_; }
+
+ private:
+  WinnerStore& store_;
+  std::atomic<int> compiled_ = 0;
+  std::map<std::string, Task<cache::Binary>> tasks_;
+  TaskPool pool_{available_cores() - 1};
+};
+
+std::vector<cache::Binary> finished(const Batch::Binaries& tasks) {
+  std::vector<cache::Binary> binaries;
+  for (const Task<cache::Binary>& task : tasks) binaries.push_back(task.get());
+  return binaries;
+}
+
+// The best guess of each variant that has a generic form.
+std::vector<core::Candidate> generic_guesses(const Job& job) {
+  std::vector<core::Candidate> candidates;
+  for (const core::Offer& offer : core::offers(job.request, *job.target)) {
+    if (offer.configs.empty() || !offer.variant->has_generic_form()) continue;
+    candidates.push_back({offer.variant, offer.configs.front(), Binding::generic});
+  }
+  return candidates;
+}
+
+// One for each family among the members: a default value drops out of a line.
+std::vector<cache::Range> ranges_of(std::span<const Job> members) {
+  struct Box {
+    const Job* job;
+    std::vector<int64_t> low;
+    std::vector<int64_t> high;
+  };
+  std::map<std::string, Box> boxes;
+  for (const Job& job : members) {
+    const auto [family, numbers] = FamilyMember::of(job.request.line);
+    Box& box = boxes.try_emplace(family, Box{&job, numbers, numbers}).first->second;
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      box.low[i] = std::min(box.low[i], numbers[i]);
+      box.high[i] = std::max(box.high[i], numbers[i]);
+    }
+  }
+  std::vector<cache::Range> ranges;
+  for (const auto& [family, box] : boxes) {
+    ranges.push_back({family, box.job->scope, fmt::to_string(fmt::join(box.low, ",")),
+                      fmt::to_string(fmt::join(box.high, ","))});
+  }
+  return ranges;
+}
+
+}  // namespace
+
+// Besides the fastest, that of the last variant, which asks the least of a shape.
+void store_generic_forms(WinnerStore& store, const Job& job, const cache::Winner& winner) {
+  try {
+    Batch batch(store);
+    if (const auto fastest = Guesses(winner, job).first(Binding::generic, Guesses::Quality::any)) {
+      batch.add(job, fastest->candidate);
+      batch.add(job, generic_guesses(job).back());
+    }
+    std::vector<cache::Binary> binaries = batch.all();
+    if (batch.compiled() > 0) store.cache().store({.binaries = std::move(binaries)});
+  } catch (const Error& error) {
+    core::log_debug("{} has no generic binary: {}", job.request.line, error.what());
+  }
+}
+
+int cover_range(WinnerStore& store, std::span<const Job> members) {
+  Batch batch(store);
+  for (const Job& job : members) {
+    const auto guess = Guesses(store, job).first(Binding::generic, Guesses::Quality::any);
+    if (!guess) {
+      throw InvalidArgument(fmt::format(
+          "'{}' cannot be part of a range, since no variant for it takes its extents as arguments; "
+          "list the shapes one by one",
+          job.request.line));
+    }
+    batch.add(job, guess->candidate);
+  }
+  store.cache().store({.binaries = batch.all(), .ranges = ranges_of(members)});
+  return batch.compiled();
+}
+
+std::vector<std::string> compile_untimed(WinnerStore& store, std::span<const Job> jobs) {
+  struct Order {
+    cache::Winner record;
+    Batch::Binaries specialized;
+    Batch::Binaries generic;
+  };
+  Batch batch(store);
+  std::vector<Order> orders;
+  for (const Job& job : jobs) {
+    const core::Candidate guess = core::best_guess(job.request, *job.target);
+    Order& order = orders.emplace_back(Order{job.record_of(guess), batch.add(job, guess)});
+    for (const core::Candidate& candidate : generic_guesses(job)) {
+      std::ranges::move(batch.add(job, candidate), std::back_inserter(order.generic));
+    }
+  }
+
+  std::vector<std::string> failures(jobs.size());
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    cache::Winner& record = orders[i].record;
+    try {
+      record.compiler = jobs[i].plugin->compiler_version().value_or("");
+      store.store_winner(record, finished(orders[i].specialized));
+      store.cache().store(
+          {.binaries = finished(orders[i].generic), .ranges = {{record.family, record.scope}}});
+    } catch (const CompileError& error) {
+      failures[i] = error.what();
+    }
+  }
+  return failures;
+}
+
+}  // namespace tilewright::tuner

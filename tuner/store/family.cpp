@@ -1,0 +1,61 @@
+#include "tuner/store/family.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <limits>
+
+namespace tilewright::tuner {
+namespace {
+
+// The digits of "conv2d", "f16" and "0.5" are no numbers of their own.
+bool continues_word(char previous) {
+  return std::isalnum(static_cast<unsigned char>(previous)) || previous == '_' || previous == '.';
+}
+
+}  // namespace
+
+FamilyMember FamilyMember::of(std::string_view line) {
+  FamilyMember member;
+  const char* const end = line.data() + line.size();
+  for (const char* at = line.data(); at != end;) {
+    int64_t number = 0;
+    const auto parsed = std::from_chars(at, end, number);
+    if (parsed.ec == std::errc() && *at != '-' && (at == line.data() || !continues_word(at[-1]))) {
+      member.family += '#';
+      member.numbers.push_back(number);
+      at = parsed.ptr;
+    } else {
+      member.family += *at++;
+    }
+  }
+  return member;
+}
+
+bool FamilyMember::is_resized(const FamilyMember& other) const {
+  if (family != other.family || numbers.size() != other.numbers.size()) return false;
+  const auto differences_in = [&](size_t item) {
+    if (item == std::string::npos) return 0;
+    const auto numbers_before = [&](size_t place) {
+      return std::ranges::count(std::string_view(family).substr(0, place), '#');
+    };
+    int differences = 0;
+    for (auto i = numbers_before(item); i < numbers_before(family.find(']', item)); ++i) {
+      differences += numbers[i] != other.numbers[i] ? 1 : 0;
+    }
+    return differences;
+  };
+  return differences_in(0) == 1 && differences_in(family.find(" weight=")) == 0;
+}
+
+double distance(const std::vector<int64_t>& a, const std::vector<int64_t>& b) {
+  if (a.size() != b.size()) return std::numeric_limits<double>::infinity();
+  double sum = 0;
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (a[i] != b[i]) sum += std::abs(std::log((a[i] + 1.0) / (b[i] + 1.0)));
+  }
+  return sum;
+}
+
+}  // namespace tilewright::tuner

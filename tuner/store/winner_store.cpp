@@ -1,0 +1,163 @@
+#include "tuner/store/winner_store.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "core/base/hash.hpp"
+
+namespace tilewright::tuner {
+namespace {
+
+constexpr size_t kMostFamilies = 1024;
+
+Origin origin_of(const cache::Winner& winner, const Job& job) {
+  if (winner.device.empty()) return Origin::untimed;
+  return winner.device == job.model ? Origin::cached : Origin::borrowed;
+}
+
+// Stable, so that an upper layer overrides a lower.
+std::vector<cache::Winner> by_trust(std::vector<cache::Winner> winners, const Job& job) {
+  std::ranges::stable_sort(winners, std::greater(),
+                           [&](const cache::Winner& winner) { return origin_of(winner, job); });
+  return winners;
+}
+
+std::string family_key(const std::string& family, const cache::Scope& scope) {
+  return fmt::format("{} {} {} {}", scope.backend, scope.target, scope.fingerprint, family);
+}
+
+bool contains(const cache::Range& range, const std::vector<int64_t>& numbers) {
+  if (range.low.empty() && range.high.empty()) return true;
+  return std::ranges::equal(FamilyMember::of(range.low).numbers, numbers, std::less_equal()) &&
+         std::ranges::equal(numbers, FamilyMember::of(range.high).numbers, std::less_equal());
+}
+
+cache::Binary stored_form(core::Binary binary) {
+  return {std::move(binary.key), std::move(binary.bytes), std::move(binary.compiler)};
+}
+
+}  // namespace
+
+Job::Job(core::Request request, const core::Device& device)
+    : Job(std::move(request), device.plugin(), device.target()) {
+  model = fmt::format("{} x{}", device.description().model, device.target().compute_units);
+}
+
+Job::Job(core::Request request, const core::Plugin& plugin, const core::Target& target)
+    : request(std::move(request)),
+      plugin(&plugin),
+      target(&target),
+      scope{plugin.name(), target.name,
+            core::digest(
+                {core::fingerprint_of(this->request, plugin.name()), plugin.prelude_digest()})} {}
+
+std::optional<core::Candidate> Job::find(const std::string& variant, const std::string& config,
+                                         core::Binding binding) const {
+  const std::optional<core::Config> parsed = core::Config::parse(config);
+  if (!parsed) return std::nullopt;
+  return core::find_candidate(request, *target, variant, *parsed, binding);
+}
+
+cache::Winner Job::record_of(const core::Candidate& candidate) const {
+  return {.line = request.line,
+          .scope = scope,
+          .device = model,
+          .family = FamilyMember::of(request.line).family,
+          .variant = std::string(candidate.variant->name()),
+          .config = candidate.config.text()};
+}
+
+std::optional<core::Binary> WinnerStore::find_binary(const std::string& key) {
+  std::optional<cache::Binary> found = cache_.binary(key);
+  const std::lock_guard lock(mutex_);
+  if (!found || retired_compilers_.contains(found->compiler)) return std::nullopt;
+  return core::Binary{key, std::move(found->bytes), std::move(found->compiler)};
+}
+
+void WinnerStore::retire_compiler(const std::string& version) {
+  const std::lock_guard lock(mutex_);
+  retired_compilers_.insert(version);
+}
+
+std::vector<StoredWinner> WinnerStore::winners(const Job& job) {
+  std::vector<StoredWinner> winners;
+  for (cache::Winner& record : by_trust(cache_.winners(job.request.line, job.scope), job)) {
+    if (const auto candidate = job.find(record.variant, record.config)) {
+      winners.push_back({*candidate, origin_of(record, job), std::move(record)});
+    }
+  }
+  return winners;
+}
+
+std::optional<std::string> WinnerStore::nearest_line(const Job& job) {
+  const FamilyMember member = FamilyMember::of(job.request.line);
+  const std::string key = family_key(member.family, job.scope);
+  const std::lock_guard lock(mutex_);
+  if (families_.size() > kMostFamilies) families_.clear();
+  Lines& lines = families_[key];
+  if (lines.empty()) {
+    for (const std::string& line : cache_.family(member.family, job.scope)) {
+      lines[line] = FamilyMember::of(line).numbers;
+    }
+  }
+  const auto nearest = std::ranges::min_element(
+      lines, {}, [&](const auto& line) { return distance(line.second, member.numbers); });
+  return nearest == lines.end() ? std::nullopt : std::optional(nearest->first);
+}
+
+std::optional<cache::Winner> WinnerStore::nearest(const Job& job) {
+  const std::optional<std::string> line = nearest_line(job);
+  if (!line) return std::nullopt;
+  std::vector<cache::Winner> winners = by_trust(cache_.winners(*line, job.scope), job);
+  return winners.empty() ? std::nullopt : std::optional(std::move(winners.front()));
+}
+
+bool WinnerStore::is_in_stored_range(const Job& job) {
+  const FamilyMember member = FamilyMember::of(job.request.line);
+  return std::ranges::any_of(cache_.ranges(member.family, job.scope),
+                             [&](const auto& range) { return contains(range, member.numbers); });
+}
+
+bool WinnerStore::has_binaries(const Job& job, const core::Plan& plan) {
+  return std::ranges::all_of(launches_of(plan), [&](const core::Launch* launch) {
+    return find_binary(core::binary_key(*job.plugin, *job.target, *launch)).has_value();
+  });
+}
+
+void WinnerStore::store_winner(cache::Winner winner, std::vector<cache::Binary> binaries) {
+  for (const cache::Binary& binary : binaries) winner.binary_keys.push_back(binary.key);
+  cache_.store({.winners = {winner}, .binaries = std::move(binaries)});
+  if (winner.device.empty()) return;
+
+  const std::lock_guard lock(mutex_);
+  const auto family = families_.find(family_key(winner.family, winner.scope));
+  if (family != families_.end() && !family->second.empty()) {
+    family->second[winner.line] = FamilyMember::of(winner.line).numbers;
+  }
+}
+
+void WinnerStore::store_binaries(const core::Executable& executable) {
+  cache_.store({.binaries = binaries_of(executable)});
+}
+
+cache::Binary WinnerStore::compile(const Job& job, const core::Launch& launch) {
+  ++compile_count_;
+  return stored_form(core::compile(*job.plugin, *job.target, launch));
+}
+
+std::vector<const core::Launch*> launches_of(const core::Plan& plan) {
+  std::vector<const core::Launch*> launches;
+  for (const core::Launch& launch : plan.packing) launches.push_back(&launch);
+  for (const core::Launch& launch : plan.launches) launches.push_back(&launch);
+  return launches;
+}
+
+std::vector<cache::Binary> binaries_of(const core::Executable& executable) {
+  std::vector<cache::Binary> binaries;
+  for (const auto& module : executable.modules()) binaries.push_back(stored_form(module->binary));
+  return binaries;
+}
+
+}  // namespace tilewright::tuner

@@ -1,0 +1,87 @@
+// The caches, in terms of requests and candidates.
+#pragma once
+
+#include <tilewright/tuning.hpp>
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+
+#include "cache/cache.hpp"
+#include "core/dispatch/executable.hpp"
+#include "core/plan/candidates.hpp"
+#include "tuner/store/family.hpp"
+
+namespace tilewright::tuner {
+
+/// A request, and where it is to run: on a device, or on a target with none.
+struct Job {
+  Job(core::Request request, const core::Device& device);
+  Job(core::Request request, const core::Plugin& plugin, const core::Target& target);
+
+  core::Plan plan(const core::Candidate& candidate) const {
+    return candidate.plan(*request.problem, *target);
+  }
+  /// The candidate of a stored row, if it is still on offer.
+  std::optional<core::Candidate> find(const std::string& variant, const std::string& config,
+                                      core::Binding binding = core::Binding::specialized) const;
+  /// A row for `candidate` that has no time yet.
+  cache::Winner record_of(const core::Candidate& candidate) const;
+
+  core::Request request;
+  const core::Plugin* plugin;
+  const core::Target* target;
+  std::string model;  ///< with its compute units; empty without a device
+  cache::Scope scope;
+};
+
+struct StoredWinner {
+  core::Candidate candidate;
+  Origin origin;
+  cache::Winner record;
+};
+
+/// Safe from any thread.
+class WinnerStore : public core::BinaryStore {
+ public:
+  explicit WinnerStore(cache::Cache::Options options) : cache_(std::move(options)) {}
+
+  cache::Cache& cache() { return cache_; }
+  std::optional<core::Binary> find_binary(const std::string& key) override;
+
+  /// From now on that compiler's binaries count as missing, so that they are compiled again.
+  void retire_compiler(const std::string& version);
+
+  /// Those that still apply: this model's first, then other models', then untimed ones.
+  std::vector<StoredWinner> winners(const Job& job);
+  /// The winner of the most similar problem that has been tuned.
+  std::optional<cache::Winner> nearest(const Job& job);
+  bool is_in_stored_range(const Job& job);
+  bool has_binaries(const Job& job, const core::Plan& plan);
+
+  void store_winner(cache::Winner winner, std::vector<cache::Binary> binaries);
+  void store_binaries(const core::Executable& executable);
+  /// Compiles without a device, and stores nothing. Throws CompileError.
+  cache::Binary compile(const Job& job, const core::Launch& launch);
+  int64_t compile_count() const { return compile_count_; }
+
+ private:
+  using Lines = std::map<std::string, std::vector<int64_t>>;
+
+  std::optional<std::string> nearest_line(const Job& job);
+
+  cache::Cache cache_;
+  std::atomic<int64_t> compile_count_ = 0;
+  std::mutex mutex_;
+  /// The tuned lines of the families met so far, so that a new shape need not read them all again.
+  std::map<std::string, Lines> families_;
+  std::set<std::string> retired_compilers_;
+};
+
+/// The packing, then the launches.
+std::vector<const core::Launch*> launches_of(const core::Plan& plan);
+std::vector<cache::Binary> binaries_of(const core::Executable& executable);
+
+}  // namespace tilewright::tuner

@@ -1,0 +1,16 @@
+// A kernel that takes a fixed number of cycles, and what it tells of a GPU's clock.
+#pragma once
+
+#include "core/dispatch/executable.hpp"
+
+namespace tilewright::tuner {
+
+/// Its one operand is a word that it may overwrite.
+std::shared_ptr<const core::Executable> build_delay(core::Device& device, int64_t steps);
+
+/// An idle GPU slows down several times over. This keeps the device busy until it is about as fast
+/// as it has been, so that times taken seconds apart compare. `spare` is a word that it may
+/// overwrite.
+void raise_clock(core::Device& device, core::StreamHandle stream, core::Address spare);
+
+}  // namespace tilewright::tuner
