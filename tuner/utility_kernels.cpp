@@ -1,7 +1,10 @@
 #include "tuner/utility_kernels.hpp"
 
+#include <fmt/format.h>
+
 #include <map>
 #include <string>
+
 #include "embedded_files.hpp"
 
 namespace tilewright::tuner {
@@ -14,7 +17,7 @@ Texts read_texts() {
   for (const EmbeddedFile& file : kEmbeddedFiles) {
     const std::string_view name = file.path.substr(0, file.path.find('.'));
     texts[name] = {.name = "tuner_" + std::string(name.substr(name.find('/') + 1)),
-                   .text = "#define idx i64\n" + std::string(file.text),
+                   .text = fmt::format("#define idx i64\n#line 1 \"{}\"\n{}", file.path, file.text),
                    .digest = std::string(file.digest)};
   }
   return texts;

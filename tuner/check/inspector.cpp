@@ -47,6 +47,8 @@ std::vector<int> axes_by_falling_stride(const core::Operand& output) {
   return axes;
 }
 
+}  // namespace
+
 core::Launch scan_launch(const Region& region, const core::Operand* output) {
   std::array<int64_t, kMaxRank> extents{};
   std::array<int64_t, kMaxRank> strides{};
@@ -84,8 +86,6 @@ core::Launch gather_launch(int64_t count, DType dtype) {
       .extent("COUNT", count)
       .extent("ELEMENT_BYTES", size_of(dtype));
 }
-
-}  // namespace
 
 void Inspector::warm_up(core::Device& device) {
   build_utility(device, scan_launch(Region::around(0), nullptr));

@@ -28,6 +28,10 @@ struct ScanReport {
   Finding not_a_number;
 };
 
+/// The launches of inspect.kernel and gather.kernel.
+core::Launch scan_launch(const Region& region, const core::Operand* output);
+core::Launch gather_launch(int64_t count, DType dtype);
+
 class Inspector {
  public:
   Inspector(core::Device& device, core::StreamHandle stream) : device_(device), stream_(stream) {}

@@ -36,11 +36,15 @@ class ExpectedProbes {
 
 }  // namespace
 
+core::Launch delay_launch(int64_t steps, int subgroup_size) {
+  return utility_launch("timing/delay")
+      .grid(1, subgroup_size)
+      .address("RESULT", argument(0))
+      .extent("STEPS", steps);
+}
+
 std::shared_ptr<const core::Executable> build_delay(core::Device& device, int64_t steps) {
-  return build_utility(device, utility_launch("timing/delay")
-                                   .grid(1, device.target().subgroup_size)
-                                   .address("RESULT", argument(0))
-                                   .extent("STEPS", steps));
+  return build_utility(device, delay_launch(steps, device.target().subgroup_size));
 }
 
 void raise_clock(core::Device& device, core::StreamHandle stream, core::Address spare) {

@@ -6,6 +6,7 @@
 namespace tilewright::tuner {
 
 /// Its one operand is a word that it may overwrite.
+core::Launch delay_launch(int64_t steps, int subgroup_size);
 std::shared_ptr<const core::Executable> build_delay(core::Device& device, int64_t steps);
 
 /// An idle GPU slows down several times over. This keeps the device busy until it is about as fast
