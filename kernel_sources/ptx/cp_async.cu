@@ -1,9 +1,9 @@
-// Copies from global to shared memory that pass through no register, on sm_80 and later.
+// cp.async: copies from global to shared memory that pass through no register, on sm_80 and later.
 
 // Starts to copy BYTES to a shared address, if `is_wanted`. Those after the first `source_bytes`
-// are not read, and arrive as zeros.
+// are not read, and arrive as zeros. The instruction takes at least 4, so 2 go through a register.
 template <int BYTES>
-FN void start_copy(u32 to, u64 from, bool is_wanted, i32 source_bytes = BYTES) {
+FN void cp_async(u32 to, u64 from, bool is_wanted, i32 source_bytes = BYTES) {
 #define PREDICATED_COPY(kind)                                                \
   asm volatile("{ .reg .pred p; setp.ne.b32 p, %4, 0; @p cp.async." kind     \
                ".shared.global [%0], [%1], %2, %3; }" ::"r"(to),             \
@@ -19,13 +19,12 @@ FN void start_copy(u32 to, u64 from, bool is_wanted, i32 source_bytes = BYTES) {
 }
 
 // Closes a group of this thread's copies.
-FN void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+FN void cp_async_commit() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 // Waits for all but the last PENDING groups.
 template <int PENDING>
-FN void await_copies() {
+FN void cp_async_wait() {
   asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
 }
 
-// Waits for all of this thread's copies.
-FN void finish_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+FN void cp_async_wait_all() { asm volatile("cp.async.wait_all;" ::: "memory"); }

@@ -1,8 +1,9 @@
 // The product on matrix units, with tiles that cp.async brings to shared memory BUFFERS - 1 steps
 // ahead. This is the form for Ampere and Ada.
+#include "ptx/cp_async.cu"
+
 #include "convolution/gemm/matrix_tiles.kernel"
 #include "convolution/gemm/steps.kernel"
-#include "ptx/cp_async.cu"
 
 CONST i32 BUFFER_PACKS = INPUT_TILE_PACKS + WEIGHT_TILE_PACKS;
 
@@ -25,7 +26,7 @@ KERNEL {
       fetch_input(pixels, block.slice, step);
       fetch_weights(weights, block.slice, step);
     }
-    commit_copies();
+    cp_async_commit();
   };
   UNROLL for (i32 i = 0; i < BUFFERS - 1; ++i)
     start_step(first + i, i * BUFFER_PACKS);
@@ -34,7 +35,7 @@ KERNEL {
 
   i32 ready = 0, vacant = (BUFFERS - 1) * BUFFER_PACKS;
   NO_UNROLL for (idx number = first; number < end; ++number) {
-    await_copies<BUFFERS - 2>();
+    cp_async_wait<BUFFERS - 2>();
     workgroup_barrier();
     start_step(number + BUFFERS - 1, vacant);
     multiply_tiles(sums, ready, ready + INPUT_TILE_PACKS);

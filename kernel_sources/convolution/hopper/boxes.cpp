@@ -118,11 +118,11 @@ void define_instruction(Launch& launch, const Geometry& geometry, int64_t column
   std::string registers, operands;
   for (int64_t i = 0; i < count; ++i) {
     registers += fmt::format("{}%{}", i > 0 ? "," : "", i);
-    operands += fmt::format("{}\"+f\"(sums[{}])", i > 0 ? "," : "", i);
+    operands += fmt::format("{}\"+f\"(accumulators[{}])", i > 0 ? "," : "", i);
   }
   const bool tf32 = geometry.conv.dtype() == DType::f32;
   const std::string transposes = tf32 ? "" : fmt::format(", 0, {:d}", geometry.input_is_planar);
-  launch.define("WGMMA_SUMS", operands)
+  launch.define("WGMMA_ACCUMULATORS", operands)
       .define("WGMMA_INSTRUCTION", fmt::format("\"wgmma.mma_async.sync.aligned.m64n{0}k{1}.f32.{2}."
                                                "{2} {{{3}}}, %{4}, %{5}, 1, 1, 1{6};\"",
                                                columns, 32 / geometry.element_bytes,

@@ -5,6 +5,9 @@
 // store each tile while the next is being multiplied. Otherwise the tile is staged over the rings
 // and all threads store it; that is also how a cluster adds up a split sum.
 #include "convolution/hopper/results.cu"
+#include "ptx/mbarrier.cu"
+#include "ptx/tma.cu"
+#include "ptx/wgmma.cu"
 
 CONST i32 MULTIPLYING_WARPS = 4 * ROW_WARPGROUPS * COLUMN_WARPGROUPS;
 CONST i32 MULTIPLYING_THREADS = 32 * MULTIPLYING_WARPS;
@@ -28,8 +31,8 @@ struct Ring {
   FN u32 address() const { return memory + stage * STAGE_BYTES; }
   FN u32 filled() const { return barriers + 16 * stage; }
   FN u32 emptied() const { return filled() + 8; }
-  FN void await_filled() const { barrier_wait(filled(), parity); }
-  FN void await_emptied() const { barrier_wait(emptied(), parity ^ 1); }
+  FN void await_filled() const { mbarrier_wait(filled(), parity); }
+  FN void await_emptied() const { mbarrier_wait(emptied(), parity ^ 1); }
 
   FN void advance() {
     if (++stage < STAGES) return;
@@ -39,8 +42,8 @@ struct Ring {
 
   FN void init(i32 fillers, i32 emptiers) const {
     UNROLL for (i32 i = 0; i < BARRIERS; ++i)
-      barrier_init(barriers + 8 * i, i % 2 == 0 ? fillers : emptiers);
-    publish_barriers();
+      mbarrier_init(barriers + 8 * i, i % 2 == 0 ? fillers : emptiers);
+    fence_proxy_async();
   }
 };
 
@@ -52,14 +55,14 @@ SHARED(u64, barriers, InputRing::BARRIERS + WeightRing::BARRIERS + ResultRing::B
 
 FN void load_input(const InputRing& ring, const Load& load, i32 channel) {
   const u64 map = argument_address(INPUT_MAP);
-  barrier_arrive_expecting(ring.filled(), LOADED_PIXELS * LINE_BYTES);
+  mbarrier_arrive_expect_tx(ring.filled(), LOADED_PIXELS * LINE_BYTES);
   if (PLANAR_INPUT) {
     UNROLL for (i32 panel = 0; panel < LOADED_PIXELS / PANEL_PIXELS; ++panel) {
-      load_box(ring.address() + panel * PANEL_BYTES, ring.filled(), map,
+      tma_load(ring.address() + panel * PANEL_BYTES, ring.filled(), map,
                load.origin[WIDTH] + panel * PANEL_PIXELS, channel, load.origin[IMAGE]);
     }
   } else {
-    load_box(ring.address(), ring.filled(), map, channel, load.origin[WIDTH], load.origin[HEIGHT],
+    tma_load(ring.address(), ring.filled(), map, channel, load.origin[WIDTH], load.origin[HEIGHT],
              load.origin[DEPTH], load.origin[IMAGE]);
   }
 }
@@ -72,8 +75,8 @@ FN void feed(const Tile& tile, InputRing& inputs, WeightRing& weights) {
     inputs.advance();
     for_each_tap(load, [&](i32 tap, i32) {
       weights.await_emptied();
-      barrier_arrive_expecting(weights.filled(), WEIGHT_BYTES);
-      load_box(weights.address(), weights.filled(), argument_address(WEIGHT_MAP), load.channel, tap,
+      mbarrier_arrive_expect_tx(weights.filled(), WEIGHT_BYTES);
+      tma_load(weights.address(), weights.filled(), argument_address(WEIGHT_MAP), load.channel, tap,
                first_row);
       weights.advance();
     });
@@ -85,28 +88,27 @@ struct StagesInUse {
   u32 input = 0, weights = 0;
 
   FN void release() {
-    if (lane_id() == 0 && input != 0) barrier_arrive(input);
-    if (lane_id() == 0 && weights != 0) barrier_arrive(weights);
+    if (lane_id() == 0 && input != 0) mbarrier_arrive(input);
+    if (lane_id() == 0 && weights != 0) mbarrier_arrive(weights);
     input = weights = 0;
   }
 };
 
 FN void multiply_step(f32 (&sums)[COLUMNS / 2], u32 weights, u32 pixels) {
-  begin_products();
+  wgmma_fence();
   UNROLL for (i32 k = 0; k < LINE_BYTES; k += PRODUCT_BYTES) {
-    const u64 columns = PLANAR_INPUT
-                            ? operand_descriptor(pixels, 128, PANEL_BYTES) + k / 2 * 128 / 16
-                            : operand_descriptor(pixels, LINE_BYTES) + k / 16;
-    multiply_add(sums, operand_descriptor(weights, LINE_BYTES) + k / 16, columns);
+    const u64 columns = PLANAR_INPUT ? wgmma_descriptor(pixels, 128, PANEL_BYTES) + k / 2 * 128 / 16
+                                     : wgmma_descriptor(pixels, LINE_BYTES) + k / 16;
+    wgmma(sums, wgmma_descriptor(weights, LINE_BYTES) + k / 16, columns);
   }
-  commit_products();
+  wgmma_commit();
 }
 
 FN void multiply(const Tile& tile, InputRing& inputs, WeightRing& weights, i32 first_row,
                  i32 first_column, f32 (&sums)[COLUMNS / 2]) {
   UNROLL for (i32 i = 0; i < COLUMNS / 2; ++i)
     sums[i] = 0.0f;
-  pin(sums);
+  wgmma_fence_operands(sums);
   StagesInUse in_use;
   for_each_load(tile, [&](const Load& load) {
     inputs.await_filled();
@@ -114,7 +116,7 @@ FN void multiply(const Tile& tile, InputRing& inputs, WeightRing& weights, i32 f
       weights.await_filled();
       multiply_step(sums, weights.address() + first_row * LINE_BYTES,
                     inputs.address() + (first_column + shift) * LINE_BYTES);
-      await_products<1>();
+      wgmma_wait<1>();
       in_use.release();
       in_use.weights = weights.emptied();
       weights.advance();
@@ -122,8 +124,8 @@ FN void multiply(const Tile& tile, InputRing& inputs, WeightRing& weights, i32 f
     in_use.input = inputs.emptied();
     inputs.advance();
   });
-  await_products<0>();
-  pin(sums);
+  wgmma_wait<0>();
+  wgmma_fence_operands(sums);
   if (PERSISTENT) in_use.release();
 }
 
@@ -158,10 +160,10 @@ EARLY_KERNEL {
       multiply(tile, inputs, weights, first_row, first_column, sums);
       // Staging over the rings waits for every warp's products. That this wait is a loop matters
       // too: in straight code, ptxas 13.0 moves reads of the sums above wgmma.wait_group.
-      if (!PERSISTENT) barrier_arrive(results.filled());
+      if (!PERSISTENT) mbarrier_arrive(results.filled());
       PERSISTENT ? results.await_emptied() : results.await_filled();
       stage_sums(shared_address(staging), sums, bias, row, first_column);
-      if (PERSISTENT) barrier_arrive(results.filled());
+      if (PERSISTENT) mbarrier_arrive(results.filled());
       results.advance();
     });
   } else if (warp == MULTIPLYING_WARPS) {
@@ -174,14 +176,14 @@ EARLY_KERNEL {
       if (!PERSISTENT) return;
       results.await_filled();
       store_tile<STORING_THREADS>(staging, tile, thread);
-      barrier_arrive(results.emptied());
+      mbarrier_arrive(results.emptied());
       results.advance();
     });
   }
   if (PERSISTENT) return;
 
-  CLUSTER_SIZE > 1 ? cluster_barrier() : workgroup_barrier();
+  CLUSTER_SIZE > 1 ? cluster_sync() : workgroup_barrier();
   for_each_tile([&](const Tile& tile) { store_tile<WORKGROUP_SIZE>(staging, tile, thread_id()); });
   // Shared memory goes with its workgroup, and the others may still be reading it.
-  if (CLUSTER_SIZE > 1) cluster_rendezvous();
+  if (CLUSTER_SIZE > 1) cluster_sync_relaxed();
 }

@@ -4,14 +4,21 @@
 // The FOLD phases of a strided backward convolution's width are rows of the product: row
 // `channel * FOLD + phase` for a planar output, and `phase * OUTPUT_CHANNELS + channel` otherwise.
 #include "convolution/epilogue.kernel"
-#include "convolution/hopper/instructions.cu"
 #include "convolution/hopper/tiles.cu"
+#include "ptx/memory.cu"
+#include "ptx/mma_sync.cu"
 
 // Sums that have a residual or other workgroups' shares still to come are staged in f32.
 CONST i32 STAGED_DTYPE = STAGE_SUMS ? DTYPE_F32 : DTYPE;
 CONST i32 STAGED_BYTES = SIZE_OF(STAGED_DTYPE);
 CONST i32 STAGED_LINES = PLANAR_OUTPUT ? TILE_ROWS / FOLD : TILE_PIXELS;
 CONST i32 LINE_VECTORS = (PLANAR_OUTPUT ? TILE_PIXELS * FOLD : TILE_ROWS) / VECTOR;
+
+// The same number, but what is derived from it stays inside the loop that this stands in.
+FN u32 opaque(u32 value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
 
 FN i32 channel_of_row(u32 row) {
   return PLANAR_OUTPUT ? row / FOLD : FOLD == 1 ? row : row % OUTPUT_CHANNELS;
@@ -29,13 +36,13 @@ FN u32 staged_element(u32 staging, u32 row, u32 pixel) {
 }
 
 FN void stage_one(u32 place, f32 value) {
-  if (STAGED_DTYPE == DTYPE_F32) return store_shared(place, f32_bits(value));
-  store_shared(place, u16(pack_halves(DTYPE, value, 0.0f)));
+  if (STAGED_DTYPE == DTYPE_F32) return st_shared(place, f32_bits(value));
+  st_shared(place, u16(pack_halves(DTYPE, value, 0.0f)));
 }
 
 FN void stage_pair(u32 place, f32 first, f32 second) {
-  if (STAGED_DTYPE == DTYPE_F32) return store_shared(place, first, second);
-  store_shared(place, pack_halves(DTYPE, first, second));
+  if (STAGED_DTYPE == DTYPE_F32) return st_shared(place, first, second);
+  st_shared(place, pack_halves(DTYPE, first, second));
 }
 
 // A lane has rows `row` and `row + 8`, and two neighbouring columns of every eight. The staging
@@ -56,9 +63,9 @@ FN void stage_sums(u32 staging, const f32 (&sums)[COLUMNS / 2], const f32 (&bias
     }
     if (TRANSPOSES) {
       const u32 pixel = cursor.is_pixel() ? cursor.pixel() : TILE_PIXELS;
-      store_transposed(staged_element(staging, row / 16 * 16 + (lane_id() & 8), pixel),
-                       pack_halves(DTYPE, values[0][0], values[0][1]),
-                       pack_halves(DTYPE, values[1][0], values[1][1]));
+      stmatrix_x2_trans(staged_element(staging, row / 16 * 16 + (lane_id() & 8), pixel),
+                        pack_halves(DTYPE, values[0][0], values[0][1]),
+                        pack_halves(DTYPE, values[1][0], values[1][1]));
     }
     UNROLL for (i32 half = 0; half < 2 && !TRANSPOSES; ++half) {
       const u32 place = staged_element(staging, row + 8 * half, cursor.pixel());
@@ -102,28 +109,14 @@ struct Destination {
   OFFSET_OF(stride, to.position[IMAGE], to.channel, to.position[DEPTH], to.position[HEIGHT], \
             to.position[WIDTH])
 
-template <int BYTES>
-FN u32x4 read_staged(const char* place) {
-  if (BYTES == 16) {
-    const uint4 words = *reinterpret_cast<const uint4*>(place);
-    return {words.x, words.y, words.z, words.w};
-  }
-  if (BYTES == 8) {
-    const uint2 words = *reinterpret_cast<const uint2*>(place);
-    return {words.x, words.y, 0, 0};
-  }
-  return {BYTES == 4 ? *reinterpret_cast<const u32*>(place) : *reinterpret_cast<const u16*>(place),
-          0, 0, 0};
-}
-
 // Adds the cluster's shares in the order of their ranks, then the residual, and activates.
 FN u32x4 finish_sums(const char* place, u32x4 residual) {
   u32x4 pack(0u);
   UNROLL for (i32 first = 0; first < VECTOR; first += 4) {
     f32 sums[4];
     UNROLL for (i32 rank = 0; rank < CLUSTER_SIZE; ++rank) {
-      const char* from = (CLUSTER_SIZE > 1 ? in_workgroup(place, rank) : place) + 4 * first;
-      const u32x4 share = read_staged<MIN_OF(4 * VECTOR, 16)>(from);
+      const char* from = (CLUSTER_SIZE > 1 ? map_shared_rank(place, rank) : place) + 4 * first;
+      const u32x4 share = load_shared_pack<MIN_OF(4 * VECTOR, 16)>(from);
       UNROLL for (i32 i = 0; i < 4; ++i)
         sums[i] = rank == 0 ? bits_f32(share[i]) : sums[i] + bits_f32(share[i]);
     }
@@ -145,7 +138,7 @@ FN void prefetch_residual(const Tile& tile, u32 thread) {
   for (u32 i = cluster_rank() * THREADS + thread; i < STAGED_LINES * LINE_PIECES;
        i += THREADS * CLUSTER_SIZE) {
     const Destination to(tile, i / LINE_PIECES, i % LINE_PIECES * PIECE);
-    if (to.exists) prefetch_line(element_address(DTYPE, RESIDUAL, OFFSET_AT(RESIDUAL_STRIDE, to)));
+    if (to.exists) prefetch_l2(element_address(DTYPE, RESIDUAL, OFFSET_AT(RESIDUAL_STRIDE, to)));
   }
 }
 
@@ -177,8 +170,8 @@ FN void store_tile(const char* staging, const Tile& tile, u32 thread) {
       }
       UNROLL for (i32 i = 0; i < BATCH; ++i) {
         const char* staged = staging + line_of(i) * STAGING_PITCH + place * STAGED_BYTES;
-        packs[i] =
-            STAGE_SUMS ? finish_sums(staged, packs[i]) : read_staged<VECTOR * STAGED_BYTES>(staged);
+        packs[i] = STAGE_SUMS ? finish_sums(staged, packs[i])
+                              : load_shared_pack<VECTOR * STAGED_BYTES>(staged);
       }
       UNROLL for (i32 i = 0; i < BATCH; ++i) {
         const i32 line = first + i * STEP;

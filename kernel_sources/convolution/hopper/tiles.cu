@@ -2,6 +2,7 @@
 // is cut into loads, each one box of input with a halo and one block of channels, and a load feeds
 // every tap that is a whole shift of it.
 #include "common/types.kernel"
+#include "ptx/cluster.cu"
 
 enum Axis { IMAGE, DEPTH, HEIGHT, WIDTH, AXES };
 
@@ -37,8 +38,6 @@ struct Tile {
 
   FN i32 phase_entry(i32 axis) const { return FIRST_PHASE(axis) + phase[axis]; }
 };
-
-FN i32 cluster_rank() { return u32(workgroup_id()) % CLUSTER_SIZE; }
 
 template <class Visit>
 FN void for_each_tile(Visit visit) {

@@ -96,9 +96,9 @@ FN void start_loading(const Copies& copies, Tile tile, i32 stage) {
   idx group = quotient(tile.channel, OUTPUT_CHANNELS);
   u64 plane = element_address(DTYPE, INPUT, OFFSET_OF(INPUT_STRIDE, tile.image, group, 0, 0, 0));
   UNROLL for (i32 i = 0; i < COPIES; ++i) {
-    start_copy<2 * INPUT_VECTOR>(copies.destinations[i] + stage * sizeof(Storage::inputs[0]),
-                                 element_address(DTYPE, plane, copies.sources[i]),
-                                 copies.destinations[i] != NO_COPY);
+    cp_async<2 * INPUT_VECTOR>(copies.destinations[i] + stage * sizeof(Storage::inputs[0]),
+                               element_address(DTYPE, plane, copies.sources[i]),
+                               copies.destinations[i] != NO_COPY);
   }
 }
 
@@ -133,13 +133,13 @@ FN void add_block(f32 (&sums)[ROW_GROUPS][4], i32 stage, i32 column, i32 block) 
   u32x2 rows[ROW_GROUPS + FILTER(1) - 1];
   UNROLL for (i32 tap = 1 - ROW_GROUPS; tap < FILTER(1); ++tap) {
     i32 newest = tap + ROW_GROUPS - 1;
-    rows[newest] = load_two_blocks(first_row + slot_of(newest, ROWS_IN_GROUP) * sizeof(inputs[0]));
+    rows[newest] = ldmatrix_x2(first_row + slot_of(newest, ROWS_IN_GROUP) * sizeof(inputs[0]));
     if (tap < 0) continue;
     // Read twice, the repeated word lands where the product wants it, and needs no moves.
     const volatile u32* band = &banded_storage->bands[tap][entry];
     u32x4 a = u32x4(band[0], band[-8], band[8], band[0]);
     UNROLL for (i32 group = 0; group < ROW_GROUPS; ++group) {
-      multiply_add(sums[group], a, rows[tap + group]);
+      mma_m16n8k16<DTYPE>(sums[group], a, rows[tap + group]);
     }
   }
 }
@@ -168,7 +168,7 @@ FN void compute(Tile tile, i32 stage, i32 column, f32 bias) {
         pack_halves(DTYPE, finished(sums[group][i % 2 * 2], tile, row, left + quad_id()),
                     finished(sums[group][i % 2 * 2 + 1], tile, row + ROW_GROUPS, left + quad_id()));
     u16* place = &banded_storage->outputs[team()][8 * group + quad_id()][left + 2 * quad_member()];
-    *reinterpret_cast<u32*>(place) = transposed_block(pair);
+    *reinterpret_cast<u32*>(place) = movmatrix_trans(pair);
   }
 }
 
@@ -186,7 +186,7 @@ FN void store_tile(Tile tile) {
     }
     const u16* from = &banded_storage->outputs[team()][slot_of(row, 8)][column];
     store_pack(DTYPE, corner, OFFSET_OF(OUTPUT_STRIDE, 0, 0, 0, row, column), OUTPUT_VECTOR,
-               read_shared<2 * OUTPUT_VECTOR>(from));
+               load_shared_pack<2 * OUTPUT_VECTOR>(from));
   }
 }
 
@@ -201,7 +201,7 @@ EARLY_KERNEL {
   build_bands(tile.channel);
   f32 bias = bias_of(tile.channel);
   NO_UNROLL for (i32 round = 0; round < ROUNDS; ++round) {
-    finish_copies();
+    cp_async_wait_all();
     workgroup_barrier();
     Tile next = tile;
     next.image += TEAMS;

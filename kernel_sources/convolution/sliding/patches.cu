@@ -154,9 +154,9 @@ FN Sums multiply_chunk(const Filter& filter, i32 first_pixel) {
   }
   UNROLL for (i32 step = 0; step < K_STEPS; ++step) {
     UNROLL for (i32 eight = 0; eight < 4; ++eight) {
-      u32x2 unit = load_shared_pair(filter.unit_addresses[step] + windows[eight]);
+      u32x2 unit = ld_shared_v2(filter.unit_addresses[step] + windows[eight]);
       UNROLL for (i32 m = 0; m < M_TILES; ++m) {
-        multiply_add(sums.values[eight][m], filter.weights[step][m], unit);
+        mma_m16n8k16<DTYPE>(sums.values[eight][m], filter.weights[step][m], unit);
       }
     }
   }

@@ -1,0 +1,42 @@
+// wgmma: the asynchronous matrix instruction of a warpgroup, which is four warps, on sm_90a. Both
+// operands are in shared memory, and the 64 x N accumulators in registers.
+//
+// Parameters
+//   macro  WGMMA_INSTRUCTION   the instruction's text, which names N, the dtype and the transposes
+//   macro  WGMMA_ACCUMULATORS  its output operands, since an asm statement cannot loop over them
+
+// Describes an operand made of swizzled lines of `line_bytes`. The swizzle goes by address, so an
+// operand may start at any line. `panel_bytes` is the distance between the panels of one that is
+// not K-major. Adding 1 to a descriptor moves it by 16 bytes.
+FN u64 wgmma_descriptor(u32 address, u32 line_bytes, u32 panel_bytes = 16) {
+  const u32 swizzle = line_bytes == 128 ? 1 : line_bytes == 64 ? 2 : 3;
+  // In a cluster, an address's high bits name its workgroup.
+  const u32 low = (address & 0x3ffff) >> 4 | panel_bytes >> 4 << 16;
+  const u32 high = 8 * line_bytes >> 4 | swizzle << 30;
+  return u64(high) << 32 | low;
+}
+
+// Orders earlier accesses to the accumulators before the wgmma that follow.
+FN void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+
+// accumulators += a * b, over 32 bytes of K.
+template <int COUNT>
+FN void wgmma(f32 (&accumulators)[COUNT], u64 a, u64 b) {
+  asm volatile(WGMMA_INSTRUCTION : WGMMA_ACCUMULATORS : "l"(a), "l"(b));
+}
+
+// Closes a group of wgmma.
+FN void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+// Waits for all but the last PENDING groups.
+template <int PENDING>
+FN void wgmma_wait() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
+}
+
+// Keeps the compiler from moving a use of the accumulators across a wgmma that is in flight.
+template <int COUNT>
+FN void wgmma_fence_operands(f32 (&accumulators)[COUNT]) {
+  UNROLL for (i32 i = 0; i < COUNT; ++i)
+    asm volatile("" : "+f"(accumulators[i])::"memory");
+}
