@@ -74,7 +74,7 @@ Launch& Launch::constant(std::string_view name, int64_t value) {
 }
 
 Launch& Launch::constant(std::string_view name, DType dtype) {
-  return constant(name, static_cast<int64_t>(dtype));
+  return constant(name, static_cast<int64_t>(info_of(dtype).dtype));
 }
 
 Launch& Launch::constants(std::string_view name, std::span<const int64_t> values) {

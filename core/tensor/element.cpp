@@ -44,8 +44,8 @@ struct HalfFormat {
   }
 };
 
-constexpr HalfFormat kF16{10};
-constexpr HalfFormat kBf16{7};
+constexpr HalfFormat kF16{info_of(DType::f16).mantissa_bits};
+constexpr HalfFormat kBf16{info_of(DType::bf16).mantissa_bits};
 
 template <class T>
 T load(const void* address) {
@@ -69,6 +69,15 @@ Integer saturate(double value) {
 
 }  // namespace
 
+std::string dtype_names(std::string_view DTypeInfo::* spelling) {
+  std::string names;
+  for (const DTypeInfo& each : kDTypes) {
+    if (!names.empty()) names += &each == std::end(kDTypes) - 1 ? " or " : ", ";
+    names += each.*spelling;
+  }
+  return names;
+}
+
 double read_element(DType dtype, const void* address) {
   switch (dtype) {
     case DType::f32:
@@ -82,9 +91,9 @@ double read_element(DType dtype, const void* address) {
     case DType::i32:
       return load<int32_t>(address);
     case DType::i64:
-      break;
+      return static_cast<double>(load<int64_t>(address));
   }
-  return static_cast<double>(load<int64_t>(address));
+  detail::refuse_dtype(dtype);
 }
 
 void write_element(DType dtype, void* address, double value) {
@@ -102,6 +111,7 @@ void write_element(DType dtype, void* address, double value) {
     case DType::i64:
       return store(address, saturate<int64_t>(value));
   }
+  detail::refuse_dtype(dtype);
 }
 
 double round_to(DType dtype, double value) {

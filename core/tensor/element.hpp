@@ -1,9 +1,15 @@
-// Single elements on the host.
+// Dtypes, and single elements on the host.
 #pragma once
 
 #include <tilewright/dtype.hpp>
 
+#include <string>
+#include <string_view>
+
 namespace tilewright::core {
+
+/// "f32, f16, bf16, bool, i32 or i64", for a message.
+std::string dtype_names(std::string_view DTypeInfo::* spelling = &DTypeInfo::name);
 
 double read_element(DType dtype, const void* address);
 /// Rounds to nearest even.

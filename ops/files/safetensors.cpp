@@ -9,6 +9,7 @@
 #include <bit>
 #include <set>
 
+#include "core/tensor/element.hpp"
 #include "ops/files/file.hpp"
 #include "ops/syntax/refusal.hpp"
 
@@ -25,9 +26,6 @@ constexpr int64_t kLengthBytes = 8;
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
 constexpr int kMaxNesting = 8;
 constexpr const char* kMetadataKey = "__metadata__";
-/// In the order of DType.
-constexpr std::array<std::string_view, 6> kDTypeNames = {"F32",  "F16", "BF16",
-                                                         "BOOL", "I32", "I64"};
 
 struct Entry {
   std::string dtype;
@@ -105,12 +103,12 @@ std::map<std::string, std::string> parse_metadata(const json& value) {
 }
 
 TensorSpec spec_of(const Entry& entry) {
-  const auto* name = std::ranges::find(kDTypeNames, entry.dtype);
-  if (name == kDTypeNames.end()) {
-    refuse("its dtype is {}, not {}", quote(entry.dtype), ops::one_of(kDTypeNames));
+  const auto* info = std::ranges::find(kDTypes, entry.dtype, &DTypeInfo::safetensors_name);
+  if (info == std::end(kDTypes)) {
+    refuse("its dtype is {}, not {}", quote(entry.dtype),
+           core::dtype_names(&DTypeInfo::safetensors_name));
   }
-  const auto dtype = static_cast<DType>(name - kDTypeNames.begin());
-  const auto spec = TensorSpec::contiguous(dtype, Dims(entry.shape));
+  const auto spec = TensorSpec::contiguous(info->dtype, Dims(entry.shape));
   spec.validate();
   if (spec.span_bytes() != entry.bytes) {
     refuse("{} takes {} bytes, but its \"data_offsets\" give it {}", spec.text(), spec.span_bytes(),
@@ -140,7 +138,7 @@ std::string header_text(const NamedTensors& tensors,
   for (const auto& [name, tensor] : tensors) {
     if (!tensor.defined()) refuse("write_safetensors: tensor '{}' is not defined", name);
     if (name == kMetadataKey) refuse("write_safetensors: no tensor may be named '{}'", name);
-    header[name] = {{"dtype", kDTypeNames[static_cast<int>(tensor.dtype())]},
+    header[name] = {{"dtype", info_of(tensor.dtype()).safetensors_name},
                     {"shape", std::vector(tensor.shape().begin(), tensor.shape().end())},
                     {"data_offsets", {offset, offset + bytes_of(tensor)}}};
     offset += bytes_of(tensor);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <optional>
 
+#include "core/tensor/element.hpp"
 #include "ops/syntax/items.hpp"
 #include "ops/syntax/refusal.hpp"
 
@@ -13,13 +14,9 @@ namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
 
-constexpr std::pair<std::string_view, DType> kDTypeSpellings[] = {
-    {"f16", DType::f16},       {"bf16", DType::bf16},     {"f32", DType::f32},
-    {"bool", DType::boolean},  {"i32", DType::i32},       {"i64", DType::i64},
-    {"float16", DType::f16},   {"bfloat16", DType::bf16}, {"float32", DType::f32},
-    {"int32", DType::i32},     {"int64", DType::i64},     {"half", DType::f16},
-    {"fp16", DType::f16},      {"fp32", DType::f32},      {"torch.float", DType::f32},
-    {"torch.int", DType::i32}, {"torch.long", DType::i64}};
+constexpr std::pair<std::string_view, DType> kDTypeAliases[] = {
+    {"half", DType::f16},        {"fp16", DType::f16},      {"fp32", DType::f32},
+    {"torch.float", DType::f32}, {"torch.int", DType::i32}, {"torch.long", DType::i64}};
 
 template <class Number>
 Number parse_number(std::string_view text, std::string_view expected) {
@@ -108,10 +105,13 @@ DType parse_dtype(std::string_view text) {
   for (const std::string_view module : {"torch.", "numpy.", "np."}) {
     if (text.starts_with(module)) name.remove_prefix(module.size());
   }
-  for (const auto& [spelling, dtype] : kDTypeSpellings) {
+  for (const DTypeInfo& each : kDTypes) {
+    if (each.name == name || each.python_name == name) return each.dtype;
+  }
+  for (const auto& [spelling, dtype] : kDTypeAliases) {
     if (spelling == name || spelling == text) return dtype;
   }
-  refuse("unknown dtype {}; use f16, bf16, f32, bool, i32 or i64", quote(text));
+  refuse("unknown dtype {}; use {}", quote(text), core::dtype_names());
 }
 
 List parse_list(std::string_view text, bool allow_none) {

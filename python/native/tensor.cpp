@@ -99,6 +99,10 @@ nb::tuple to_tuple(const Dims& dims) {
 }
 
 void bind_tensor(nb::module_& module) {
+  nb::dict dtypes;
+  for (const DTypeInfo& each : kDTypes) dtypes[nb::cast(each.name)] = each.python_name;
+  module.attr("DTYPES") = dtypes;
+
   nb::class_<Result>(module, "Tensor", "An output for another library to take through DLPack.")
       .def_prop_ro("shape", [](const Result& self) { return to_tuple(self.tensor.shape()); })
       .def_prop_ro("strides", [](const Result& self) { return to_tuple(self.tensor.strides()); })

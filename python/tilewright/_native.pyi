@@ -4,6 +4,9 @@ from typing import Any, TypeAlias
 # A dtype as a problem line spells it, a shape, and strides in elements.
 Spec: TypeAlias = tuple[str, tuple[int, ...], tuple[int, ...]]
 
+# Each dtype as a problem line spells it, and as PyTorch and NumPy do.
+DTYPES: dict[str, str]
+
 class Error(RuntimeError): ...
 class InvalidArgument(Error, ValueError): ...
 class OutOfMemory(Error): ...

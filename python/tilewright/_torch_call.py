@@ -9,13 +9,8 @@ from torch.utils.dlpack import to_dlpack
 
 from . import _frameworks, _native
 
-DTYPES = {
-    "f16": torch.float16,
-    "bf16": torch.bfloat16,
-    "f32": torch.float32,
-    "bool": torch.bool,
-    "i32": torch.int32,
-    "i64": torch.int64,
+DTYPES: dict[str, torch.dtype] = {
+    ours: getattr(torch, name) for ours, name in _native.DTYPES.items()
 }
 
 

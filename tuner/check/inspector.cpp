@@ -24,18 +24,14 @@ struct SuspectTest {
 };
 
 SuspectTest suspect_test(DType dtype) {
-  switch (dtype) {
-    case DType::f32:
-      return {0x80000000, 0x007fffff};
-    case DType::f16:
-      return {0x80008000, 0x03ff03ff};
-    case DType::bf16:
-      return {0x80008000, 0x007f007f};
-    case DType::boolean:
-      return {0x80808080, 0x7e7e7e7e};
-    default:
-      return {0x80000000, 1};
-  }
+  const int bits = 8 * std::min(size_of(dtype), 4);
+  const uint32_t top_bit = 1U << (bits - 1);
+  // Past infinity, past `true`, or all ones.
+  const uint32_t headroom = is_floating(dtype)        ? (1U << info_of(dtype).mantissa_bits) - 1
+                            : dtype == DType::boolean ? top_bit - 2
+                                                      : 1;
+  const uint32_t in_each_element = 0xffffffffU / (0xffffffffU >> (32 - bits));
+  return {top_bit * in_each_element, headroom * in_each_element};
 }
 
 std::vector<int> axes_by_falling_stride(const core::Operand& output) {

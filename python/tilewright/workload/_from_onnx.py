@@ -5,11 +5,11 @@ from typing import Any
 
 import onnx
 
-from .._native import InvalidArgument
+from .._native import DTYPES, InvalidArgument
 from .._spelling import spell_call, spell_tensor
 from . import Workload
 
-_DTYPES = {"FLOAT": "f32", "FLOAT16": "f16", "BFLOAT16": "bf16", "BOOL": "bool"}
+_DTYPES = {name.upper(): ours for ours, name in DTYPES.items()} | {"FLOAT": "f32"}
 _REDUCTIONS = {
     "ReduceSum": "sum",
     "ReduceMean": "mean",

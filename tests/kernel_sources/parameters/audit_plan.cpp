@@ -137,7 +137,7 @@ class LaunchAudit {
     // An includer's constant may call functions.
     if (!error.empty()) return !is_given(&macro);
     if (kind == Kind::flag) return number == 0 || number == 1;
-    if (kind == Kind::dtype) return number >= 0 && number <= static_cast<int>(DType::i64);
+    if (kind == Kind::dtype) return number >= 0 && number < std::ssize(kDTypes);
     return kind != Kind::tensor_map ||
            std::ranges::any_of(launch_.tensor_maps(), [&](const auto& each) {
              return each.map.argument_offset == number;

@@ -181,6 +181,24 @@ TEST(Lists, AreKeptByTheTunersLaunches) {
   EXPECT_EQ(audit_utility_kernels(reached), Faults{});
 }
 
+TEST(DTypes, AreInKernelsWhatTheTableSays) {
+  Macros macros;
+  for (const Statement& each : kernel_files().at("common/types.kernel").statements) {
+    if (each.kind == Statement::Kind::define) macros[each.macro.name] = &each.macro;
+  }
+  const auto value_of = [&](const std::string& text) {
+    const Value value = evaluate(expand(tokenize(text), macros));
+    EXPECT_EQ(value.error, "") << text;
+    return value.number;
+  };
+  for (const DTypeInfo& each : kDTypes) {
+    EXPECT_EQ(value_of(fmt::format("DTYPE_{}", each.safetensors_name)),
+              static_cast<int>(each.dtype));
+    EXPECT_EQ(value_of(fmt::format("SIZE_OF(DTYPE_{})", each.safetensors_name)), each.bytes);
+  }
+  EXPECT_EQ(value_of(fmt::format("SIZE_OF({})", std::size(kDTypes))), 0);
+}
+
 class Plans : public testing::TestWithParam<std::string> {};
 
 TEST_P(Plans, KeepToTheLists) {
