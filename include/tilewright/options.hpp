@@ -171,6 +171,7 @@ struct DimOptions {
   Numbers dim{};
   std::string target{};
   std::optional<int64_t> scratch_limit{};
+  std::optional<DType> dtype{};  ///< for scans
 };
 
 /// The items of a problem line: " stride=2 padding=1".

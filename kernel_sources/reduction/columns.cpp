@@ -5,6 +5,11 @@
 namespace tilewright::kernels::reduction {
 namespace {
 
+bool has_light_fold(const ReductionProblem& problem) {
+  const bool is_sum = problem.fold == Fold::sum || problem.fold == Fold::mean;
+  return state_bytes(problem) == 4 || (is_sum && is_floating(problem.cast));
+}
+
 ColumnShape shape_of(const ReductionProblem& problem) {
   const int element_bytes = size_of(problem.input.dtype);
   return {.columns = problem.result_count(),
@@ -13,14 +18,16 @@ ColumnShape shape_of(const ReductionProblem& problem) {
           .pack = aligned_column_pack(problem.input, problem.kept, problem.reduced,
                                       &Axis::input_stride, kPackBytes / element_bytes),
           .element_bytes = element_bytes,
-          .shared_words = state_bytes(problem) / 4};
+          .state_words = state_bytes(problem) / 4,
+          .has_light_fold = has_light_fold(problem)};
 }
 
 Launch column_launch(const ReductionProblem& problem, const ColumnTiling& tiling,
                      const Split& split, Binding binding) {
   Launch launch = fold_launch("reduction/columns.kernel", problem, binding);
   tiling.apply(launch, shape_of(problem), split, binding);
-  if (tiling.packs > 4) allow_registers(launch, tiling.pack * state_bytes(problem) > 32 ? 128 : 64);
+  const bool has_large_states = !has_light_fold(problem) && tiling.pack * state_bytes(problem) > 32;
+  if (tiling.packs > 4) allow_registers(launch, has_large_states ? 128 : 64);
   return launch;
 }
 

@@ -23,9 +23,12 @@ enum class Fold {
   argmax,
   argmin,
   logsumexp,
+  norm_0,
   norm_1,
   norm_2,
+  norm_p,
   norm_inf,
+  norm_minus_inf,
   all,
   any,
   count_nonzero,
@@ -34,21 +37,23 @@ enum class Fold {
 /// One result's elements, as a reference reads them.
 struct ReducedLine {
   int64_t length;
+  DType dtype;  ///< that they have been cast to
   double correction;
+  double order;
   /// Hands them over in order.
   std::function<void(const std::function<void(double)>&)> for_each;
 };
 
 struct FoldTraits {
   Fold fold;
-  std::string_view file_macro;  ///< picks the file in folds.kernel
-  std::string_view own_macro;   ///< tells the folds of one file apart
-  int state_words;              ///< at most
+  std::string_view name;  ///< in folds/names.kernel
   bool is_exact;
   double (*reference)(const ReducedLine& line);
-  void (*draw)(LineInputs& inputs, int64_t length, bool hostile);
+  void (*draw)(LineInputs& inputs, DType cast, bool hostile);
 };
 
 const FoldTraits& traits_of(Fold fold);
+/// At most, the 32-bit words in the fold's state.
+int state_words(Fold fold, DType input, DType cast);
 
 }  // namespace tilewright::kernels

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/tensor/element.hpp"
 #include "kernel_sources/prefetch_choice.hpp"
 #include "kernel_sources/reduction/variants.hpp"
+#include "kernel_sources/rows/arithmetic.hpp"
 #include "kernel_sources/rows/line_inputs.hpp"
 
 namespace tilewright::kernels {
@@ -13,12 +13,28 @@ namespace {
 
 constexpr AxisField kOutputStrides[] = {&Axis::output_stride, &Axis::second_output_stride};
 
+/// Sums, products and extremes of bools are counts and truths, which take 16 elements at a time.
+Fold simplest_fold(Fold fold, DType input, DType output) {
+  if (is_floating(output) || (input != DType::boolean && output != DType::boolean)) return fold;
+  if (fold == Fold::sum) return output == DType::boolean ? Fold::any : Fold::count_nonzero;
+  if (fold == Fold::prod || fold == Fold::amin) return Fold::all;
+  return fold == Fold::amax ? Fold::any : fold;
+}
+
+bool takes_elements_as_they_are(Fold fold) {
+  return fold == Fold::argmax || fold == Fold::argmin || fold == Fold::count_nonzero ||
+         fold == Fold::all || fold == Fold::any;
+}
+
 }  // namespace
 
 ReductionProblem::ReductionProblem(const TensorSpec& input_spec,
                                    std::span<const TensorSpec> output_specs,
                                    const ReductionParameters& parameters)
-    : fold(parameters.fold), correction(parameters.correction) {
+    : fold(simplest_fold(parameters.fold, input_spec.dtype, output_specs[0].dtype)),
+      cast(takes_elements_as_they_are(fold) ? input_spec.dtype : output_specs[0].dtype),
+      correction(parameters.correction),
+      order(parameters.order) {
   for (int i = 0; i < input_spec.rank(); ++i) {
     Axis axis{input_spec.shape[i], input_spec.strides[i]};
     if (std::ranges::find(parameters.axes, i) != parameters.axes.end()) {
@@ -64,14 +80,13 @@ const core::Kind& ReductionProblem::kind() const {
 void ReductionProblem::draw_input(const Operand& operand, core::InputStyle style, uint64_t seed,
                                   std::span<double> values) const {
   LineInputs inputs(kept, reduced, operand.dtype, seed, values);
-  traits_of(fold).draw(inputs, std::max<int64_t>(length(), 1), style == core::InputStyle::hostile);
+  traits_of(fold).draw(inputs, cast, style == core::InputStyle::hostile);
 }
 
 void ReductionProblem::reference(std::span<const core::InputValues> inputs, const Operand& operand,
                                  std::span<const int64_t> elements,
                                  std::span<double> results) const {
   const core::InputValues& values = inputs[input.slot];
-  const bool is_cast = is_floating(operand.dtype) && operand.dtype != input.dtype;
   const Axes outer(reduced.begin(), reduced.end() - 1);
   const Axis inner = reduced.back();
   const bool is_mean_of_variance = operand.slot != outputs[0].slot;
@@ -82,12 +97,11 @@ void ReductionProblem::reference(std::span<const core::InputValues> inputs, cons
       for (int64_t segment = 0, count = count_of(outer); segment < count; ++segment) {
         const int64_t first = start + offset_of(outer, &Axis::input_stride, segment);
         for (int64_t place = 0; place < inner.extent; ++place) {
-          const double x = values[first + place * inner.input_stride];
-          take(is_cast ? core::round_to(operand.dtype, x) : x);
+          take(cast_element(values[first + place * inner.input_stride], input.dtype, cast));
         }
       }
     };
-    results[i] = reference({length(), correction, for_each});
+    results[i] = reference({length(), cast, correction, order, for_each});
     if (is_mean_of_variance && length() > 1 && std::isinf(results[i])) results[i] = std::nan("");
   }
 }

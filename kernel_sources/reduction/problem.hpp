@@ -12,12 +12,13 @@ struct ReductionParameters {
   /// row-major order.
   std::vector<int> axes;
   double correction = 1;  ///< of a variance
+  double order = 2;       ///< of Fold::norm_p
 };
 
 class ReductionProblem : public core::Problem {
  public:
-  /// The outputs may keep the reduced axes, with extent 1, or not. If they are floating, each
-  /// element of the input is first cast to their dtype.
+  /// The outputs may keep the reduced axes, with extent 1, or not. Unless they hold positions,
+  /// counts or truths, each element of the input is first cast to their dtype.
   ReductionProblem(const TensorSpec& input_spec, std::span<const TensorSpec> output_specs,
                    const ReductionParameters& parameters);
 
@@ -34,7 +35,9 @@ class ReductionProblem : public core::Problem {
   int64_t length() const { return count_of(reduced); }
 
   Fold fold;
+  DType cast;  ///< what each element is first cast to
   double correction;
+  double order;
   Axes kept;
   Axes reduced;
   core::Operand input;                 ///< has the kept axes, then the reduced

@@ -193,14 +193,15 @@ class RowAcrossWorkgroups : public RowVariant {
     const int64_t rows = problem.result_count();
     const int64_t tiles = Segments(problem, tiling, binding).tiles(tiling);
     const Split split = Split::filling(tiles, rows, config["per_unit"], target);
-    const int64_t partial_bytes = rows * split.splits * state_bytes(problem);
+    const int64_t workgroups = rows * split.splits;
     Plan plan;
     Launch rows_launch = launch("reduction/rows.kernel", problem, target, tiling, split, binding);
+    rows_launch.address("TICKETS", plan.add_counters(rows));
     if (target.has(TW_FEATURE_FORWARD_PROGRESS)) {
-      rows_launch.address("MAILBOXES", plan.add_counters(2 * partial_bytes / 4));
+      const int mailbox_words = state_bytes(problem) / 4 + 1;
+      rows_launch.address("MAILBOXES", plan.add_counters(workgroups * mailbox_words));
     } else {
-      rows_launch.address("PARTIALS", plan.add_scratch(partial_bytes))
-          .address("TICKETS", plan.add_counters(rows));
+      rows_launch.address("PARTIALS", plan.add_scratch(workgroups * state_bytes(problem)));
     }
     plan.launches = {rows_launch};
     return plan;

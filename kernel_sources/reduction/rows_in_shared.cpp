@@ -16,7 +16,8 @@ class RowsInShared : public core::VariantOf<ReductionProblem> {
   bool has_generic_form() const override { return true; }
 
   Fit fit(const ReductionProblem& problem, const Target& target) const override {
-    if (!is_floating(problem.input.dtype)) return Fit::refused("the input is not floating");
+    if (!is_floating(problem.input.dtype) || !is_floating(problem.cast))
+      return Fit::refused("the elements are not floating");
     return rows_of(problem).fit(target);
   }
 

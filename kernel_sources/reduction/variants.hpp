@@ -16,9 +16,6 @@ const Variant* strided();
 
 /// Defines what folds.kernel reads.
 Launch fold_launch(std::string_view file, const ReductionProblem& problem, Binding binding);
-/// Left alone, the compiler saves registers by holding some of a deep batch's loads back until the
-/// others have been used. Call this once the grid is set.
-void allow_registers(Launch& launch, int count);
 int state_bytes(const ReductionProblem& problem);
 /// Whether neighbouring results' elements lie nearer to each other than one result's do.
 bool has_columns(const ReductionProblem& problem);

@@ -49,7 +49,10 @@ class LineProblem : public core::Problem {
   int64_t line_count() const { return count_of(lines); }
   bool has_columns() const { return lie_side_by_side(lines, along); }
   /// Tells a kernel of the kind what to compute.
-  virtual void define_operation(core::Launch& launch) const = 0;
+  virtual void define_operation(core::Launch& launch, core::Binding binding) const = 0;
+  /// At most, the 32-bit words in a state of the kind's fold, and in a mailbox for one.
+  virtual int state_words() const = 0;
+  virtual int mailbox_words() const = 0;
 
  protected:
   LineProblem(const TensorSpec& input_spec, const TensorSpec& output_spec, int axis);

@@ -50,7 +50,8 @@ ColumnTiling ColumnTiling::near(ColumnShape shape, int strip_bytes, int threads,
       static_cast<int>(std::clamp<int64_t>(std::max(wanted, threads / most_layers), 1, threads));
   const int64_t needed = std::clamp<int64_t>(ceil_div(shape.rows, threads / lanes), 1, packs);
   const ColumnTiling tiling{shape.pack, lanes, threads, static_cast<int>(needed)};
-  if (shared_bytes(tiling, shape.shared_words, target) <= target.shared_bytes) return tiling;
+  if (shared_bytes(tiling, shape.state_words * shape.band_buffers, target) <= target.shared_bytes)
+    return tiling;
 
   if (threads > std::max(128, target.subgroup_size) || shape.pack == 1) {
     return near(shape, strip_bytes, threads / 2, packs, target);
@@ -91,6 +92,7 @@ void ColumnTiling::apply(Launch& launch, const ColumnShape& shape, const Split& 
   launch.constant("PACK", pack)
       .constant("LANES", lanes)
       .constant("PACKS", packs)
+      .constant("BAND_BUFFERS", shape.band_buffers)
       .constant("WHOLE_TILES", is_whole && binding == Binding::specialized)
       .extent("SPLITS", split.splits)
       .extent("STEPS", split.steps)
@@ -112,8 +114,7 @@ std::vector<Config> whole_strip_configs(const ColumnShape& shape, const Target& 
   add(best, threads_for(best), packs);
   add(best, threads_for(best), packs / 2);
   add(2 * best, threads_for(2 * best), packs);
-  // Only the smallest states leave registers for the largest workgroups.
-  if (shape.shared_words == 1 && threads_for(best) == 512) add(best, 1024, packs);
+  if (shape.has_light_fold && threads_for(best) == 512) add(best, 1024, packs);
   add(std::max(best / 2, 32), 256, packs);
   return configs;
 }

@@ -12,7 +12,9 @@ struct ColumnShape {
   int64_t run = 0;  ///< how many columns lie side by side before there is a gap
   int pack = 1;
   int element_bytes = 0;
-  int shared_words = 0;  ///< what the kernel keeps in shared memory for each column of a band
+  int state_words = 0;
+  int band_buffers = 1;
+  bool has_light_fold = false;  ///< it leaves registers for the largest workgroups
 
   int64_t bytes() const { return columns * rows * element_bytes; }
 };

@@ -7,7 +7,8 @@ namespace {
 
 class StreamedStrip : public LineVariant {
  public:
-  using LineVariant::LineVariant;
+  StreamedStrip(std::string_view name, std::string_view file, int band_buffers)
+      : LineVariant(name, file), band_buffers_(band_buffers) {}
 
   Fit fit(const LineProblem& problem, const Target& target) const final {
     if (!problem.has_columns()) return Fit::refused("the axis is innermost");
@@ -41,15 +42,19 @@ class StreamedStrip : public LineVariant {
             .pack = std::min(pack_in(problem.input, &Axis::input_stride),
                              pack_in(problem.output, &Axis::output_stride)),
             .element_bytes = kPackBytes / full,
-            .shared_words = state_words()};
+            .state_words = problem.state_words(),
+            .band_buffers = band_buffers_};
   }
 
   Launch launch(const LineProblem& problem, const ColumnTiling& tiling, const Split& split,
                 Binding binding) const {
-    Launch launch = line_launch(file(), problem, binding);
+    Launch launch = stepping_launch(file(), problem, binding);
     tiling.apply(launch, shape_of(problem), split, binding);
     return launch;
   }
+
+ private:
+  int band_buffers_;
 };
 
 class HeldStrip : public StreamedStrip {
@@ -98,7 +103,7 @@ class SplitStrip : public StreamedStrip {
             Binding binding) const override {
     const ColumnShape shape = shape_of(problem);
     const ColumnTiling tiling = ColumnTiling::of(config);
-    const int state_bytes = 4 * state_words();
+    const int state_bytes = 4 * problem.state_words();
     const Split split = tiling.split(shape, state_bytes, config["per_unit"], target);
     return two_pass_plan(launch(problem, tiling, split, binding),
                          tiling.partial_count(shape, split) * state_bytes);
@@ -107,17 +112,17 @@ class SplitStrip : public StreamedStrip {
 
 }  // namespace
 
-const Variant* held_strip_variant(std::string_view name, std::string_view file, int state_words) {
-  return new HeldStrip(name, file, state_words);
+const Variant* held_strip_variant(std::string_view name, std::string_view file, int band_buffers) {
+  return new HeldStrip(name, file, band_buffers);
 }
 
 const Variant* streamed_strip_variant(std::string_view name, std::string_view file,
-                                      int state_words) {
-  return new StreamedStrip(name, file, state_words);
+                                      int band_buffers) {
+  return new StreamedStrip(name, file, band_buffers);
 }
 
-const Variant* split_strip_variant(std::string_view name, std::string_view file, int state_words) {
-  return new SplitStrip(name, file, state_words);
+const Variant* split_strip_variant(std::string_view name, std::string_view file, int band_buffers) {
+  return new SplitStrip(name, file, band_buffers);
 }
 
 }  // namespace tilewright::kernels

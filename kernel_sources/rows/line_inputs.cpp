@@ -8,6 +8,7 @@ namespace tilewright::kernels {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 }  // namespace
 
@@ -53,15 +54,62 @@ void LineInputs::draw_uniform(double low, double high) {
   for (double& value : values_) value = uniform(low, high);
 }
 
-void LineInputs::draw_terms() {
+void LineInputs::draw_integers(bool wide) {
+  // A double holds 53 bits, so no one i64 has both its top and its lowest bits set.
+  const int bits = !wide || is_floating(dtype_) ? 7 : 8 * size_of(dtype_) - 1;
+  const double bound = std::ldexp(1, bits);
+  for (double& value : values_) {
+    value = uniform(-bound, bound) * (bits > 53 && happens(0.5) ? 0x1p-20 : 1);
+    if (dtype_ == DType::boolean) value = happens(0.5) ? 1 : 0;
+  }
+}
+
+void LineInputs::draw_terms(DType cast, bool hostile) {
+  if (!is_floating(cast)) return draw_integers(hostile);
+  if (!is_floating(dtype_)) {
+    for (double& value : values_) value = pick({0, 0, 1, 3});
+    return;
+  }
   const auto length = static_cast<double>(length_);
   const double distinct = std::min(length, static_cast<double>(values_.size()));
   const double mean = std::min(0.75, 4 / std::sqrt(distinct));
   const double scale = std::min(1.0, 8192 / (length * mean));
   draw_uniform(scale * (mean - 1), scale * (mean + 1));
+  if (hostile) sprinkle({kNan, kInfinity, -kInfinity, 0.0, -0.0});
 }
 
-void LineInputs::draw_factors() {
+void LineInputs::draw_factors(DType cast, bool hostile) {
+  if (is_floating(cast)) {
+    draw_sparse_factors();
+  } else {
+    // Odd factors never wrap around to zero.
+    draw_integers(hostile);
+    for (double& value : values_) value = 2 * std::floor(std::fmod(value, 0x1p52) / 2) + 1;
+  }
+  if (!hostile) return;
+  if (!is_floating(dtype_) || !is_floating(cast)) return sprinkle({0, 2});
+  add_drift_and_excursions();
+  sprinkle({kNan, kInfinity, -kInfinity, 0.0, -0.0});
+}
+
+void LineInputs::add_drift_and_excursions() {
+  const double spread = 0.5 / std::sqrt(static_cast<double>(length_));
+  const double far = dtype_ == DType::f16 ? 0x1p14 : 0x1p100;
+  const int64_t steps = std::min<int64_t>(dtype_ == DType::f16 ? 12 : 3, length_ / 2);
+  change_lines(1, [&](std::span<double*> line) {
+    for (double* value : line) *value = pick({-1, 1}) * std::exp(uniform(-spread, spread));
+    if (happens(0.5)) return;
+    // Down first: huge running products would excuse any error in the others.
+    const int64_t first = below(length_ - 2 * steps + 1);
+    const int64_t gap = below(length_ - 2 * steps - first + 1);
+    for (int64_t i = first; i < first + steps; ++i) {
+      *line[i] = 1 / far;
+      *line[i + steps + gap] = far;
+    }
+  });
+}
+
+void LineInputs::draw_sparse_factors() {
   // A broadcast or a period raises each factor to this power.
   double repeats = 1;
   for (const Axis& axis : along_) {
@@ -81,7 +129,7 @@ void LineInputs::draw_truths(double share) {
     if (dtype_ == DType::boolean) return 1.0;
     if (dtype_ == DType::i32) return pick({1, -1, 0x1p16, -0x1p31});
     if (dtype_ == DType::i64) return pick({1, -1, 0x1p32, -0x1p63});
-    return pick({1, -2, smallest_subnormal(), -smallest_subnormal(), kInfinity, std::nan("")});
+    return pick({1, -2, smallest_subnormal(), -smallest_subnormal(), kInfinity, kNan});
   };
   for (double& value : values_) value = happens(share) ? pick({0.0, -0.0}) : nonzero();
 }
@@ -127,6 +175,12 @@ void LineInputs::add_uniform_lines(double value) {
     const double place = pick({-1, 0, static_cast<double>(length_ - 1), uniform(0, 1) * length_});
     if (place >= 0) *line[static_cast<size_t>(place)] = value == 0 ? 1 : 0;
   });
+}
+
+void LineInputs::rescale(std::initializer_list<double> factors) {
+  if (dtype_ != DType::f32 && dtype_ != DType::bf16) return;
+  const double factor = pick(factors);
+  for (double& value : values_) value *= factor;
 }
 
 void LineInputs::sprinkle(std::initializer_list<double> specials) {

@@ -32,7 +32,7 @@ void add_unique(std::vector<Config>& configs, Config config) {
 }
 
 Launch line_launch(std::string_view file, const core::Problem& problem, const Axes& lines,
-                   int64_t length, Binding binding) {
+                   int64_t length, DType cast, Binding binding) {
   const Operand& input = problem.operands()[0];
   const Operand& output = problem.operands()[1];
   Launch launch(kernel_text(file), binding, core::needs_wide_indices(problem));
@@ -40,7 +40,7 @@ Launch line_launch(std::string_view file, const core::Problem& problem, const Ax
       .address("OUTPUT", output)
       .constant("INPUT_DTYPE", input.dtype)
       .constant("OUTPUT_DTYPE", output.dtype)
-      .constant("CAST_DTYPE", is_floating(output.dtype) ? output.dtype : input.dtype)
+      .constant("CAST_DTYPE", cast)
       .constant("LINE_RANK", std::ssize(lines))
       .extents("LINE_EXTENT", values_of(lines, &Axis::extent))
       .extents("LINE_INPUT_STRIDE", values_of(lines, &Axis::input_stride))
@@ -51,15 +51,25 @@ Launch line_launch(std::string_view file, const core::Problem& problem, const Ax
 }
 
 Launch line_launch(std::string_view file, const LineProblem& problem, Binding binding) {
-  Launch launch = line_launch(file, problem, problem.lines, problem.along.extent, binding);
-  launch.extent("INPUT_STEP", problem.along.input_stride)
-      .extent("OUTPUT_STEP", problem.along.output_stride);
-  problem.define_operation(launch);
+  Launch launch = line_launch(file, problem, problem.lines, problem.along.extent,
+                              problem.output.dtype, binding);
+  problem.define_operation(launch, binding);
   return launch;
+}
+
+Launch stepping_launch(std::string_view file, const LineProblem& problem, Binding binding) {
+  return line_launch(file, problem, binding)
+      .extent("INPUT_STEP", problem.along.input_stride)
+      .extent("OUTPUT_STEP", problem.along.output_stride);
 }
 
 int full_pack(const LineProblem& problem) {
   return kPackBytes / std::max(size_of(problem.input.dtype), size_of(problem.output.dtype));
+}
+
+void allow_registers(Launch& launch, int count) {
+  constexpr int kRegistersOfAUnit = 65536;
+  launch.resident_workgroups(std::max(kRegistersOfAUnit / (count * launch.workgroup_size()), 1));
 }
 
 Plan two_pass_plan(Launch launch, int64_t bytes) {

@@ -27,13 +27,18 @@ int aligned_pack(const Operand& operand, const Axes& axes, AxisField stride, int
 int workgroup_size_up_to(int64_t threads, const Target& target);
 void add_unique(std::vector<Config>& configs, Config config);
 
-/// Defines the lines' axes, their length, and the dtypes and addresses of the tensors.
+/// Defines what lines.kernel lists, but for the tiling.
 Launch line_launch(std::string_view file, const core::Problem& problem, const Axes& lines,
-                   int64_t length, Binding binding);
-/// Also defines the operation, and the steps from one element of a line to the next.
+                   int64_t length, DType cast, Binding binding);
+/// Also defines the operation.
 Launch line_launch(std::string_view file, const LineProblem& problem, Binding binding);
+/// Also defines the steps from one element of a line to the next.
+Launch stepping_launch(std::string_view file, const LineProblem& problem, Binding binding);
 /// The pack that is 16 bytes in the wider of the two dtypes.
 int full_pack(const LineProblem& problem);
+/// Gives each thread `count` registers. Left alone, the compiler may save some by holding loads
+/// back, or take so many that a workgroup fewer is resident. Call this once the grid is set.
+void allow_registers(Launch& launch, int count);
 
 /// Two launches of one kernel. The first leaves `bytes` of partial results for the second.
 Plan two_pass_plan(Launch launch, int64_t bytes);

@@ -9,21 +9,17 @@ namespace tilewright::kernels {
 
 class LineVariant : public core::VariantOf<LineProblem> {
  public:
-  /// `state_words` is what the kernel keeps for each line, in shared memory or in scratch.
-  LineVariant(std::string_view name, std::string_view file, int state_words = 1)
-      : name_(name), file_(file), state_words_(state_words) {}
+  LineVariant(std::string_view name, std::string_view file) : name_(name), file_(file) {}
 
   std::string_view name() const override { return name_; }
   bool has_generic_form() const override { return true; }
 
  protected:
   std::string_view file() const { return file_; }
-  int state_words() const { return state_words_; }
 
  private:
   std::string_view name_;
   std::string_view file_;
-  int state_words_;
 };
 
 /// For a kernel on row_tiles.kernel. Its plan has one team walk along each row.
@@ -52,20 +48,22 @@ const Variant* whole_row_variant(std::string_view name, std::string_view file);
 /// The workgroups of a cluster hold a row between them.
 const Variant* cluster_row_variant(std::string_view name, std::string_view file);
 /// The same without clusters: the workgroups exchange their states through memory.
-const Variant* party_row_variant(std::string_view name, std::string_view file, int state_words);
+const Variant* party_row_variant(std::string_view name, std::string_view file);
 /// A workgroup walks along a row.
 const Variant* streamed_row_variant(std::string_view name, std::string_view file);
 /// Several workgroups share a row, and two launches read it.
-const Variant* split_row_variant(std::string_view name, std::string_view file, int state_words);
+const Variant* split_row_variant(std::string_view name, std::string_view file);
 /// A team walks along a line of any stride, an element at a time.
 const Variant* strided_variant(std::string_view name, std::string_view file);
 
+// `band_buffers` is the BAND_BUFFERS of columns.kernel.
+
 /// A workgroup holds a strip of columns in its registers.
-const Variant* held_strip_variant(std::string_view name, std::string_view file, int state_words);
+const Variant* held_strip_variant(std::string_view name, std::string_view file, int band_buffers);
 /// A workgroup walks down a strip of columns.
 const Variant* streamed_strip_variant(std::string_view name, std::string_view file,
-                                      int state_words);
+                                      int band_buffers);
 /// Several workgroups share a strip, and two launches read it.
-const Variant* split_strip_variant(std::string_view name, std::string_view file, int state_words);
+const Variant* split_strip_variant(std::string_view name, std::string_view file, int band_buffers);
 
 }  // namespace tilewright::kernels

@@ -49,6 +49,8 @@ class StagedRow : public LineVariant {
   using LineVariant::LineVariant;
 
   Fit fit(const LineProblem& problem, const Target& target) const override {
+    if (!is_floating(problem.input.dtype) || !is_floating(problem.output.dtype))
+      return Fit::refused("the tensors are not floating");
     return rows_of(problem).fit(target);
   }
 
@@ -159,7 +161,7 @@ class PartyRow : public RowVariant {
     const auto add = [&](int team, int batch) {
       const RowTiling wanted{shape.pack, workgroup_size_up_to(team, target),
                              std::clamp(batch, 1, shape.most_packs())};
-      if (const auto tiling = grown(wanted, shape, target)) add_unique(configs, tiling->config());
+      if (const auto tiling = grown(wanted, problem, target)) add_unique(configs, tiling->config());
     };
     add(128, 2 * packs);
     add(256, packs);
@@ -175,24 +177,26 @@ class PartyRow : public RowVariant {
     const RowShape shape = shape_of(problem, tiling.pack);
     const int64_t splits = tiling.tiles(shape.packs);
     Plan plan;
-    const Place slots = plan.add_counters(slot_words(shape, splits));
-    plan.launches = {
-        launch(problem, target, tiling, {.splits = splits}, binding).address("SLOTS", slots)};
+    const Place mailboxes = plan.add_counters(mailbox_words(problem, splits));
+    plan.launches = {launch(problem, target, tiling, {.splits = splits}, binding)
+                         .address("MAILBOXES", mailboxes)};
     return plan;
   }
 
  private:
-  int64_t slot_words(const RowShape& shape, int64_t splits) const {
-    return shape.rows * splits * splits * state_words();
+  static int64_t mailbox_words(const LineProblem& problem, int64_t splits) {
+    return problem.line_count() * splits * splits * problem.mailbox_words();
   }
 
-  /// Until a party has no more workgroups than a subgroup has lanes, and its slots are few.
-  std::optional<RowTiling> grown(RowTiling tiling, const RowShape& shape,
-                                 const Target& target) const {
+  /// Until a party has no more workgroups than a subgroup has lanes, and its mailboxes are few.
+  static std::optional<RowTiling> grown(RowTiling tiling, const LineProblem& problem,
+                                        const Target& target) {
+    const RowShape shape = shape_of(problem);
     while (tiling.team <= target.max_workgroup_size && !tiling.holds(shape)) {
       const int64_t splits = tiling.tiles(shape.packs);
-      const bool has_few_slots = 4 * slot_words(shape, splits) <= shape.bytes() / 100 + (512 << 10);
-      if (splits <= target.subgroup_size && has_few_slots) return tiling;
+      const bool has_few_mailboxes =
+          4 * mailbox_words(problem, splits) <= shape.bytes() / 100 + (512 << 10);
+      if (splits <= target.subgroup_size && has_few_mailboxes) return tiling;
       if (tiling.packs < shape.most_packs()) {
         tiling.packs *= 2;
       } else {
@@ -252,7 +256,7 @@ class SplitRow : public RowVariant {
     const Split split =
         Split::filling(tiling.tiles(shape.packs), shape.rows, config["per_unit"], target);
     return two_pass_plan(launch(problem, target, tiling, split, binding),
-                         shape.rows * split.splits * state_words() * 4);
+                         shape.rows * split.splits * problem.state_words() * 4);
   }
 };
 
@@ -311,7 +315,7 @@ Launch RowVariant::launch(const LineProblem& problem, const Target& target, cons
   const bool is_generic = binding == Binding::generic;
   const bool is_ragged = pack > 1 && (is_generic || pack > even_pack(problem));
   const int64_t covered = split.splits * split.steps * tiling.team * tiling.packs * pack;
-  Launch launch = line_launch(file(), problem, binding);
+  Launch launch = stepping_launch(file(), problem, binding);
   launch.constant("RAGGED_ROWS", is_ragged)
       .constant("SHIFTED_ROWS", is_shifted(problem, pack))
       .constant("WHOLE_TILES", !is_generic && !is_ragged && covered == problem.along.extent);
@@ -331,16 +335,16 @@ const Variant* cluster_row_variant(std::string_view name, std::string_view file)
   return new ClusterRow(name, file);
 }
 
-const Variant* party_row_variant(std::string_view name, std::string_view file, int state_words) {
-  return new PartyRow(name, file, state_words);
+const Variant* party_row_variant(std::string_view name, std::string_view file) {
+  return new PartyRow(name, file);
 }
 
 const Variant* streamed_row_variant(std::string_view name, std::string_view file) {
   return new StreamedRow(name, file);
 }
 
-const Variant* split_row_variant(std::string_view name, std::string_view file, int state_words) {
-  return new SplitRow(name, file, state_words);
+const Variant* split_row_variant(std::string_view name, std::string_view file) {
+  return new SplitRow(name, file);
 }
 
 const Variant* strided_variant(std::string_view name, std::string_view file) {

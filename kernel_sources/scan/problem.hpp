@@ -9,7 +9,8 @@ class ScanProblem : public LineProblem {
  public:
   enum class Operation { sum, product };
 
-  /// The tensors have one shape and dtype. `axis` counts from 0, and is 0 at rank 0.
+  /// Each element is first cast to the output's dtype, which is not bool. `axis` counts from 0, and
+  /// is 0 at rank 0.
   ScanProblem(const TensorSpec& input_spec, const TensorSpec& output_spec, int axis,
               Operation operation)
       : LineProblem(input_spec, output_spec, axis), operation(operation) {}
@@ -20,7 +21,9 @@ class ScanProblem : public LineProblem {
   void reference(std::span<const core::InputValues> inputs, const core::Operand& operand,
                  std::span<const int64_t> elements, std::span<double> results) const override;
   int64_t reference_cost() const override { return along.extent; }
-  void define_operation(core::Launch& launch) const override;
+  void define_operation(core::Launch& launch, core::Binding binding) const override;
+  int state_words() const override;
+  int mailbox_words() const override;
 
   Operation operation;
 };

@@ -48,7 +48,7 @@ class RowChained : public RowVariant {
       first_nodes.push_back(nodes);
       nodes += count;
     }
-    const int64_t count = problem.line_count() * nodes;
+    const int64_t count = problem.line_count() * nodes * problem.mailbox_words();
 
     Plan plan;
     const Place totals = plan.add_scratch(count * 4);
@@ -61,6 +61,8 @@ class RowChained : public RowVariant {
     const int tile_bytes = tiling.team * tiling.packs * tiling.pack * size_of(problem.input.dtype);
     plan.launches[1].constant("TILES_AHEAD",
                               ceil_div(int64_t{config["ahead_kib"]} << 10, tile_bytes));
+    // Other workgroups keep the memory busy while one polls.
+    if (tiling.packs > 4 && problem.state_words() <= 2) allow_registers(plan.launches[1], 64);
     return plan;
   }
 
@@ -77,7 +79,7 @@ class RowChained : public RowVariant {
 }  // namespace
 
 const core::Kind& ScanProblem::kind() const {
-  constexpr int kColumnWords = 2;
+  constexpr int kBandBuffers = 2;
   static const auto& kind = *new core::Kind{
       .name = "scan",
       .fingerprint = folder_fingerprint("scan"),
@@ -85,12 +87,12 @@ const core::Kind& ScanProblem::kind() const {
           staged_row_variant("rows_in_shared", "scan/rows_in_shared.kernel"),
           with_prefetch_choice(whole_row_variant("row_in_workgroup", "scan/rows.kernel")),
           cluster_row_variant("row_across_cluster", "scan/rows_in_cluster.cu"),
-          party_row_variant("row_across_party", "scan/rows_in_party.kernel", 1),
+          party_row_variant("row_across_party", "scan/rows_in_party.kernel"),
           new RowChained,
           streamed_row_variant("row_tiled", "scan/rows.kernel"),
-          split_row_variant("row_across_workgroups", "scan/rows.kernel", 1),
-          streamed_strip_variant("columns", "scan/columns.kernel", kColumnWords),
-          split_strip_variant("columns_across_workgroups", "scan/columns.kernel", kColumnWords),
+          split_row_variant("row_across_workgroups", "scan/rows.kernel"),
+          streamed_strip_variant("columns", "scan/columns.kernel", kBandBuffers),
+          split_strip_variant("columns_across_workgroups", "scan/columns.kernel", kBandBuffers),
           strided_variant("strided", "scan/rows.kernel"),
       }};
   return kind;

@@ -13,7 +13,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 }  // namespace
 
-void SoftmaxProblem::define_operation(core::Launch& launch) const {
+void SoftmaxProblem::define_operation(core::Launch& launch, core::Binding /*binding*/) const {
   launch.constant("IS_LOG", form == Form::log_softmax);
 }
 

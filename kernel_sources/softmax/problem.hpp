@@ -19,7 +19,9 @@ class SoftmaxProblem : public LineProblem {
   void reference(std::span<const core::InputValues> inputs, const core::Operand& operand,
                  std::span<const int64_t> elements, std::span<double> results) const override;
   int64_t reference_cost() const override { return along.extent; }
-  void define_operation(core::Launch& launch) const override;
+  void define_operation(core::Launch& launch, core::Binding binding) const override;
+  int state_words() const override { return 2; }
+  int mailbox_words() const override { return 2; }
 
   Form form;
 };

@@ -5,7 +5,7 @@
 namespace tilewright::kernels {
 
 const core::Kind& SoftmaxProblem::kind() const {
-  constexpr int kStateWords = 2;
+  constexpr int kBandBuffers = 1;
   static const auto& kind = *new core::Kind{
       .name = "softmax",
       .fingerprint = folder_fingerprint("softmax"),
@@ -14,12 +14,12 @@ const core::Kind& SoftmaxProblem::kind() const {
           with_prefetch_choice(
               whole_row_variant("row_in_registers", "softmax/rows_in_registers.kernel")),
           cluster_row_variant("row_across_cluster", "softmax/rows_in_cluster.cu"),
-          party_row_variant("row_across_party", "softmax/rows_in_party.kernel", kStateWords),
+          party_row_variant("row_across_party", "softmax/rows_in_party.kernel"),
           streamed_row_variant("row_online", "softmax/rows_online.kernel"),
-          split_row_variant("row_across_workgroups", "softmax/rows_online.kernel", kStateWords),
-          held_strip_variant("columns_in_registers", "softmax/columns.kernel", kStateWords),
-          streamed_strip_variant("columns_online", "softmax/columns.kernel", kStateWords),
-          split_strip_variant("columns_across_workgroups", "softmax/columns.kernel", kStateWords),
+          split_row_variant("row_across_workgroups", "softmax/rows_online.kernel"),
+          held_strip_variant("columns_in_registers", "softmax/columns.kernel", kBandBuffers),
+          streamed_strip_variant("columns_online", "softmax/columns.kernel", kBandBuffers),
+          split_strip_variant("columns_across_workgroups", "softmax/columns.kernel", kBandBuffers),
           strided_variant("strided", "softmax/rows_online.kernel"),
       }};
   return kind;

@@ -1,5 +1,6 @@
-// One exchange of words among the CLUSTER_SIZE workgroups of a cluster, through distributed shared
-// memory. Asynchronous stores that a barrier counts need no fence, and so no trip to the L2 cache.
+// One all-gather of words among the CLUSTER_SIZE workgroups of a cluster, through distributed
+// shared memory. Each st.async signals the receiver's mbarrier, so no fence, and no trip to L2, is
+// needed.
 
 __shared__ u64 cluster_arrivals;
 
@@ -41,7 +42,7 @@ FN bool cluster_words_arrived() {
 }
 
 // Each subgroup writes its `count` words to `slot` in every workgroup, then waits for the others'.
-FN void cluster_exchange(u32* slot, u32x4 words, i32 count) {
+FN void cluster_exchange(u32* slot, const u32* words, i32 count) {
   asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
   if (lane_id() < CLUSTER_SIZE) {
     UNROLL for (i32 i = 0; i < count; ++i) {
@@ -52,8 +53,8 @@ FN void cluster_exchange(u32* slot, u32x4 words, i32 count) {
                    : "memory");
     }
   }
-  for (i32 tries = 0; !cluster_words_arrived(); ++tries) {
-    if (tries == 1 << 26) __trap();
+  for (i32 polls = 0; !cluster_words_arrived(); ++polls) {
+    if (polls == 1 << 26) __trap();
   }
   __syncwarp();
 }

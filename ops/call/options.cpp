@@ -111,7 +111,7 @@ std::string items_of(const SoftmaxOptions& options) {
 }
 
 std::string items_of(const DimOptions& options) {
-  return item("dim", options.dim) + placement(options);
+  return item("dim", options.dim) + item("dtype", options.dtype) + placement(options);
 }
 
 }  // namespace tilewright

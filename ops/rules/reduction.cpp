@@ -9,10 +9,20 @@ namespace {
 
 using kernels::Fold;
 
-/// How an operator's rules differ from those of `sum`.
+/// What an operator makes of bool and integer input.
+enum class Integers {
+  refused,
+  kept,           ///< the result has the input's dtype, unless it has a fixed one
+  ranked,         ///< the same, but bool is refused
+  widened,        ///< to i64, unless `dtype` is given
+  made_floating,  ///< f32
+  need_dtype,     ///< refused, unless `dtype` is given
+};
+
+/// How an operator's rules differ from those of `var`.
 struct Traits {
+  Integers integers = Integers::refused;
   std::optional<DType> result;     ///< the output's dtype, if it is fixed
-  bool takes_any_dtype = false;    ///< not only floating ones
   bool needs_elements = false;     ///< an empty reduction has no value
   bool needs_dim = false;          ///< `dim` is never absent or empty
   bool empty_dim_is_none = false;  ///< `dim=[]` reduces no axis, rather than all
@@ -27,7 +37,8 @@ class Reduction : public Rule {
         dims_(arguments.find<List>("dim")),
         keepdim_(arguments.find<bool>("keepdim").value_or(false)),
         dtype_(arguments.find<DType>("dtype")),
-        correction_(arguments.find<double>("correction").value_or(1)) {
+        correction_(arguments.find<double>("correction").value_or(1)),
+        order_(arguments.find<double>("ord").value_or(2)) {
     if (const auto dim = arguments.find<int64_t>("dim")) {
       dims_ = List{*dim};
       has_single_dim_ = true;
@@ -38,8 +49,8 @@ class Reduction : public Rule {
 
   TensorSpec output(Inputs inputs) const override {
     const TensorSpec& input = *inputs[0];
-    if (!traits_.takes_any_dtype) require_floating("input", input);
-    const DType dtype = dtype_.value_or(input.dtype);
+    check_dtype(input);
+    const DType dtype = dtype_.value_or(default_dtype(input.dtype));
     if (traits_.only_widens && dtype != input.dtype && dtype != DType::f32) {
       refuse("dtype={} would narrow the {} input; use f32 or leave it out", name_of(dtype),
              name_of(input.dtype));
@@ -59,7 +70,10 @@ class Reduction : public Rule {
   void canonicalize(Inputs inputs, Arguments& arguments) const override {
     const TensorSpec& input = *inputs[0];
     const std::vector<int> axes = axis_list(input);
-    if (std::ssize(axes) == input.rank() && !traits_.needs_dim) {
+    // Unlike the others, a product over one axis names it even where there is no other.
+    if (fold_ == Fold::prod && (dims_ || input.rank() <= 1)) {
+      arguments.set("dim", int64_t{axes.empty() ? 0 : axes.front()});
+    } else if (std::ssize(axes) == input.rank() && !traits_.needs_dim) {
       arguments.reset("dim");
     } else if (has_single_dim_) {
       arguments.set("dim", int64_t{resolve_axis(dims_->front(), input)});
@@ -67,17 +81,32 @@ class Reduction : public Rule {
       arguments.set("dim", input.rank() == 0 ? List{0} : List(axes.begin(), axes.end()));
     }
     if (axes.empty()) arguments.reset("keepdim");
-    if (dtype_ == input.dtype) arguments.reset("dtype");
+    if (dtype_ == default_dtype(input.dtype)) arguments.reset("dtype");
     arguments.set("correction", correction_);
   }
 
   std::shared_ptr<const core::Problem> lower(Inputs inputs, Outputs outputs) const override {
-    const kernels::ReductionParameters parameters{fold_, axis_list(*inputs[0]), correction_};
+    const kernels::ReductionParameters parameters{fold_, axis_list(*inputs[0]), correction_,
+                                                  order_};
     return std::make_shared<kernels::ReductionProblem>(*inputs[0], outputs, parameters);
   }
 
  private:
   using AxisSet = std::bitset<kMaxRank>;
+
+  void check_dtype(const TensorSpec& input) const {
+    if (is_floating(input.dtype)) return;
+    if (traits_.integers == Integers::refused) require_floating("input", input);
+    if (traits_.integers == Integers::ranked && input.dtype == DType::boolean)
+      refuse("input is bool, but must be floating, i32 or i64");
+    if (traits_.integers == Integers::need_dtype && !dtype_)
+      refuse("input is {}, so dtype must be given as f16, bf16 or f32", name_of(input.dtype));
+  }
+
+  DType default_dtype(DType input) const {
+    if (traits_.integers == Integers::widened) return accumulated_dtype(input);
+    return traits_.integers == Integers::made_floating && !is_floating(input) ? DType::f32 : input;
+  }
 
   AxisSet reduced_axes(const TensorSpec& input) const {
     AxisSet axes;
@@ -106,15 +135,20 @@ class Reduction : public Rule {
   bool keepdim_;
   std::optional<DType> dtype_;
   double correction_;
+  double order_;
 };
 
+Fold norm_fold(double order) {
+  if (std::isinf(order)) return order > 0 ? Fold::norm_inf : Fold::norm_minus_inf;
+  if (order == 0) return Fold::norm_0;
+  if (order == 1) return Fold::norm_1;
+  return order == 2 ? Fold::norm_2 : Fold::norm_p;
+}
+
 std::unique_ptr<const Rule> vector_norm(const Arguments& arguments) {
-  const double ord = arguments.get<double>("ord");
-  const bool is_maximum = std::isinf(ord) && ord > 0;
-  if (ord != 1 && ord != 2 && !is_maximum) refuse("ord must be 1, 2 or inf, not {}", ord);
-  const Fold fold = is_maximum ? Fold::norm_inf : ord == 1 ? Fold::norm_1 : Fold::norm_2;
-  return std::make_unique<Reduction>(
-      fold, Traits{.needs_elements = is_maximum, .only_widens = true}, arguments);
+  const double order = arguments.get<double>("ord");
+  const Traits traits{.needs_elements = order < 0 || std::isinf(order), .only_widens = true};
+  return std::make_unique<Reduction>(norm_fold(order), traits, arguments);
 }
 
 auto folding(Fold fold, const Traits& traits = {}) { return rule<Reduction>(fold, traits); }
@@ -126,19 +160,23 @@ std::vector<Definition> reduction_operators() {
   const Parameter dim{"dim", Type::integer, "none"};
   const Parameter keepdim = flag("keepdim");
   const Parameter dtype{"dtype", Type::dtype, "none"};
+  const Parameter any_dtype{
+      .name = "dtype", .type = Type::dtype, .fallback = "none", .takes_any_dtype = true};
   const Parameter correction{
       .name = "correction", .type = Type::real, .fallback = "1", .keywords = {"none"}};
 
-  const Traits extreme{.needs_elements = true};
-  const Traits index{.result = DType::i64, .needs_elements = true};
-  const Traits truth{.result = DType::boolean, .takes_any_dtype = true, .empty_dim_is_none = true};
-  const Traits count{.result = DType::i64, .takes_any_dtype = true};
-  const Traits along_dim{.needs_dim = true};
+  const Traits total{.integers = Integers::widened};
+  const Traits extreme{.integers = Integers::kept, .needs_elements = true};
+  const Traits index{.integers = Integers::ranked, .result = DType::i64, .needs_elements = true};
+  const Traits truth{
+      .integers = Integers::kept, .result = DType::boolean, .empty_dim_is_none = true};
+  const Traits count{.integers = Integers::kept, .result = DType::i64};
+  const Traits along_dim{.integers = Integers::made_floating, .needs_dim = true};
 
   return {
-      {"sum", {dims, keepdim, dtype}, folding(Fold::sum)},
-      {"mean", {dims, keepdim, dtype}, folding(Fold::mean)},
-      {"prod", {{"dim", Type::integer}, keepdim, dtype}, folding(Fold::prod, along_dim)},
+      {"sum", {dims, keepdim, any_dtype}, folding(Fold::sum, total)},
+      {"mean", {dims, keepdim, dtype}, folding(Fold::mean, {.integers = Integers::need_dtype})},
+      {"prod", {dim, keepdim, any_dtype}, folding(Fold::prod, total)},
       {"amax", {dims, keepdim}, folding(Fold::amax, extreme)},
       {"amin", {dims, keepdim}, folding(Fold::amin, extreme)},
       {"var", {dims, correction, keepdim}, folding(Fold::var)},

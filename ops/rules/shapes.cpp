@@ -17,6 +17,8 @@ void require_floating(std::string_view name, const TensorSpec& tensor) {
   refuse("{} is {}, but must be f16, bf16 or f32", name, name_of(tensor.dtype));
 }
 
+DType accumulated_dtype(DType input) { return is_floating(input) ? input : DType::i64; }
+
 void require_like(std::string_view name, const TensorSpec& tensor, DType dtype, const Dims& shape) {
   if (tensor.dtype == dtype && tensor.shape == shape) return;
   refuse("{} is {}[{}], but must be {}[{}]", name, name_of(tensor.dtype), tensor.shape.text(),

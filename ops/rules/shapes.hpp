@@ -7,6 +7,8 @@
 namespace tilewright::ops {
 
 void require_floating(std::string_view name, const TensorSpec& tensor);
+/// Of a sum or a product for which no `dtype` is given.
+DType accumulated_dtype(DType input);
 /// Refuses a tensor of another dtype or shape.
 void require_like(std::string_view name, const TensorSpec& tensor, DType dtype, const Dims& shape);
 /// Refuses all but [batch, channels, ...] and [channels, ...]. Returns the channels' axis.

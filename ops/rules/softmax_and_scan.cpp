@@ -1,3 +1,5 @@
+#include <concepts>
+
 #include "core/base/log.hpp"
 #include "kernel_sources/scan/problem.hpp"
 #include "kernel_sources/softmax/problem.hpp"
@@ -14,13 +16,15 @@ template <class KindProblem, class Mode>
 class AlongAxis : public Rule {
  public:
   AlongAxis(Mode mode, const Arguments& arguments)
-      : mode_(mode), dim_(arguments.find<int64_t>("dim")), dtype_(arguments.find<DType>("dtype")) {}
+      : mode_(mode), dim_(arguments.find<int64_t>("dim")), dtype_(arguments.find<DType>("dtype")) {
+    if (dtype_ == DType::boolean) refuse("dtype must be f16, bf16, f32, i32 or i64, not bool");
+  }
 
   TensorSpec output(Inputs inputs) const override {
     const TensorSpec& input = *inputs[0];
-    require_floating("input", input);
+    if (std::same_as<KindProblem, SoftmaxProblem>) require_floating("input", input);
     axis_of(input);
-    return laid_out_like(input, dtype_.value_or(input.dtype), input.shape);
+    return laid_out_like(input, dtype_.value_or(accumulated_dtype(input.dtype)), input.shape);
   }
 
   void canonicalize(Inputs inputs, Arguments& arguments) const override {
@@ -31,7 +35,7 @@ class AlongAxis : public Rule {
                                   axis, input.rank()));
     }
     arguments.set("dim", int64_t{axis + 1 >= input.rank() ? -1 : axis});
-    if (dtype_ == input.dtype) arguments.reset("dtype");
+    if (dtype_ == accumulated_dtype(input.dtype)) arguments.reset("dtype");
   }
 
   std::shared_ptr<const core::Problem> lower(Inputs inputs, Outputs outputs) const override {
@@ -57,7 +61,9 @@ using Scan = AlongAxis<ScanProblem, ScanProblem::Operation>;
 std::vector<Definition> softmax_and_scan_operators() {
   const std::vector<Parameter> softmax = {{"dim", Type::integer, "none"},
                                           {"dtype", Type::dtype, "none"}};
-  const std::vector<Parameter> scan = {{"dim", Type::integer, "-1"}};
+  const std::vector<Parameter> scan = {
+      {"dim", Type::integer, "-1"},
+      {.name = "dtype", .type = Type::dtype, .fallback = "none", .takes_any_dtype = true}};
   return {
       {"softmax", softmax, rule<Softmax>(SoftmaxProblem::Form::softmax)},
       {"log_softmax", softmax, rule<Softmax>(SoftmaxProblem::Form::log_softmax)},

@@ -87,7 +87,7 @@ Value Parameter::parse(std::string_view text) const {
     case Type::real:
       return parse_real(text);
     case Type::dtype:
-      return parse_floating_dtype(text);
+      return takes_any_dtype ? parse_dtype(text) : parse_floating_dtype(text);
     case Type::name:
       return parse_name(text);
     default:

@@ -15,7 +15,7 @@ enum class Type {
   flag,
   integer,
   real,
-  dtype,     ///< a floating one
+  dtype,     ///< a floating one, unless the parameter `takes_any_dtype`
   per_axis,  ///< a List of one number for all axes, or of one for each
   list,
   keyword,  ///< nothing but its keywords
@@ -35,6 +35,7 @@ struct Parameter {
   /// Taken beside the type's values, as is a fallback of `none`.
   std::vector<std::string_view> keywords;
   bool has_none_entries = false;
+  bool takes_any_dtype = false;
 
   /// Throws InvalidArgument.
   Value parse(std::string_view text) const;

@@ -28,14 +28,8 @@ namespace fs = std::filesystem;
 const std::vector<std::string_view> kNotYetListed{
     "convolution/",
     "epilogue/",
-    "folds/",
     "gemm/",
     "ptx/",
-    "reduction/",
-    "rows/",
-    "scan/",
-    "softmax/",
-    "sync/",
     "windows/",
 };
 // clang-format on

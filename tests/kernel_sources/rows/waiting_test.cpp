@@ -1,7 +1,6 @@
 // Variants whose workgroups wait for one another.
 #include <fmt/format.h>
 
-#include <cstdlib>
 #include <numeric>
 #include <random>
 
@@ -42,6 +41,11 @@ core::KernelText scattered(const core::Launch& launch) {
 
 class Waiting : public DeviceTest {
  protected:
+  void SetUp() override {
+    DeviceTest::SetUp();
+    if (!IsSkipped()) target_ = core_device().target();
+  }
+
   /// Sums of small integers are exact.
   void expect_exact(const core::Problem& problem, const core::Plan& plan) {
     const std::vector<double> memory = random_input(problem, 1);
@@ -55,14 +59,16 @@ class Waiting : public DeviceTest {
     SCOPED_TRACE(line);
     const auto problem = request_of(line).problem;
     const std::vector<double> memory = random_input(*problem, 0.0037);
-    core::Plan plan = plan_of(*problem, variant, config, core_device().target());
+    core::Plan plan = plan_of(*problem, variant, config, target_);
     const std::vector<double> in_order = device_results(*problem, memory, plan, core_device());
     const core::KernelText text = scattered(plan.launches.back());
     plan.launches.back().text(text);
     EXPECT_TRUE(device_results(*problem, memory, plan, core_device()) == in_order);
   }
 
-  int64_t too_many_workgroups() const { return 64 * core_device().target().compute_units; }
+  int64_t too_many_workgroups() const { return 64 * target_.compute_units; }
+
+  core::Target target_;
 };
 
 core::Config small_tiles() { return {{"pack", 4}, {"team", 64}, {"packs", 1}}; }
@@ -72,17 +78,16 @@ core::Config small_chained_tiles() {
 
 TEST_P(Waiting, AChainedScanClimbsSeveralLevels) {
   const auto problem = request_of("cumsum input=f32[2,300001]").problem;
-  expect_exact(*problem,
-               plan_of(*problem, "row_chained", small_chained_tiles(), core_device().target()));
+  expect_exact(*problem, plan_of(*problem, "row_chained", small_chained_tiles(), target_));
 }
 
-TEST_P(Waiting, AChainedScanWorksOutTheTotalsThatDoNotCome) {
+TEST_P(Waiting, AChainedScanComputesMissingTotalsItself) {
   expect_same_bits_when_scattered(
       fmt::format("cumsum input=f32[2,{}]", too_many_workgroups() * 256 + 1), "row_chained",
       small_chained_tiles());
 }
 
-TEST_P(Waiting, APartyWorksOutTheStatesThatDoNotCome) {
+TEST_P(Waiting, APartyComputesMissingStatesItself) {
   for (const char* call : {"softmax", "log_softmax", "cumsum"}) {
     expect_same_bits_when_scattered(
         fmt::format("{} input=f32[{},1001] dim=1", call, too_many_workgroups()), "row_across_party",
@@ -90,19 +95,27 @@ TEST_P(Waiting, APartyWorksOutTheStatesThatDoNotCome) {
   }
 }
 
-// Lavapipe promises no forward progress, but on one thread it runs workgroups in order.
-TEST_P(Waiting, TheLastSplitCollectsTheOthersStates) {
-  const char* threads = std::getenv("LP_NUM_THREADS");
-  const bool is_in_order =
-      !device().description().is_gpu && threads != nullptr && threads == std::string("1");
-  core::Target target = core_device().target();
-  if (!is_in_order && !target.has(TW_FEATURE_FORWARD_PROGRESS)) {
-    GTEST_SKIP() << "workgroups may not wait here; on lavapipe, set LP_NUM_THREADS=1";
+TEST_P(Waiting, StatesWithIntegersTravelWhole) {
+  for (const char* line : {"cumsum input=i32[2,1001]", "cumsum input=i64[2,501]"}) {
+    const auto problem = request_of(line).problem;
+    core::Config config = small_chained_tiles();
+    config.set("pack", 2);
+    for (const char* variant : {"row_chained", "row_across_party"}) {
+      config.set("packs", variant == std::string_view("row_chained") ? 1 : 2);
+      expect_exact(*problem, plan_of(*problem, variant, config, target_));
+    }
   }
-  target.features |= TW_FEATURE_FORWARD_PROGRESS;
-  const auto problem = request_of("argmax input=f32[2,30001] dim=1").problem;
-  const core::Config config = {{"pack", 4}, {"team", 256}, {"packs", 1}, {"per_unit", 32}};
-  expect_exact(*problem, plan_of(*problem, "row_across_workgroups", config, target));
+}
+
+// The join by mailboxes waits only for workgroups that have started, which lavapipe's threads
+// allow.
+TEST_P(Waiting, SplitsJoinToTheSameBitsInAnyOrder) {
+  const core::Config config = {{"pack", 4}, {"team", 64}, {"packs", 1}, {"per_unit", 128}};
+  if (!device().description().is_gpu) target_.features |= TW_FEATURE_FORWARD_PROGRESS;
+  const std::string input = fmt::format("input=f32[2,{}] dim=1", too_many_workgroups() * 256 + 1);
+  expect_same_bits_when_scattered("var_mean " + input, "row_across_workgroups", config);
+  const auto problem = request_of("argmax " + input).problem;
+  expect_exact(*problem, plan_of(*problem, "row_across_workgroups", config, target_));
 }
 
 TILEWRIGHT_ON_EACH_BACKEND(Waiting);
