@@ -1,17 +1,16 @@
 #include "tuner/background.hpp"
 
-#include <unistd.h>
-
 #include <chrono>
-#include <cstdlib>
 #include <set>
 #include <utility>
+
+#include "core/base/process.hpp"
 
 namespace tilewright::tuner {
 namespace {
 
 constexpr size_t kMostChores = 1024;
-constexpr auto kPatienceAtExit = std::chrono::seconds(5);
+constexpr auto kLongestWaitAtExit = std::chrono::seconds(5);
 
 struct Workers {
   std::mutex mutex;
@@ -21,17 +20,6 @@ struct Workers {
 Workers& workers() {
   static auto& workers = *new Workers;
   return workers;
-}
-
-// `exit` destroys its caller's thread-local objects before any static one, however late a library
-// has made that. An exit handler is only the second best, for when another thread exits.
-void stop_all_when_main_thread_exits() {
-  struct Guard {
-    ~Guard() { Background::stop_all(); }
-  };
-  if (gettid() == getpid()) {
-    thread_local const Guard guard;
-  }
 }
 
 }  // namespace
@@ -46,19 +34,15 @@ Background::~Background() {
     const std::lock_guard lock(workers().mutex);
     workers().all.erase(this);
   }
-  if (!thread_.joinable()) return;
   stop();
-  thread_.join();
 }
 
 void Background::add(Chore chore) {
-  stop_all_when_main_thread_exits();
   const std::lock_guard lock(mutex_);
   if (stopping_) return;
   if (!thread_.joinable()) {
     thread_ = std::thread(&Background::serve, this);
-    process_ = getpid();
-    std::atexit(stop_all);
+    core::set_exit_hook(stop_all);
   }
   if (chores_.size() == kMostChores) chores_.pop_front();
   chores_.push_back(std::move(chore));
@@ -66,10 +50,12 @@ void Background::add(Chore chore) {
 }
 
 void Background::pause() {
-  std::unique_lock lock(mutex_);
-  paused_ = true;
-  changed_.notify_all();
-  changed_.wait(lock, [this] { return !busy_ || !paused_; });
+  {
+    const std::lock_guard lock(mutex_);
+    paused_ = true;
+    changed_.notify_all();
+  }
+  wait_until([this] { return !busy_ || !paused_; });
 }
 
 void Background::resume() {
@@ -79,8 +65,14 @@ void Background::resume() {
 }
 
 void Background::wait() {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return !busy_ && (chores_.empty() || paused_ || stopping_); });
+  wait_until([this] { return !busy_ && (chores_.empty() || paused_ || stopping_); });
+}
+
+void Background::wait_until(const std::function<bool()>& is_done) {
+  for (;; core::check_for_interrupt()) {
+    std::unique_lock lock(mutex_);
+    if (changed_.wait_for(lock, core::kInterruptInterval, is_done)) return;
+  }
 }
 
 bool Background::interrupted() {
@@ -95,22 +87,24 @@ void Background::rest(double seconds) {
 }
 
 void Background::stop() {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   stopping_ = true;
   changed_.notify_all();
+  std::thread worker = std::move(thread_);
+  lock.unlock();
+  if (worker.joinable()) worker.join();
 }
 
 void Background::stop_all() {
-  const auto deadline = std::chrono::steady_clock::now() + kPatienceAtExit;
+  const auto deadline = std::chrono::steady_clock::now() + kLongestWaitAtExit;
   const std::lock_guard all_lock(workers().mutex);
   for (Background* worker : workers().all) {
-    if (worker->process_ != getpid()) continue;
     std::unique_lock lock(worker->mutex_);
-    if (std::exchange(worker->stopping_, true)) continue;
+    if (std::exchange(worker->stopping_, true) || !worker->thread_.joinable()) continue;
     worker->changed_.notify_all();
     if (!worker->changed_.wait_until(lock, deadline, [worker] { return !worker->busy_; })) continue;
     lock.unlock();
-    worker->thread_.join();
+    worker->stop();
   }
 }
 

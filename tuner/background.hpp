@@ -1,8 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -20,11 +17,12 @@ class Background {
   using Chore = std::function<bool()>;
 
   Background();
-  /// Interrupts the chore under way, and drops the others.
   ~Background();
 
   /// Of too many waiting chores, the oldest is dropped.
   void add(Chore chore);
+  /// Interrupts the chore under way, waits for it, and does no more.
+  void stop();
   /// Returns when no chore is under way.
   void pause();
   void resume();
@@ -41,7 +39,8 @@ class Background {
 
  private:
   void serve();
-  void stop();
+  /// Checks for interrupts meanwhile.
+  void wait_until(const std::function<bool()>& is_done);
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -50,7 +49,6 @@ class Background {
   bool paused_ = false;
   bool stopping_ = false;
   std::thread thread_;
-  std::atomic<pid_t> process_ = 0;  ///< that has the thread: a forked child does not
 };
 
 }  // namespace tilewright::tuner

@@ -216,7 +216,7 @@ bool Tuner::tune_in_background(const Job& job, core::Device& device, const Repla
     SearchLimits limits = limits_for(job);
     limits.budget_seconds *= kBackgroundBudgetFactor;
     limits.memory_bytes = settings_.background_memory_bytes;
-    limits.may_record = false;
+    limits.may_raise_clock = false;
     const double rest_ratio = 1 / settings_.background_share - 1;
     const SearchHooks hooks{
         .after_run = [&](double seconds) { background_.rest(seconds * rest_ratio); },

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <limits>
 #include <map>
 #include <string>
 
@@ -33,7 +34,7 @@ core::Launch utility_launch(std::string_view name) {
 }
 
 std::shared_ptr<const core::Executable> build_utility(core::Device& device, core::Launch launch) {
-  static auto& jit = *new core::Jit(nullptr);
+  static auto& jit = *new core::Jit(nullptr, std::numeric_limits<int64_t>::max());
   core::Plan plan;
   plan.launches.push_back(std::move(launch));
   return core::Executable::build(jit, device, std::move(plan));

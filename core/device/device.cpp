@@ -4,7 +4,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <atomic>
+#include <mutex>
 #include <utility>
 
 namespace tilewright::core {
@@ -48,23 +50,26 @@ Device::Device(const Plugin& plugin, int index, TwDevice* handle, const TwDevice
       index_(index),
       handle_(handle),
       dlpack_type_(info.dlpack_type),
+      binary_expansion_(std::max<int64_t>(info.binary_expansion, 1)),
       target_(Target::from_abi(plugin.name(), target)),
       description_(describe(plugin, index, info, target)),
       finished_captures_(std::make_shared<FinishedCaptures>()) {}
 
 Device::~Device() {
   collect_finished_captures();
-  plugin_.table().close_device(handle_);
+  plugin_.call_to_free(&TwPlugin::close_device, handle_);
 }
 
 template <class Entry, class... Arguments>
 void Device::call(Entry TwPlugin::* entry, Arguments... arguments) {
-  plugin_.check((plugin_.table().*entry)(handle_, arguments...));
+  plugin_.call(entry, handle_, arguments...);
 }
 
 template <class Object>
-std::shared_ptr<Object> Device::own(Object* object, void (*destroy)(TwDevice*, Object*)) {
-  return {object, [device = handle_, destroy](Object* owned) { destroy(device, owned); }};
+std::shared_ptr<Object> Device::own(Object* object,
+                                    void (*TwPlugin::*destroy)(TwDevice*, Object*)) {
+  return {object,
+          [this, destroy](Object* owned) { plugin_.call_to_free(destroy, handle_, owned); }};
 }
 
 Buffer Device::allocate(int64_t bytes, uint32_t flags) {
@@ -77,7 +82,7 @@ Buffer Device::allocate(int64_t bytes, uint32_t flags) {
   Address address = 0;
   call(&TwPlugin::allocate, bytes, flags, &address);
   const auto release = [this, flags](void* memory) {
-    plugin_.table().release(handle_, address_of(memory), flags);
+    plugin_.call_to_free(&TwPlugin::release, handle_, address_of(memory), flags);
   };
   return {std::shared_ptr<void>(reinterpret_cast<void*>(address), release), bytes};
 }
@@ -90,7 +95,7 @@ Buffer Device::adopt_memory(void* native, int64_t bytes) {
   Address address = 0;
   call(&TwPlugin::adopt_memory, native, bytes, &address);
   const auto release = [this](void* memory) {
-    plugin_.table().release(handle_, address_of(memory), 0);
+    plugin_.call_to_free(&TwPlugin::release, handle_, address_of(memory), 0);
   };
   return {std::shared_ptr<void>(reinterpret_cast<void*>(address), release), bytes};
 }
@@ -120,7 +125,7 @@ void Device::fill(StreamHandle stream, Address to, uint8_t value, int64_t bytes)
 OwnedStream Device::create_stream() {
   StreamHandle stream = nullptr;
   call(&TwPlugin::create_stream, &stream);
-  return own(stream, plugin_.table().destroy_stream);
+  return own(stream, &TwPlugin::destroy_stream);
 }
 
 OwnedStream Device::adopt_stream(void* native) {
@@ -129,7 +134,7 @@ OwnedStream Device::adopt_stream(void* native) {
   }
   StreamHandle stream = nullptr;
   call(&TwPlugin::adopt_stream, native, &stream);
-  return own(stream, plugin_.table().destroy_stream);
+  return own(stream, &TwPlugin::destroy_stream);
 }
 
 void Device::synchronize(StreamHandle stream) { call(&TwPlugin::synchronize, stream); }
@@ -143,10 +148,12 @@ TwStreamState Device::state_of(StreamHandle stream) {
 void Device::keep_with_capture(StreamHandle stream, std::shared_ptr<const void> object) {
   collect_finished_captures();
   auto* held = new FinishedCaptures::Held{finished_captures_, std::move(object)};
-  const TwStatus status =
-      plugin_.table().keep_with_capture(handle_, stream, FinishedCaptures::push, held);
-  if (status != TW_OK) delete held;
-  plugin_.check(status);
+  try {
+    call(&TwPlugin::keep_with_capture, stream, FinishedCaptures::push, held);
+  } catch (...) {
+    delete held;
+    throw;
+  }
 }
 
 void Device::collect_finished_captures() {
@@ -159,7 +166,7 @@ void Device::collect_finished_captures() {
 Event Device::create_event() {
   TwEvent* event = nullptr;
   call(&TwPlugin::create_event, &event);
-  return own(event, plugin_.table().destroy_event);
+  return own(event, &TwPlugin::destroy_event);
 }
 
 void Device::record_event(StreamHandle stream, const Event& event) {
@@ -178,13 +185,14 @@ Recording Device::record(StreamHandle stream, const std::function<void()>& submi
   try {
     submit();
   } catch (...) {
+    const BackendCall scope;
     if (plugin_.table().end_recording(handle_, stream, &recording) == TW_OK) {
       plugin_.table().destroy_recording(handle_, recording);
     }
     throw;
   }
   call(&TwPlugin::end_recording, stream, &recording);
-  return own(recording, plugin_.table().destroy_recording);
+  return own(recording, &TwPlugin::destroy_recording);
 }
 
 void Device::replay(StreamHandle stream, const Recording& recording) {
@@ -194,7 +202,14 @@ void Device::replay(StreamHandle stream, const Recording& recording) {
 Kernel Device::load(const TwBinary& binary) {
   TwKernel* kernel = nullptr;
   call(&TwPlugin::load, &binary, &kernel);
-  return own(kernel, plugin_.table().unload);
+  static std::once_flag first_kernel;  // by now the compiler and the driver are loaded
+  std::call_once(first_kernel, add_exit_handler);
+  const int64_t bytes = kernel_bytes(binary.size);
+  loaded_kernel_bytes_ += bytes;
+  return {kernel, [this, bytes](TwKernel* loaded) {
+            loaded_kernel_bytes_ -= bytes;
+            plugin_.call_to_free(&TwPlugin::unload, handle_, loaded);
+          }};
 }
 
 }  // namespace tilewright::core

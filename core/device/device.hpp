@@ -2,6 +2,7 @@
 
 #include <tilewright/device.hpp>
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -82,8 +83,13 @@ class Device {
   void replay(StreamHandle stream, const Recording& recording);
 
   Kernel load(const TwBinary& binary);
+  /// About what a binary of that size takes once it is loaded, its copy on the host included.
+  int64_t kernel_bytes(size_t binary_bytes) const {
+    return (binary_expansion_ + 1) * static_cast<int64_t>(binary_bytes);
+  }
+  int64_t loaded_kernel_bytes() const { return loaded_kernel_bytes_; }
   void launch(StreamHandle stream, const TwLaunch& launch) {
-    plugin_.check(plugin_.table().launch(handle_, stream, &launch));
+    plugin_.call(&TwPlugin::launch, handle_, stream, &launch);
   }
 
  private:
@@ -92,12 +98,14 @@ class Device {
   template <class Entry, class... Arguments>
   void call(Entry TwPlugin::* entry, Arguments... arguments);
   template <class Object>
-  std::shared_ptr<Object> own(Object* object, void (*destroy)(TwDevice*, Object*));
+  std::shared_ptr<Object> own(Object* object, void (*TwPlugin::*destroy)(TwDevice*, Object*));
 
   const Plugin& plugin_;
   int index_;
   TwDevice* handle_;
   int dlpack_type_;
+  int64_t binary_expansion_;
+  std::atomic<int64_t> loaded_kernel_bytes_ = 0;
   Target target_;
   DeviceDescription description_;
   std::shared_ptr<FinishedCaptures> finished_captures_;

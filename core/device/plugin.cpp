@@ -50,6 +50,7 @@ std::optional<Target> Plugin::find_target(const std::string& name) const {
 }
 
 std::optional<std::string> Plugin::compiler_version() const {
+  const BackendCall scope;
   const char* version = nullptr;
   if (table_.compiler_version(&version) != TW_OK) return std::nullopt;
   return version;
@@ -60,6 +61,7 @@ std::string Plugin::compile(const TwSource& source) const {
   const auto receive = [](void* context, const void* bytes, size_t size) {
     static_cast<std::string*>(context)->append(static_cast<const char*>(bytes), size);
   };
+  const BackendCall scope;
   if (table_.compile(&source, receive, &binary) != TW_OK) {
     throw CompileError(fmt::format("{}: cannot compile {} for {}: {}", name_, source.name,
                                    source.target, table_.last_error()));

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "core/base/process.hpp"
 #include "core/device/target.hpp"
 
 namespace tilewright::core {
@@ -25,7 +26,20 @@ class Plugin {
   std::optional<std::string> compiler_version() const;
   std::string compile(const TwSource& source) const;
 
-  /// Throws the exception that `status` stands for, with the plugin's message.
+  /// Calls an entry of the table. Throws the exception that its status stands for, with the
+  /// plugin's message.
+  template <class Entry, class... Arguments>
+  void call(Entry TwPlugin::* entry, Arguments... arguments) const {
+    const BackendCall scope;
+    check((table_.*entry)(arguments...));
+  }
+  /// Calls an entry that frees something, unless that is the parent process's.
+  template <class Entry, class... Arguments>
+  void call_to_free(Entry TwPlugin::* entry, Arguments... arguments) const {
+    if (is_forked_child()) return;
+    const BackendCall scope;
+    (table_.*entry)(arguments...);
+  }
   void check(TwStatus status) const {
     if (status != TW_OK) fail(status);
   }

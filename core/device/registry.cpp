@@ -27,11 +27,11 @@ struct Listing {
 
 std::vector<Listing> list_devices(const Plugin& plugin) {
   uint32_t count = 0;
-  plugin.check(plugin.table().count_devices(&count));
+  plugin.call(&TwPlugin::count_devices, &count);
   std::vector<Listing> listings;
   for (uint32_t index = 0; index < count; ++index) {
     Listing& listing = listings.emplace_back(Listing{&plugin, static_cast<int>(index)});
-    plugin.check(plugin.table().describe_device(index, &listing.info, &listing.target));
+    plugin.call(&TwPlugin::describe_device, index, &listing.info, &listing.target);
   }
   return listings;
 }
@@ -83,14 +83,15 @@ class OpenDevices {
       if (&device.plugin() == &plugin && device.index() == listing.index) return device;
     }
     TwDevice* handle = nullptr;
-    plugin.check(plugin.table().open_device(listing.index, &handle));
+    plugin.call(&TwPlugin::open_device, listing.index, &handle);
+    add_exit_handler();
     return opened_.emplace_back(plugin, listing.index, handle, listing.info, listing.target);
   }
 
   Device& adopt(const Plugin& plugin, void* native) {
     Listing listing{&plugin, 0};
     TwDevice* handle = nullptr;
-    plugin.check(plugin.table().adopt_device(native, &listing.info, &listing.target, &handle));
+    plugin.call(&TwPlugin::adopt_device, native, &listing.info, &listing.target, &handle);
     const std::lock_guard lock(mutex_);
     return adopted_.emplace_back(plugin, static_cast<int>(listing.info.index), handle, listing.info,
                                  listing.target);
@@ -102,6 +103,7 @@ class OpenDevices {
 };
 
 OpenDevices& open_devices() {
+  refuse_forked_child();
   static auto& devices = *new OpenDevices;
   return devices;
 }
@@ -194,6 +196,7 @@ Device& find_dlpack_device(int dlpack_type, int index) {
 }
 
 Device& best_device() {
+  refuse_forked_child();
   static Device& best = choose_best_device();
   return best;
 }

@@ -11,8 +11,6 @@
 namespace tilewright::core {
 namespace {
 
-constexpr int kWeightSlot = 1;
-
 bool overlap(Address a, int64_t a_bytes, Address b, int64_t b_bytes) {
   return a_bytes > 0 && b_bytes > 0 && a < b + b_bytes && b < a + a_bytes;
 }
@@ -49,8 +47,10 @@ void check_workspace(const Call& call, const Request& request, int64_t needed) {
 
 class Dispatcher::State {
  public:
-  State(Selector& selector, Allocator allocator, size_t capacity)
-      : selector_(selector), problems_(capacity), arenas_(std::move(allocator)) {}
+  State(Selector& selector, const Settings& settings)
+      : selector_(selector),
+        problems_(settings.loaded_problems, settings.loaded_kernel_bytes),
+        arenas_(settings.allocator) {}
 
   void dispatch(const Call& call) {
     const std::shared_ptr<KnownProblem> known = problems_.find(call);
@@ -64,7 +64,7 @@ class Dispatcher::State {
     refuse_overlaps(call, *known, memory.operands);
 
     const TwStreamState stream = call.device.state_of(call.stream);
-    auto executable = known->choice->executable(selector_, stream.capture_id != 0);
+    auto executable = executable_of(*known->choice, stream.capture_id != 0);
     if (call.workspace != 0) {
       if (executable->plan().workspace_bytes() > call.workspace_bytes) {
         if (auto earlier = known->choice->superseded()) executable = std::move(earlier);
@@ -72,21 +72,28 @@ class Dispatcher::State {
       check_workspace(call, known->choice->request(), executable->plan().workspace_bytes());
     }
     if (stream.capture_id != 0) call.device.keep_with_capture(call.stream, executable);
-    launch(call, stream, executable, memory);
+    launch(call, known->choice->request(), stream, executable, memory);
   }
 
   int64_t prepare(const Call& call) {
     const std::shared_ptr<KnownProblem> known = problems_.find(call);
     if (!known->has_work) return 0;
     const bool capturing = call.device.state_of(call.stream).capture_id != 0;
-    return known->choice->executable(selector_, capturing)->plan().workspace_bytes();
+    return executable_of(*known->choice, capturing)->plan().workspace_bytes();
   }
 
  private:
-  void launch(const Call& call, const TwStreamState& stream,
+  std::shared_ptr<const Executable> executable_of(Choice& choice, bool capturing) {
+    if (auto ready = choice.current(capturing)) return ready;
+    auto selected = choice.select(selector_, capturing);
+    problems_.make_room_for_kernels_of(choice);
+    return selected;
+  }
+
+  void launch(const Call& call, const Request& request, const TwStreamState& stream,
               const std::shared_ptr<const Executable>& executable, CallMemory& memory) {
     const Plan& plan = executable->plan();
-    const std::shared_ptr<void> packed = packed_weights(call, stream, executable, memory);
+    const std::shared_ptr<void> packed = packed_weights(call, request, stream, executable, memory);
     const int64_t scratch_bytes = packed ? plan.scratch_bytes : plan.workspace_bytes();
     const int64_t arena_bytes = call.workspace != 0 ? 0 : scratch_bytes;
 
@@ -106,12 +113,13 @@ class Dispatcher::State {
 
   // Null if this call has to pack for itself. The first packing ends in a wait, so that any stream
   // may use it; a capture cannot wait, and so cannot be the first.
-  std::shared_ptr<void> packed_weights(const Call& call, const TwStreamState& stream,
+  std::shared_ptr<void> packed_weights(const Call& call, const Request& request,
+                                       const TwStreamState& stream,
                                        const std::shared_ptr<const Executable>& executable,
                                        CallMemory memory) {
     const int64_t bytes = executable->plan().packed_bytes;
     if (call.packed_weights == nullptr || bytes == 0) return nullptr;
-    const Address weights = memory.operands[kWeightSlot];
+    const Address weights = memory.operands[*request.constant_slot];
     std::shared_ptr<void> packed = call.packed_weights->find(executable, weights);
     if (stream.capture_id != 0) {
       if (packed) call.device.keep_with_capture(call.stream, packed);
@@ -130,8 +138,8 @@ class Dispatcher::State {
   Arenas arenas_;
 };
 
-Dispatcher::Dispatcher(Selector& selector, Allocator allocator, size_t capacity)
-    : state_(std::make_unique<State>(selector, std::move(allocator), capacity)) {}
+Dispatcher::Dispatcher(Selector& selector, const Settings& settings)
+    : state_(std::make_unique<State>(selector, settings)) {}
 
 Dispatcher::~Dispatcher() = default;
 

@@ -34,15 +34,15 @@ struct Call {
   /// The caller's scratch, if any.
   Address workspace = 0;
   int64_t workspace_bytes = 0;
-  /// The operator object's own, if its weights, which are its second tensor, are constant.
+  /// The operator object's own, if its request has a constant operand.
   PackedWeights* packed_weights = nullptr;
 };
 
 /// Safe from any thread.
 class Dispatcher {
  public:
-  /// It remembers `capacity` problems, and forgets those used least lately.
-  Dispatcher(Selector& selector, Allocator allocator, size_t capacity = 4096);
+  /// Of `settings` it takes the allocator, and the limits on what stays loaded.
+  Dispatcher(Selector& selector, const Settings& settings);
   ~Dispatcher();
 
   /// Throws InvalidArgument if an output overlaps another tensor, or the workspace is too small.

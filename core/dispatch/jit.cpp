@@ -30,7 +30,8 @@ std::shared_ptr<const Module> load(Device& device, const Launch& launch, Binary 
                    .argument_bytes = static_cast<uint32_t>(launch.argument_bytes()),
                    .dynamic_shared_bytes = static_cast<uint32_t>(launch.dynamic_shared_bytes()),
                    .cluster_size = static_cast<uint32_t>(launch.cluster_size())});
-  return std::make_shared<Module>(Module{std::move(kernel), std::move(binary)});
+  const int64_t bytes = device.kernel_bytes(binary.bytes.size());
+  return std::make_shared<Module>(Module{std::move(kernel), std::move(binary), bytes});
 }
 
 }  // namespace
@@ -65,7 +66,7 @@ Binary compile(const Plugin& plugin, const Target& target, const Launch& launch)
 
 class Jit::Modules {
  public:
-  Modules(BinaryStore* store, size_t retained) : store_(store), retained_(retained) {}
+  Modules(BinaryStore* store, int64_t retained_bytes) : store_(store), room_(retained_bytes) {}
 
   std::shared_ptr<const Module> get(Device& device, const Launch& launch, bool may_compile) {
     const std::string key = binary_key(device.plugin(), device.target(), launch);
@@ -106,7 +107,7 @@ class Jit::Modules {
   }
 
   void publish(const std::string& id, const std::shared_ptr<const Module>& module, bool claimed) {
-    std::shared_ptr<const Module> evicted;  // unloaded outside the lock
+    std::list<std::shared_ptr<const Module>> evicted;  // unloaded outside the lock
     const std::lock_guard lock(mutex_);
     if (claimed) claimed_.erase(id);
     published_.notify_all();
@@ -114,9 +115,10 @@ class Jit::Modules {
     std::erase_if(loaded_, [](const auto& entry) { return entry.second.expired(); });
     loaded_[id] = module;
     recent_.push_front(module);
-    if (recent_.size() > retained_) {
-      evicted = std::move(recent_.back());
-      recent_.pop_back();
+    room_ -= module->loaded_bytes;
+    while (room_ < 0 && recent_.size() > 1) {
+      room_ += recent_.back()->loaded_bytes;
+      evicted.splice(evicted.end(), recent_, std::prev(recent_.end()));
     }
   }
 
@@ -136,7 +138,7 @@ class Jit::Modules {
   }
 
   BinaryStore* store_;
-  size_t retained_;
+  int64_t room_;  ///< the bytes that `recent_` can still take
   std::mutex mutex_;
   std::condition_variable published_;
   std::unordered_set<std::string> claimed_;
@@ -144,8 +146,8 @@ class Jit::Modules {
   std::list<std::shared_ptr<const Module>> recent_;
 };
 
-Jit::Jit(BinaryStore* store, size_t retained)
-    : modules_(std::make_unique<Modules>(store, retained)) {}
+Jit::Jit(BinaryStore* store, int64_t retained_bytes)
+    : modules_(std::make_unique<Modules>(store, retained_bytes)) {}
 
 Jit::~Jit() = default;
 

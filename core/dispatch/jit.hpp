@@ -33,13 +33,15 @@ Binary compile(const Plugin& plugin, const Target& target, const Launch& launch)
 struct Module {
   Kernel kernel;
   Binary binary;  ///< kept, so that whoever picks a winner can store it
+  int64_t loaded_bytes;
 };
 
 /// Safe from any thread. Threads that want the same kernel compile it once.
 class Jit {
  public:
-  /// `store` may be null. The `retained` modules used last stay loaded even when nobody holds them.
-  explicit Jit(BinaryStore* store, size_t retained = 256);
+  /// `store` may be null. The modules used last, up to `retained_bytes`, stay loaded even when
+  /// nobody holds them.
+  explicit Jit(BinaryStore* store, int64_t retained_bytes = int64_t{16} << 20);
   ~Jit();
 
   /// From memory, else from the store, else from the compiler. Throws CompileError.

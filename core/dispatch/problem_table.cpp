@@ -6,9 +6,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <unordered_set>
 #include <utility>
 
 #include "core/base/hash.hpp"
+#include "core/base/process.hpp"
 
 namespace tilewright::core {
 
@@ -45,9 +47,9 @@ std::shared_ptr<const Executable> Choice::current(bool capturing) {
   return selection_.provisional && !capturing ? nullptr : selection_.executable;
 }
 
-std::shared_ptr<const Executable> Choice::executable(Selector& selector, bool capturing) {
-  if (auto ready = current(capturing)) return ready;
-  const std::lock_guard selecting(selecting_);
+std::shared_ptr<const Executable> Choice::select(Selector& selector, bool capturing) {
+  std::unique_lock selecting(selecting_, std::defer_lock);
+  while (!selecting.try_lock_for(kInterruptInterval)) check_for_interrupt();
   if (auto ready = current(capturing)) return ready;
 
   const auto replace = [weak = weak_from_this()](std::shared_ptr<const Executable> better) {
@@ -59,10 +61,19 @@ std::shared_ptr<const Executable> Choice::executable(Selector& selector, bool ca
     choice->selection_.provisional = false;
   };
   Selector::Selection selection = selector.select(request_, device_, capturing, replace);
+  ++selections_;
   const std::lock_guard lock(mutex_);
   // A quick worker may have swapped its winner in already.
   if (!selection_.executable || selection_.provisional) std::swap(selection_, selection);
   return selection_.executable;
+}
+
+void Choice::unload() {
+  Selector::Selection selection;  // unloaded outside the lock
+  std::shared_ptr<const Executable> superseded;
+  const std::lock_guard lock(mutex_);
+  std::swap(selection_, selection);
+  std::swap(superseded_, superseded);
 }
 
 std::shared_ptr<const Executable> Choice::superseded() {
@@ -79,7 +90,7 @@ std::shared_ptr<KnownProblem> ProblemTable::find(const Call& call) {
   {
     const std::shared_lock lock(mutex_);
     if (const auto found = problems_.find(signature.bytes()); found != problems_.end()) {
-      found->second->last_use.store(additions_, std::memory_order_relaxed);
+      found->second->last_use.store(clock_, std::memory_order_relaxed);
       return found->second;
     }
   }
@@ -100,7 +111,7 @@ std::shared_ptr<KnownProblem> ProblemTable::add(const Call& call, const Signatur
   std::weak_ptr<Choice>& shared = choices_[{&call.device, request.line}];
   known->choice = shared.lock();
   if (!known->choice) shared = known->choice = std::make_shared<Choice>(request, call.device);
-  known->last_use = additions_++;
+  known->last_use = clock_++;
   return problems_.emplace(signature.bytes(), std::move(known)).first->second;
 }
 
@@ -110,6 +121,49 @@ std::shared_ptr<KnownProblem> ProblemTable::make_room() {
   const auto oldest = std::ranges::min_element(
       problems_, {}, [](const auto& entry) { return entry.second->last_use.load(); });
   return std::move(problems_.extract(oldest).mapped());
+}
+
+// The 2Q policy: shapes that pass by get a small share of the limit, so that an endless stream of
+// them takes little memory, and a working set that outgrows that share is loaded only once more.
+void ProblemTable::make_room_for_kernels_of(const Choice& newest) {
+  constexpr int kShareOfNewProblems = 16;
+  const int64_t bytes_for_new = kernel_bytes_ / kShareOfNewProblems;
+  if (newest.device().loaded_kernel_bytes() <= bytes_for_new) return;
+
+  std::vector<std::pair<uint64_t, std::shared_ptr<Choice>>> by_last_use;
+  {
+    const std::lock_guard lock(mutex_);
+    ++clock_;
+    for (const auto& [signature, known] : problems_) {
+      if (&known->choice->device() != &newest.device()) continue;
+      by_last_use.emplace_back(known->choice.get() == &newest ? clock_ : known->last_use.load(),
+                               known->choice);
+    }
+  }
+  std::ranges::sort(by_last_use, std::greater());
+
+  std::unordered_set<const Module*> kept;
+  int64_t room_for_new = bytes_for_new;
+  int64_t room_for_recurring = kernel_bytes_ - bytes_for_new;
+  for (const auto& [last_use, choice] : by_last_use) {
+    std::vector<const Module*> modules;
+    int64_t bytes = 0;
+    for (const auto& executable : {choice->current(/*capturing=*/true), choice->superseded()}) {
+      if (!executable) continue;
+      for (const auto& module : executable->modules()) {
+        if (kept.contains(module.get())) continue;
+        modules.push_back(module.get());
+        bytes += module->loaded_bytes;
+      }
+    }
+    int64_t& room = choice->has_recurred() ? room_for_recurring : room_for_new;
+    room -= bytes;
+    if (bytes > 0 && room < 0 && choice.get() != &newest) {
+      choice->unload();
+    } else {
+      kept.insert(modules.begin(), modules.end());
+    }
+  }
 }
 
 }  // namespace tilewright::core

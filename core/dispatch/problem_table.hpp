@@ -31,18 +31,24 @@ class Choice : public std::enable_shared_from_this<Choice> {
  public:
   Choice(Request request, Device& device) : request_(std::move(request)), device_(device) {}
 
-  /// Asks the selector if it has to, once however many threads are waiting.
-  std::shared_ptr<const Executable> executable(Selector& selector, bool capturing);
+  /// Null if the selector has to be asked.
+  std::shared_ptr<const Executable> current(bool capturing);
+  /// Asks the selector, once however many threads are waiting.
+  std::shared_ptr<const Executable> select(Selector& selector, bool capturing);
+  /// Lets go of the kernels, so that the next call selects again.
+  void unload();
+  /// Whether it has been unloaded, and then needed again.
+  bool has_recurred() const { return selections_ > 1; }
   /// What served before the last swap, if anything: a caller may have sized a workspace for it.
   std::shared_ptr<const Executable> superseded();
   const Request& request() const { return request_; }
+  Device& device() const { return device_; }
 
  private:
-  std::shared_ptr<const Executable> current(bool capturing);
-
   const Request request_;
   Device& device_;
-  std::mutex selecting_;
+  std::timed_mutex selecting_;
+  std::atomic<int> selections_ = 0;
   std::mutex mutex_;
   Selector::Selection selection_;
   std::shared_ptr<const Executable> superseded_;
@@ -57,10 +63,13 @@ struct KnownProblem {
 
 class ProblemTable {
  public:
-  explicit ProblemTable(size_t capacity) : capacity_(capacity) {}
+  ProblemTable(size_t capacity, int64_t kernel_bytes)
+      : capacity_(capacity), kernel_bytes_(kernel_bytes) {}
 
   /// Lowers the call if its signature is new.
   std::shared_ptr<KnownProblem> find(const Call& call);
+  /// Unloads the problems on its device that were used least lately, down to the limit in bytes.
+  void make_room_for_kernels_of(const Choice& newest);
 
  private:
   struct Hash {
@@ -72,10 +81,11 @@ class ProblemTable {
   std::shared_ptr<KnownProblem> make_room();
 
   const size_t capacity_;
+  const int64_t kernel_bytes_;
   std::shared_mutex mutex_;
   std::unordered_map<std::string, std::shared_ptr<KnownProblem>, Hash, std::equal_to<>> problems_;
   std::map<std::pair<const Device*, std::string>, std::weak_ptr<Choice>> choices_;
-  uint64_t additions_ = 0;  ///< the clock of `last_use`, which a hit only has to read
+  uint64_t clock_ = 0;  ///< of `last_use`: only misses advance it, so a hit only has to read it
 };
 
 }  // namespace tilewright::core

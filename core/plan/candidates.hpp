@@ -24,8 +24,9 @@ struct Request {
   std::optional<int64_t> scratch_limit;
   /// They compete with the kind's own, and live as long as a copy of the request does.
   std::vector<AddedVariant> added_variants;
-  /// The plan's packing is done once for each weight tensor, and so is not timed.
-  bool constant_weight = false;
+  /// The operand that the plan's packing reads, if its values never change. The packing is then
+  /// done once for each address, and so is not timed.
+  std::optional<int> constant_slot;
   /// Whether `line` alone is enough to make the request again.
   bool replayable = true;
 };

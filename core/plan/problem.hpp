@@ -72,6 +72,8 @@ class Problem {
   /// A result is right within `tolerance * (|exact| + rms(exact))`; 0 asks for equality. The
   /// default goes by the output's dtype.
   virtual double tolerance(const Operand& output) const;
+  /// Whether `draw_input` gives sums whose terms can cancel. Their bound follows the terms' size.
+  virtual bool terms_may_cancel() const { return false; }
 
  protected:
   /// Operands are added in the order of the call's tensors.

@@ -15,7 +15,7 @@ extern "C" {
 #endif
 
 #define TW_ABI_MAJOR 1
-#define TW_ABI_MINOR 0
+#define TW_ABI_MINOR 1
 #define TW_PLUGIN_SYMBOL "tilewright_plugin"
 
 /* Every plugin takes argument blocks up to this size, whatever its device's own limit. */
@@ -64,7 +64,10 @@ enum {
   /* A launch starts before the one ahead of it has ended, and can prefetch its inputs meanwhile. */
   TW_FEATURE_EARLY_START = 1 << 3,
   /* The prelude has MATRIX_FETCH, which loads a matrix tile from global memory. */
-  TW_FEATURE_MATRIX_FETCH = 1 << 4
+  TW_FEATURE_MATRIX_FETCH = 1 << 4,
+  /* A recording is a stream capture, beside which no other thread can wait for the whole device.
+   * The tuner then times plain launches. */
+  TW_FEATURE_RECORDS_BY_CAPTURE = 1 << 5
 };
 
 /* All that a variant may know of the machine that it plans for. */
@@ -95,6 +98,8 @@ typedef struct TwDeviceInfo {
   int32_t dlpack_type; /* the DLDeviceType of its memory */
   uint32_t index;      /* of an adopted device: its number among those that the plugin counts */
   uint64_t memory_bytes;
+  /* About how many bytes the driver keeps for each byte of a loaded binary. 0 counts as 1. */
+  uint64_t binary_expansion;
 } TwDeviceInfo;
 
 /* Memory and streams */
@@ -137,8 +142,8 @@ typedef struct TwBinary {
   uint32_t cluster_size; /* 1 without clusters */
 } TwBinary;
 
-/* A tiled view of memory for a copy engine. The plugin encodes it into the argument block. Axes are
- * innermost first, and what lies outside the extents reads as zero. */
+/* A tiled view of memory for TMA, the tensor memory accelerator. The plugin encodes it into the
+ * argument block. Axes are innermost first, and what lies outside the extents reads as zero. */
 typedef struct TwTensorMap {
   size_t struct_size;
   TwAddress address;

@@ -39,6 +39,8 @@ struct TILEWRIGHT_API Settings {
   int64_t background_memory_bytes = int64_t{1} << 30;
   /// How many problems keep their plans and kernels loaded.
   int64_t loaded_problems = 4096;
+  /// About how much memory their kernels may take on each device.
+  int64_t loaded_kernel_bytes = int64_t{1} << 30;
 
   /// The defaults, as the TILEWRIGHT_* variables change them.
   static Settings from_environment();
@@ -51,6 +53,11 @@ struct Statistics {
   int64_t problems_tuned = 0;
   int64_t cache_hits = 0;  ///< first calls that a stored winner served
 };
+
+/// A thread that tunes for a first call, or waits for tuning, calls this several times a second and
+/// between candidates. What it throws ends that call, which can be made again later.
+using InterruptCheck = void (*)();
+TILEWRIGHT_API void set_interrupt_check(InterruptCheck check);
 
 /// A cache, a tuner and the kernels loaded so far. Copies share them.
 class TILEWRIGHT_API Runtime {

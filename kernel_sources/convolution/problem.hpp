@@ -92,6 +92,7 @@ class Convolution final : public core::Problem {
   void reference(std::span<const core::InputValues> inputs, const core::Operand& result,
                  std::span<const int64_t> elements, std::span<double> results) const override;
   int64_t reference_cost() const override { return input_channels * taps() + 1; }
+  bool terms_may_cancel() const override { return true; }
   double tolerance(const core::Operand& result) const override;
 };
 

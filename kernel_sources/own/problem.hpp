@@ -42,6 +42,7 @@ class OwnProblem : public core::Problem {
   void reference(std::span<const core::InputValues> inputs, const Operand& output,
                  std::span<const int64_t> elements, std::span<double> results) const override;
   int64_t reference_cost() const override { return variant_->definition().reference_cost; }
+  bool terms_may_cancel() const override { return true; }
   double tolerance(const Operand& output) const override;
 
  private:

@@ -97,6 +97,7 @@ class PoolingProblem : public core::Problem {
   void reference(std::span<const core::InputValues> inputs, const core::Operand& output,
                  std::span<const int64_t> elements, std::span<double> results) const override;
   int64_t reference_cost() const override { return taps(); }
+  bool terms_may_cancel() const override { return true; }
   double tolerance(const core::Operand& output) const override;
 
  private:

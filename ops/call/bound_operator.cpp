@@ -62,6 +62,11 @@ BoundOperator::BoundOperator(const Definition& definition, Arguments arguments)
   if (!is_builtin_only_ && target != "none") device_name_ = target;
 }
 
+std::optional<int> BoundOperator::constant_slot() const {
+  if (!arguments_.find<bool>("constant_weight").value_or(false)) return std::nullopt;
+  return std::ranges::find(definition_->inputs, "weight") - definition_->inputs.begin();
+}
+
 std::vector<TensorSpec> BoundOperator::output_specs(const SpecSlots& specs) const {
   for (int i = 0; i < input_count(); ++i) {
     const std::string_view name = definition_->inputs[i];

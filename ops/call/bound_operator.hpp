@@ -26,6 +26,8 @@ class BoundOperator : public core::Lowering {
   /// The device that `target=` names, or nothing.
   const std::string& device_name() const { return device_name_; }
   bool is_builtin_only() const { return is_builtin_only_; }
+  /// The input that `constant_weight` makes a promise about, if it is set.
+  std::optional<int> constant_slot() const;
 
   /// Checks the inputs, and returns the outputs as a call allocates them.
   std::vector<TensorSpec> output_specs(const SpecSlots& specs) const;

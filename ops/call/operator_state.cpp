@@ -7,8 +7,6 @@
 namespace tilewright::ops {
 namespace {
 
-constexpr int kWeightSlot = 1;
-
 bool is_capturing(Device device, const Stream& stream) {
   return device.internal()->state_of(core::handle_of(stream)).capture_id != 0;
 }
@@ -28,7 +26,7 @@ OperatorState::OperatorState(BoundOperator bound, std::optional<Runtime> runtime
       target_(find_target(bound_.device_name())),
       targets_backend_(bound_.device_name().find(':') == std::string::npos),
       validates_inputs_(bound_.arguments().find<bool>("validate_inputs").value_or(false)) {
-  if (bound_.arguments().find<bool>("constant_weight").value_or(false)) {
+  if (bound_.constant_slot()) {
     packed_weights_ = std::make_shared<core::PackedWeights>();
   }
 }
@@ -150,7 +148,7 @@ void OperatorState::run_through_copies(const TensorSlots& tensors, Device device
     on_device[slot] = &copies[slot];
   }
   // A copy's address says nothing about which weights it holds.
-  const bool copies_weight = copies[kWeightSlot].defined();
+  const bool copies_weight = packed_weights_ && copies[*bound_.constant_slot()].defined();
   dispatch(on_device, device, stream, workspace, copies_weight ? nullptr : packed_weights_.get());
   for (int slot = bound_.input_count(); slot < slot_count(); ++slot) {
     if (copies[slot].defined()) tensors[slot]->copy_from(copies[slot], stream);

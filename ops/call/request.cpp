@@ -66,7 +66,7 @@ core::Request make_request(const ProblemLine& line) {
           .problem = problem,
           .scratch_limit = bound.arguments().find<int64_t>("scratch_limit"),
           .added_variants = added_variants(line, problem->kind()),
-          .constant_weight = bound.arguments().find<bool>("constant_weight").value_or(false)};
+          .constant_slot = bound.constant_slot()};
 }
 
 int64_t prepare(const ProblemLine& line, core::Dispatcher& dispatcher, core::Device& device) {

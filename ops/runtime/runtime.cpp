@@ -57,7 +57,14 @@ Settings validated(Settings settings) {
   require(settings.background_memory_bytes >= 0, "background_memory_bytes",
           settings.background_memory_bytes, "0 or more");
   require(settings.loaded_problems >= 1, "loaded_problems", settings.loaded_problems, "1 or more");
+  require(settings.loaded_kernel_bytes >= 0, "loaded_kernel_bytes", settings.loaded_kernel_bytes,
+          "0 or more");
   return settings;
+}
+
+// A forked child has neither the worker's thread nor a right to the cache's connection.
+void destroy_unless_forked(ops::RuntimeState* state) {
+  if (!core::is_forked_child()) delete state;
 }
 
 }  // namespace
@@ -77,13 +84,15 @@ Settings Settings::from_environment() {
 }
 
 Runtime::Runtime(Settings settings)
-    : state_(std::make_shared<ops::RuntimeState>(validated(std::move(settings)))) {}
+    : state_(new ops::RuntimeState(validated(std::move(settings))), destroy_unless_forked) {}
 
 // Never destroyed, since static objects may call operators to the very end.
 const Runtime& Runtime::shared() {
   static const Runtime& runtime = []() -> const Runtime& {
     const auto* created = new Runtime(Settings::from_environment());
-    std::atexit([] { shared().internal().tuner().context().store.cache().close(); });
+    std::atexit([] {
+      if (!core::is_forked_child()) shared().internal().tuner().context().store.cache().close();
+    });
     return *created;
   }();
   return runtime;
@@ -100,13 +109,13 @@ namespace ops {
 RuntimeState::RuntimeState(Settings settings)
     : settings_(std::move(settings)),
       tuner_(std::make_unique<tuner::Tuner>(settings_)),
-      dispatcher_(*tuner_, settings_.allocator, settings_.loaded_problems) {}
+      dispatcher_(*tuner_, settings_) {}
 
 // The worker must not swap a winner into a dispatcher that is going.
-RuntimeState::~RuntimeState() { tuner_->background().pause(); }
+RuntimeState::~RuntimeState() { tuner_->background().stop(); }
 
 core::Candidate RuntimeState::current_choice(const core::Request& request, core::Device& device) {
-  const auto winners = tuner_->context().store.winners(tuner::Job(request, device));
+  const auto winners = tuner().context().store.winners(tuner::Job(request, device));
   return winners.empty() ? core::best_guess(request, device.target()) : winners.front().candidate;
 }
 

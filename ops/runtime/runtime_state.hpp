@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "core/base/process.hpp"
 #include "core/dispatch/dispatcher.hpp"
 
 namespace tilewright::tuner {
@@ -19,8 +20,14 @@ class RuntimeState {
   ~RuntimeState();
 
   const Settings& settings() const { return settings_; }
-  core::Dispatcher& dispatcher() { return dispatcher_; }
-  tuner::Tuner& tuner() { return *tuner_; }
+  core::Dispatcher& dispatcher() {
+    core::refuse_forked_child();
+    return dispatcher_;
+  }
+  tuner::Tuner& tuner() {
+    core::refuse_forked_child();
+    return *tuner_;
+  }
 
   /// The stored winner, else the best guess. It compiles and runs nothing.
   core::Candidate current_choice(const core::Request& request, core::Device& device);

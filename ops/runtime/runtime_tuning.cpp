@@ -63,6 +63,7 @@ std::pair<const core::Plugin*, core::Target> find_target(const std::string& name
 // Of the devices here. A name such as "spirv" does not settle the width of a subgroup.
 std::vector<core::Target> local_targets_named(const std::string& name, const core::Plugin& plugin) {
   std::vector<core::Target> targets;
+  const core::BackendCall scope;
   uint32_t count = 0;
   if (plugin.table().count_devices(&count) != TW_OK) return targets;
   for (uint32_t index = 0; index < count; ++index) {

@@ -4,6 +4,7 @@
 #include <tilewright/plugin.hpp>
 
 #include "plugins/cuda/driver.hpp"
+#include "plugins/cuda/recorder.hpp"
 
 struct TwDevice {
   CUdevice ordinal = 0;
@@ -12,6 +13,7 @@ struct TwDevice {
   uint64_t features = 0;
   CUmemoryPool pool = nullptr;  ///< null where the driver has no pools
   CUstream own_stream = nullptr;
+  tilewright::cuda::Recorders recorders;
 };
 
 namespace tilewright::cuda {

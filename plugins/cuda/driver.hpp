@@ -41,11 +41,15 @@ struct Driver {
   VENDOR_FUNCTION(cuStreamSynchronize);
   VENDOR_FUNCTION(cuStreamGetId);
   VENDOR_FUNCTION(cuStreamGetCaptureInfo);
-  VENDOR_FUNCTION(cuStreamBeginCapture);
-  VENDOR_FUNCTION(cuStreamEndCapture);
   VENDOR_FUNCTION(cuThreadExchangeStreamCaptureMode);
   VENDOR_FUNCTION(cuUserObjectCreate);
   VENDOR_FUNCTION(cuGraphRetainUserObject);
+  VENDOR_FUNCTION(cuGraphCreate);
+  VENDOR_FUNCTION(cuGraphAddKernelNode);
+  VENDOR_FUNCTION(cuGraphAddMemcpyNode);
+  VENDOR_FUNCTION(cuGraphAddMemsetNode);
+  VENDOR_FUNCTION(cuGraphAddDependencies);
+  VENDOR_FUNCTION(cuGraphKernelNodeSetAttribute);
   VENDOR_FUNCTION(cuGraphInstantiate);
   VENDOR_FUNCTION(cuGraphDestroy);
   VENDOR_FUNCTION(cuGraphExecDestroy);

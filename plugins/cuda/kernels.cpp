@@ -106,6 +106,9 @@ void launch(TwDevice* device, TwStream* stream, const TwLaunch* launch) {
   shape.gridDimX = launch->workgroups;
   shape.hStream = native(stream);
   void* parameters[] = {arguments.data()};
+  if (Recorder* recorder = device->recorders.find(stream)) {
+    return recorder->launch(shape, kernel.function, parameters);
+  }
   check(driver().cuLaunchKernelEx(&shape, kernel.function, parameters, nullptr), "a launch");
 }
 

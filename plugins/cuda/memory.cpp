@@ -52,11 +52,13 @@ void download(TwDevice* device, TwStream* stream, void* to, TwAddress from, uint
 
 void copy(TwDevice* device, TwStream* stream, TwAddress to, TwAddress from, uint64_t bytes) {
   const CurrentContext scope(device->context);
+  if (Recorder* recorder = device->recorders.find(stream)) return recorder->copy(to, from, bytes);
   check(driver().cuMemcpyDtoDAsync(to, from, bytes, native(stream)), "copying on the device");
 }
 
 void fill(TwDevice* device, TwStream* stream, TwAddress to, uint8_t value, uint64_t bytes) {
   const CurrentContext scope(device->context);
+  if (Recorder* recorder = device->recorders.find(stream)) return recorder->fill(to, value, bytes);
   check(driver().cuMemsetD8Async(to, value, bytes, native(stream)), "filling memory");
 }
 

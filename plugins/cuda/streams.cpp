@@ -14,7 +14,11 @@ struct Capture {
   CUgraph graph = nullptr;
 };
 
-Capture capture_of(TwStream* stream) {
+// The application's capture, or our own recording.
+Capture capture_of(TwDevice* device, TwStream* stream) {
+  if (const Recorder* recorder = device->recorders.find(stream)) {
+    return {CU_STREAM_CAPTURE_STATUS_ACTIVE, recorder->id(), recorder->graph()};
+  }
   Capture capture;
   check(driver().cuStreamGetCaptureInfo(native(stream), &capture.status, &capture.id,
                                         &capture.graph, nullptr, nullptr, nullptr),
@@ -44,7 +48,7 @@ void synchronize(TwDevice* device, TwStream* stream) {
 
 void describe_stream(TwDevice* device, TwStream* stream, TwStreamState* result) {
   const CurrentContext scope(device->context);
-  const Capture capture = capture_of(stream);
+  const Capture capture = capture_of(device, stream);
   TwStreamState state{};
   if (capture.status == CU_STREAM_CAPTURE_STATUS_NONE) {
     unsigned long long id = 0;
@@ -65,7 +69,7 @@ void describe_stream(TwDevice* device, TwStream* stream, TwStreamState* result) 
 void keep_with_capture(TwDevice* device, TwStream* stream, TwReleaseCallback release,
                        void* context) {
   const CurrentContext scope(device->context);
-  CUgraph graph = capture_of(stream).graph;
+  CUgraph graph = capture_of(device, stream).graph;
   if (graph == nullptr) throw plugin::Failure(TW_INVALID, "the stream is not being captured");
   CUuserObject object = nullptr;
   check(
@@ -100,21 +104,16 @@ void elapsed_seconds(TwDevice* device, TwEvent* start, TwEvent* end, double* sec
   *seconds = milliseconds * 1e-3;
 }
 
-// In relaxed mode, our capture forbids the application's threads nothing.
 void begin_recording(TwDevice* device, TwStream* stream) {
-  const CurrentContext scope(device->context);
-  check(driver().cuStreamBeginCapture(native(stream), CU_STREAM_CAPTURE_MODE_RELAXED),
-        "beginning a capture");
+  const BesideCaptures scope(device->context);
+  device->recorders.begin(stream, device->context);
 }
 
 void end_recording(TwDevice* device, TwStream* stream, TwRecording** recording) {
   const BesideCaptures scope(device->context);
-  CUgraph graph = nullptr;
-  check(driver().cuStreamEndCapture(native(stream), &graph), "ending a capture");
+  const std::unique_ptr<Recorder> recorder = device->recorders.end(stream);
   CUgraphExec executable = nullptr;
-  const CUresult result = driver().cuGraphInstantiate(&executable, graph, 0);
-  driver().cuGraphDestroy(graph);
-  check(result, "instantiating a graph");
+  check(driver().cuGraphInstantiate(&executable, recorder->graph(), 0), "instantiating a graph");
   *recording = reinterpret_cast<TwRecording*>(executable);
 }
 

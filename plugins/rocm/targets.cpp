@@ -38,7 +38,7 @@ const Architecture* find_architecture(std::string_view name) {
 
 TwTarget target_of(const Architecture& architecture) {
   TwTarget target{.struct_size = sizeof(TwTarget),
-                  .features = TW_FEATURE_FORWARD_PROGRESS,
+                  .features = TW_FEATURE_FORWARD_PROGRESS | TW_FEATURE_RECORDS_BY_CAPTURE,
                   .compute_units = architecture.compute_units,
                   .subgroup_size = architecture.wave_size,
                   .max_workgroup_size = 1024,

@@ -195,6 +195,8 @@ Adapter describe(const Api& api, VkPhysicalDevice handle, const VkDeviceCreateIn
   info.index = std::find(devices.begin(), devices.end(), handle) - devices.begin();
   info.dlpack_type = kDLPackVulkan;
   info.memory_bytes = largest_local_heap(adapter);
+  // Lavapipe keeps every form that its compiler has passed through.
+  info.binary_expansion = info.kind == TW_DEVICE_CPU ? 100 : 2;
   if (adapter.properties.apiVersion < VK_API_VERSION_1_3) {
     plugin::copy_text(info.unusable_reason, "its driver is older than Vulkan 1.3");
     return adapter;

@@ -5,6 +5,8 @@
 
 #include <cstdint>
 
+#include "python/native/interpreter.hpp"
+
 namespace tilewright::python {
 
 namespace nb = nanobind;

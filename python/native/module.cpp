@@ -21,6 +21,7 @@ void bind_errors(nb::module_& module) {
 NB_MODULE(_native, module) {
   // Operators kept in a global at exit are no leak worth a message.
   nanobind::set_leak_warnings(false);
+  tilewright::python::forward_signals();
   tilewright::python::bind_errors(module);
   tilewright::python::bind_tensor(module);
   tilewright::python::bind_runtime(module);

@@ -48,7 +48,7 @@ nb::list output_specs(const Operator& op, const nb::list& inputs) {
 
 std::vector<Result> call(const Operator& op, const nb::list& inputs, uintptr_t stream) {
   const std::vector<Tensor> tensors = inputs_of(op, inputs);
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   std::vector<Result> results;
   for (Tensor& output : op.call(tensors, stream_at(stream))) {
     results.push_back({std::move(output), stream_at(stream)});
@@ -60,7 +60,7 @@ int64_t workspace_bytes(const Operator& op, const nb::list& inputs, const nb::li
                         uintptr_t stream) {
   const std::vector<Tensor> read = inputs_of(op, inputs);
   const std::vector<Tensor> written = outputs_of(op, outputs);
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   return op.workspace_bytes(read, written, stream_at(stream));
 }
 
@@ -69,7 +69,7 @@ void run(const Operator& op, const nb::list& inputs, const nb::list& outputs, ui
   const std::vector<Tensor> read = inputs_of(op, inputs);
   const std::vector<Tensor> written = outputs_of(op, outputs);
   const Tensor scratch = view_of(workspace, true);
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   op.run(read, written, stream_at(stream), scratch);
 }
 

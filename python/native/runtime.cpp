@@ -56,7 +56,7 @@ std::vector<std::string> usable_devices() {
 }  // namespace
 
 void bind_runtime(nb::module_& module) {
-  const nb::call_guard<nb::gil_scoped_release> unlocked;
+  const nb::call_guard<WithoutGil> unlocked;
   nb::class_<Runtime>(module, "Runtime", "Settings that are not given come from the environment.")
       .def("__init__", construct, nb::kw_only(), "tuning"_a = nb::none(),
            "cache_path"_a = nb::none(), "readonly_caches"_a = nb::none(),

@@ -56,7 +56,7 @@ nb::object export_dlpack(const Result& result, std::optional<int64_t> stream,
   }
   constexpr int64_t kConsumerSynchronizes = -1;
   if (!result.tensor.device().is_host() && stream != kConsumerSynchronizes) {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     result.stream.synchronize(result.tensor.device());
   }
   DLManagedTensorVersioned* managed = result.tensor.to_dlpack();

@@ -27,6 +27,7 @@ struct Layout {
 constexpr Layout kLayouts[] = {
     ENDS_AT(TwTarget, max_unrolled_products, 248),
     ENDS_AT(TwDeviceInfo, memory_bytes, 672),
+    ENDS_AT(TwDeviceInfo, binary_expansion, 680),
     ENDS_AT(TwStreamState, capture_id, 24),
     ENDS_AT(TwSource, text, 40),
     ENDS_AT(TwBinary, cluster_size, 48),

@@ -41,7 +41,8 @@ class RelayOperator final : public Lowering, public Selector {
   const std::string& identity() const override { return identity_; }
   Request lower(std::span<const Tensor* const> tensors) const override {
     return {.line = "relay " + tensors[0]->spec().text(),
-            .problem = std::make_shared<Relay>(tensors)};
+            .problem = std::make_shared<Relay>(tensors),
+            .constant_slot = 1};
   }
 
   Selection select(const Request& request, Device& device, bool capturing, Replace) override {
@@ -49,6 +50,7 @@ class RelayOperator final : public Lowering, public Selector {
     const auto copy = [&](const Place& from, const Place& to) {
       return Launch(kCopy, Binding::specialized, false)
           .grid(1, device.target().subgroup_size)
+          .constant("LENGTH", is_specialized ? request.problem->operands()[0].elements() : 0)
           .address("FROM", from)
           .address("TO", to);
     };
@@ -61,7 +63,8 @@ class RelayOperator final : public Lowering, public Selector {
     return {Executable::build(jit, device, std::move(plan)), capturing};
   }
 
-  Jit jit{nullptr};
+  Jit jit{nullptr, /*retained_bytes=*/0};
+  bool is_specialized = false;  ///< each length has a kernel of its own
   std::atomic<int> selections = 0;
 
  private:
@@ -94,7 +97,7 @@ class Dispatch : public test::DeviceTest {
 };
 
 TEST_P(Dispatch, ForgetsTheProblemUsedLeastLately) {
-  Dispatcher dispatcher(relay, {}, 2);
+  Dispatcher dispatcher(relay, {.loaded_problems = 2});
   const Tensor output = scalar(0);
   for (const int length : {1, 2, 1, 3, 1})
     call(dispatcher, of_length(length), scalar(5), output, {});
@@ -105,13 +108,43 @@ TEST_P(Dispatch, ForgetsTheProblemUsedLeastLately) {
   EXPECT_THAT(output.values(), ElementsAre(6));
 }
 
+TEST_P(Dispatch, KeepsLoadedKernelsWithinTheirBytesAndPrefersThoseThatRecur) {
+  relay.is_specialized = true;
+  const int64_t before = core_device().loaded_kernel_bytes();
+  const auto loaded = [&] { return core_device().loaded_kernel_bytes() - before; };
+  const Tensor output = scalar(0);
+  const auto call_each = [&](Dispatcher& dispatcher, int first, int last) {
+    for (int length = first; length <= last; ++length) {
+      call(dispatcher, of_length(length), scalar(static_cast<float>(length)), output, {});
+      EXPECT_THAT(output.values(), ElementsAre(length));
+    }
+  };
+  Dispatcher unlimited(relay, {});
+  call_each(unlimited, 1, 1);
+  const int64_t one = loaded();
+  ASSERT_GT(one, 0);
+
+  Dispatcher dispatcher(relay, {.loaded_kernel_bytes = 40 * one});
+  call_each(dispatcher, 2, 9);
+  EXPECT_LE(loaded(), 4 * one);  // two of them, in a sixteenth of the limit
+  call_each(dispatcher, 2, 9);
+  const int selections = relay.selections;
+  call_each(dispatcher, 2, 9);
+  EXPECT_EQ(relay.selections, selections);
+
+  Dispatcher tight(relay, {.loaded_kernel_bytes = 3 * one});
+  const int64_t others = loaded();
+  for (int round = 0; round < 2; ++round) call_each(tight, 10, 15);
+  EXPECT_LE(loaded() - others, 3 * one);
+}
+
 TEST_P(Dispatch, StreamsHaveScratchOfTheirOwnAndThreadsOnOneTakeTurns) {
   std::atomic<int> allocations = 0;
   const Allocator counting = [&](tilewright::Device home, int64_t bytes) {
     ++allocations;
     return home.internal()->allocate(bytes).memory();
   };
-  Dispatcher dispatcher(relay, counting);
+  Dispatcher dispatcher(relay, {.allocator = counting});
   const Stream streams[] = {Stream::create(device()), Stream::create(device())};
   const Tensor input = of_length(1);
   std::vector<std::thread> threads;

@@ -16,13 +16,14 @@ const core::KernelText kText{"doubling", kEmbeddedFiles[0].text,
 
 class DoublingProblem : public core::Problem {
  public:
-  DoublingProblem(const core::Kind& kind, const Doubling::Shape& shape) : kind_(kind) {
+  DoublingProblem(const core::Kind& kind, const Doubling::Shape& shape)
+      : kind_(kind), reference_cost_(shape.reference_cost) {
     add_input("input", {DType::f32, {shape.count}, {1}, shape.alignment});
     add_output("output", {DType::f32, {shape.count}, {shape.output_stride}, shape.alignment});
   }
 
   const core::Kind& kind() const override { return kind_; }
-  int64_t reference_cost() const override { return int64_t{1} << 20; }
+  int64_t reference_cost() const override { return reference_cost_; }
 
   void draw_input(const core::Operand&, core::InputStyle style, uint64_t seed,
                   std::span<double> values) const override {
@@ -40,6 +41,7 @@ class DoublingProblem : public core::Problem {
 
  private:
   const core::Kind& kind_;
+  int64_t reference_cost_;
 };
 
 }  // namespace

@@ -34,11 +34,12 @@ class Doubling : public core::Variant {
     int64_t count = 4099;
     int64_t output_stride = 1;
     int alignment = kFullAlignment;
+    /// By default so costly that a check compares few elements.
+    int64_t reference_cost = 1 << 20;
   };
 
   explicit Doubling(std::vector<core::Config> configs, std::string fingerprint = "1");
 
-  /// The reference claims to be so costly that a check compares few elements.
   core::Request request(const Shape& shape) const;
   core::Request request() const { return request({}); }
 

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <random>
 #include <sstream>
+#include <thread>
 
 #include "tests/tuner/fixture.hpp"
 #include "tests/tuner/softmax_calls.hpp"
@@ -28,6 +29,12 @@ TEST(Child, DISABLED_Calls) {
        ++length) {
     ASSERT_TRUE(softmax_is_right(*runtime, device, length));
     dprintf(done, "%d\n", length);
+  }
+  if (const char* delay = std::getenv("EXIT_AFTER")) {
+    std::thread([device] {
+      for (int length = 100;; ++length) softmax_is_right(*runtime, device, length);
+    }).detach();
+    usleep(std::stoi(delay) * 1000);
   }
   if (settings.tuning == TuningMode::cache_only) {
     EXPECT_THAT(read_file("/proc/self/maps"),
@@ -117,6 +124,37 @@ TEST_P(ProcessesTest, ExitDoesNotWaitForTheBackgroundWorkersQueue) {
   EXPECT_EQ(status_of(start(100, 140, "background")), 0);
   EXPECT_EQ(lengths_done().size(), 41);
   EXPECT_LT(list_cache(cache_path).size(), 41);
+}
+
+TEST_P(ProcessesTest, ExitWaitsForAnotherThreadsFirstCall) {
+  for (const char* milliseconds : {"20", "100", "300"}) {
+    setenv("EXIT_AFTER", milliseconds, 1);
+    EXPECT_EQ(status_of(start(1, 0)), 0) << milliseconds;
+  }
+  unsetenv("EXIT_AFTER");
+}
+
+TEST_P(ProcessesTest, AForkedChildGetsAnErrorThatNamesForkAndLeavesTheParentAlone) {
+  std::optional<Runtime> runtime(settings(TuningMode::background));
+  std::optional<Tensor> input = softmax_input(10, device());
+  ASSERT_TRUE(softmax_is_right(*runtime, device(), 10));
+  const pid_t child = fork();
+  if (child == 0) {
+    const auto names_fork = [](const auto& work) {
+      return testing::Value(work, testing::ThrowsMessage<Error>(testing::HasSubstr("fork")));
+    };
+    const bool refused = names_fork([&] { Operator("softmax dim=-1", runtime).call(*input); }) &&
+                         names_fork([&] { input->values(); }) &&
+                         names_fork([&] { runtime->wait_for_tuning(); }) &&
+                         names_fork([] { Device::best(); });
+    input.reset();
+    runtime.reset();
+    _exit(refused ? 0 : 1);
+  }
+  EXPECT_EQ(status_of(child), 0);
+  runtime->wait_for_tuning();
+  EXPECT_TRUE(softmax_is_right(*runtime, device(), 10));
+  EXPECT_EQ(list_cache(cache_path).size(), 1);
 }
 
 TILEWRIGHT_ON_EACH_BACKEND(ProcessesTest);

@@ -47,6 +47,25 @@ class SearchTest : public test::TuningFixture {
   Statistics statistics;
 };
 
+TEST_P(SearchTest, AReferenceBeyondTheBudgetLeavesTheBestGuessUnlessTheSearchIsExhaustive) {
+  const Doubling kind({config_with(Flaw::one_unwritten), kSlow, kWrong, kFast});
+  const core::Request request = kind.request({.reference_cost = int64_t{1} << 40});
+  Tuner tuner(settings());
+  const auto winner = [&](const TuneOptions& options) {
+    return tune(tuner, core_device(), {&request, 1}, options).at(0).choice.config;
+  };
+  EXPECT_EQ(winner({.budget_seconds = 100}), kSlow.text());
+  EXPECT_EQ(winner({.exhaustive = true}), kFast.text());
+}
+
+TEST_P(SearchTest, AnInterruptEndsAFirstCallWhichCanBeMadeAgain) {
+  const Doubling kind({kFast});
+  set_interrupt_check([] { throw std::domain_error("interrupted"); });
+  EXPECT_THROW(chosen(kind.request(), TuningMode::first_call), std::domain_error);
+  set_interrupt_check(nullptr);
+  EXPECT_EQ(chosen(kind.request(), TuningMode::first_call).origin, Origin::tuned);
+}
+
 TEST_P(SearchTest, TheFastestRightCandidateWinsAndTheOthersKeepTheirReasons) {
   const Doubling kind({kSlow, kWrong, kBroken, kFast});
   EXPECT_EQ(tuned(kind).origin, Origin::tuned);

@@ -156,8 +156,9 @@ Checker::Failure Checker::value_failure(const core::Operand& output, const ScanR
   };
   const Sample& sample = loaded_->sample(output);
   Failure failure = mismatch_in(sample);
-  if (!failure)
+  if (!failure) {
     failure = mismatch_in(loaded_->sample_of(output, new_suspects(output, report, sample)));
+  }
 
   // No arithmetic gives the poison's NaN, even where the right result is NaN too.
   if (is_floating(output.dtype) && !report.unwritten.examples().empty()) {

@@ -14,7 +14,7 @@
 namespace tilewright::tuner {
 namespace {
 
-constexpr int64_t kFewestElements = 4;
+constexpr int64_t kFewestElements = 2;
 constexpr int64_t kMostElements = int64_t{1} << 17;
 
 // With `near_borders`, each coordinate has an even chance of being one of the first or last two.
@@ -76,6 +76,21 @@ bool is_right(double result, double exact, DType dtype, double tolerance, double
   return std::abs(result - exact) <= tolerance * (std::abs(exact) + rms) + resolution(dtype);
 }
 
+// Moves each floating input up or down by `share` of itself.
+std::vector<core::InputValues> perturbed(const core::Problem& problem, const Inputs& inputs,
+                                         double share, std::mt19937_64& random) {
+  std::vector<core::InputValues> result;
+  for (const core::Operand& operand : problem.operands()) {
+    const std::span<const double> period = inputs.values[operand.slot].period();
+    std::vector<double> values(period.begin(), period.end());
+    if (is_floating(operand.dtype)) {
+      for (double& value : values) value *= random() % 2 == 0 ? 1 + share : 1 - share;
+    }
+    result.emplace_back(std::move(values));
+  }
+  return result;
+}
+
 }  // namespace
 
 Inputs Inputs::draw(const core::Problem& problem, core::InputStyle style, uint64_t seed,
@@ -103,7 +118,7 @@ Expectation::Expectation(std::shared_ptr<const core::Problem> problem, core::Inp
     : problem_(std::move(problem)), inputs_(Inputs::draw(*problem_, style, seed)) {
   const int64_t affordable = effort / std::max<int64_t>(1, problem_->reference_cost());
   for (const core::Operand& operand : problem_->operands()) {
-    samples_.push_back(operand.is_output
+    samples_.push_back(operand.is_output && effort > 0
                            ? sample_of(operand, choose_elements(operand, affordable, seed))
                            : Sample{});
   }
@@ -123,17 +138,48 @@ std::optional<std::string> Expectation::mismatch(const core::Operand& output, co
                                                  std::span<const double> results) const {
   const double tolerance = problem_->tolerance(output);
   const double rms = samples_[output.slot].rms;
-  size_t first = 0;
-  size_t wrong = 0;
+  std::vector<size_t> wrong;
   for (size_t i = 0; i < results.size(); ++i) {
-    if (is_right(results[i], sample.exact[i], output.dtype, tolerance, rms)) continue;
-    if (wrong++ == 0) first = i;
+    if (!is_right(results[i], sample.exact[i], output.dtype, tolerance, rms)) wrong.push_back(i);
   }
-  if (wrong == 0) return std::nullopt;
+  if (wrong.empty() || is_cancellation(output, sample, results, wrong)) return std::nullopt;
+  const size_t first = wrong.front();
   return fmt::format("{}[{}] of [{}] is {:.8g}, not {:.8g} ({} of {} compared are wrong)",
                      output.name, core::coordinates_of(sample.elements[first], output.shape).text(),
-                     output.shape.text(), results[first], sample.exact[first], wrong,
+                     output.shape.text(), results[first], sample.exact[first], wrong.size(),
                      results.size());
+}
+
+// Rounding errors follow a sum's terms, and the rms of few outputs can be far smaller than those.
+// Monte Carlo arithmetic finds their size without knowing the operator: with the inputs perturbed
+// at random by a share of themselves, a sum moves by about that share of its terms' 2-norm. That is
+// also what the rms of many such sums comes to, so the bound is as tight as for a large output.
+bool Expectation::is_cancellation(const core::Operand& output, const Sample& sample,
+                                  std::span<const double> results,
+                                  std::span<const size_t> suspects) const {
+  constexpr int kPerturbations = 12;
+  const double tolerance = problem_->tolerance(output);
+  if (!problem_->terms_may_cancel() || tolerance == 0) return false;
+
+  std::mt19937_64 random(0);
+  std::vector<size_t> left(suspects.begin(), suspects.end());
+  for (int round = 0; round < kPerturbations && !left.empty(); ++round) {
+    std::vector<int64_t> elements;
+    for (const size_t i : left) elements.push_back(sample.elements[i]);
+    std::vector<double> moved(elements.size());
+    problem_->reference(perturbed(*problem_, inputs_, tolerance / 2, random), output, elements,
+                        moved);
+    std::vector<size_t> unexplained;
+    for (size_t j = 0; j < left.size(); ++j) {
+      const double exact = sample.exact[left[j]];
+      const double terms = std::isfinite(moved[j]) ? std::abs(moved[j] - exact) / tolerance : 0;
+      if (!is_right(results[left[j]], exact, output.dtype, tolerance, terms)) {
+        unexplained.push_back(left[j]);
+      }
+    }
+    left = std::move(unexplained);
+  }
+  return left.empty();
 }
 
 }  // namespace tilewright::tuner

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -32,7 +33,8 @@ struct Sample {
 
 class Expectation {
  public:
-  /// `effort` is about how many input elements the reference may read for each output.
+  /// `effort` is about how many input elements the reference may read for each output. It takes
+  /// more for an output's first and last element, unless it is 0: then no value is compared.
   Expectation(std::shared_ptr<const core::Problem> problem, core::InputStyle style, uint64_t seed,
               int64_t effort);
 
@@ -46,6 +48,9 @@ class Expectation {
                                       std::span<const double> results) const;
 
  private:
+  bool is_cancellation(const core::Operand& output, const Sample& sample,
+                       std::span<const double> results, std::span<const size_t> suspects) const;
+
   std::shared_ptr<const core::Problem> problem_;
   Inputs inputs_;
   std::vector<Sample> samples_;  ///< by slot

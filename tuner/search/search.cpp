@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/base/log.hpp"
+#include "core/base/process.hpp"
 #include "tuner/check/conformance.hpp"
 #include "tuner/search/guesses.hpp"
 #include "tuner/timing/clock.hpp"
@@ -15,6 +16,8 @@ namespace tilewright::tuner {
 namespace {
 
 constexpr int64_t kReferenceEffort = int64_t{1} << 22;
+/// About how many input elements the reference reads in a second.
+constexpr double kReferenceRate = 1 << 26;
 
 /// Beside a call this long, neither its launch nor the state of the caches matters.
 constexpr double kLongCallSeconds = 5e-3;
@@ -60,12 +63,17 @@ Search::Search(TunerContext& context, core::Device& device, Job job, SearchLimit
   if (set_bytes(*job_->request.problem) > limits_.memory_bytes) {
     throw OutOfMemory("the problem's tensors are more than tuning may take");
   }
-  expectation_ = pool.submit([problem = job_->request.problem] {
-    return std::make_shared<const Expectation>(problem, core::InputStyle::plain, 0,
-                                               kReferenceEffort);
+  const int64_t effort = can_afford_reference() ? kReferenceEffort : 0;
+  expectation_ = pool.submit([problem = job_->request.problem, effort] {
+    return std::make_shared<const Expectation>(problem, core::InputStyle::plain, 0, effort);
   });
   warm_up_ = pool.submit([&device] { Inspector::warm_up(device); });
   add_trials(pool);
+}
+
+bool Search::can_afford_reference() const {
+  return static_cast<double>(job_->request.problem->reference_cost()) <=
+         kReferenceRate * std::max(limits_.budget_seconds, 1.0);
 }
 
 void Search::add_trials(TaskPool& pool) {
@@ -76,7 +84,9 @@ void Search::add_trials(TaskPool& pool) {
     std::rotate(candidates.begin() + 1, at, at + 1);
   }
 
-  const auto budget = std::make_shared<Budget>(limits_.budget_seconds);
+  // With no values to compare, speed must not decide: the first that passes the other checks stays.
+  const auto budget =
+      std::make_shared<Budget>(can_afford_reference() ? limits_.budget_seconds : -1);
   for (const core::Candidate& candidate : candidates) {
     Trial& trial = trials_.emplace_back(Trial{candidate});
     const auto dropped = limits_.dropped.find(name_of(candidate).text());
@@ -94,7 +104,10 @@ void Search::add_trials(TaskPool& pool) {
 
 std::optional<SearchResult> Search::run(const SearchHooks& hooks) {
   const core::Problem& problem = *job_->request.problem;
-  const auto is_cancelled = [&] { return hooks.cancelled && hooks.cancelled(); };
+  const auto is_cancelled = [&] {
+    core::check_for_interrupt();
+    return hooks.cancelled && hooks.cancelled();
+  };
   core::log_debug("tuning {} on {}: {} candidates", job_->request.line, device_.name(),
                   trials_.size());
   warm_up_.get();
@@ -166,7 +179,7 @@ void Search::use_device(Trial& trial, const SearchHooks& hooks, const std::funct
 Repetition Search::repetition_within(double replay_seconds, double call_seconds) const {
   const double calls = std::clamp<double>(replay_seconds / call_seconds, 1,
                                           calls_per_recording(*job_->request.problem));
-  return {.calls = static_cast<int>(calls), .replays = 3, .recorded = limits_.may_record};
+  return {.calls = static_cast<int>(calls), .replays = 3};
 }
 
 void Search::measure(Trial& trial, GuardedBuffers& buffers, Checker& checker) {
@@ -175,20 +188,20 @@ void Search::measure(Trial& trial, GuardedBuffers& buffers, Checker& checker) {
     trial.failure = kOverMemoryLimit;
     return;
   }
-  if (limits_.may_record) raise_clock(device_, buffers.stream(), buffers.spare_word());
+  if (limits_.may_raise_clock) raise_clock(device_, buffers.stream(), buffers.spare_word());
   const Verdict verdict = checker.check(*trial.executable, expectation_.get());
   trial.failure = verdict.failure;
   if (!trial.failure.empty()) return;
 
   // The check's runs include the packing, and so say little where that is not to be counted.
-  const bool constant_weight = job_->request.constant_weight;
-  const bool comparable = !constant_weight || trial.executable->plan().packing.empty();
+  const bool packs_once = job_->request.constant_slot.has_value();
+  const bool comparable = !packs_once || trial.executable->plan().packing.empty();
   const Trial* leader = fastest();
   const bool hopeless =
       leader != nullptr && verdict.seconds > kHopelessRatio * *leader->seconds + kLatencySeconds;
   trial.seconds = comparable && (hopeless || verdict.seconds > kLongCallSeconds)
                       ? verdict.seconds
-                      : time_calls(buffers, *trial.executable, constant_weight,
+                      : time_calls(buffers, *trial.executable, packs_once,
                                    repetition_within(1e-3, verdict.seconds));
   ++context_.timings;
   core::log_debug("timed {}: {:.2f} us", trial.candidate.text(), *trial.seconds * 1e6);
@@ -222,8 +235,9 @@ void Search::time_in_turn(std::vector<Trial*> finalists, GuardedBuffers& buffers
       if (!trial->seconds) continue;
       if (hooks.before_run) hooks.before_run(trial->candidate);
       use_device(*trial, hooks, [&] {
-        const double seconds =
-            time_calls(buffers, *trial->executable, job_->request.constant_weight, repetition);
+        if (limits_.may_raise_clock) raise_clock(device_, buffers.stream(), buffers.spare_word());
+        const double seconds = time_calls(buffers, *trial->executable,
+                                          job_->request.constant_slot.has_value(), repetition);
         trial->seconds = trial->was_finalist ? std::min(seconds, *trial->seconds) : seconds;
         trial->was_finalist = true;
       });

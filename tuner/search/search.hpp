@@ -30,7 +30,8 @@ struct SearchLimits {
   /// No compile begins later than this after the first, and the device is used for about as long.
   double budget_seconds = std::numeric_limits<double>::infinity();
   int64_t memory_bytes = std::numeric_limits<int64_t>::max();
-  bool may_record = true;  ///< see Repetition::recorded
+  /// Whether it may keep an idle GPU busy, so that its clock rises.
+  bool may_raise_clock = true;
   /// Candidates that must not run, by their text, with the reason.
   std::map<std::string, std::string> dropped;
 };
@@ -73,6 +74,7 @@ class Search {
     bool was_finalist = false;
   };
 
+  bool can_afford_reference() const;
   void add_trials(TaskPool& pool);
   void obtain_executable(Trial& trial, const SearchHooks& hooks);
   Repetition repetition_within(double replay_seconds, double call_seconds) const;

@@ -46,7 +46,8 @@ bool FamilyMember::is_resized(const FamilyMember& other) const {
     }
     return differences;
   };
-  return differences_in(0) == 1 && differences_in(family.find(" weight=")) == 0;
+  const size_t second_item = family.find(' ', family.find(']'));
+  return differences_in(0) == 1 && differences_in(second_item) == 0;
 }
 
 double distance(const std::vector<int64_t>& a, const std::vector<int64_t>& b) {

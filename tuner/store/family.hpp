@@ -11,8 +11,8 @@ namespace tilewright::tuner {
 struct FamilyMember {
   static FamilyMember of(std::string_view line);
 
-  /// Whether their first tensors differ in exactly one extent and their weights in none, as the
-  /// calls of one layer do in batch or length.
+  /// Whether their first tensors differ in exactly one extent and the items after those, such as
+  /// two filters, in none. So do the calls of one layer whose batch or length varies.
   bool is_resized(const FamilyMember& other) const;
 
   std::string family;  ///< "softmax input=f16[#,#] dim=#"

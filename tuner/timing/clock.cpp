@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kProbeSteps = 10'000;
 constexpr int kProbesInLoad = 64;
 constexpr double kSlowRatio = 1.15;
-constexpr double kPatienceSeconds = 0.5;
+constexpr double kLongestWaitSeconds = 0.5;
 
 /// The time of a probe that each device is expected to reach.
 class ExpectedProbes {
@@ -65,7 +65,7 @@ void raise_clock(core::Device& device, core::StreamHandle stream, core::Address 
   const Stopwatch stopwatch;
   while (expected.is_slow(device, time_probe_after(kProbesInLoad))) {
     // A hot or shared device stays slow, and must not cost every timing this wait.
-    if (stopwatch.seconds() > kPatienceSeconds) expected.forget(device);
+    if (stopwatch.seconds() > kLongestWaitSeconds) expected.forget(device);
   }
   core::log_debug("kept {} busy for {:.0f} ms to raise its clock", device.name(),
                   stopwatch.seconds() * 1e3);

@@ -40,23 +40,30 @@ double time_replays(core::Device& device, core::StreamHandle stream, Repetition 
   return median(std::move(seconds)) / repetition.calls;
 }
 
-double time_launches(GuardedBuffers& buffers, Repetition repetition, size_t launches_per_call,
-                     const Submit& submit) {
+// A delay kernel holds the device back while the host queues the launches.
+double time_launches(core::Device& device, core::StreamHandle stream, Repetition repetition,
+                     size_t launches_per_call, core::Address spare, const Submit& submit) {
   constexpr int64_t kStepsPerLaunch = 1500;  // about twice what the host takes to submit one
-  core::Device& device = buffers.device();
   const auto delay = build_delay(device, kStepsPerLaunch * launches_per_call * repetition.calls);
-  const core::Address spare = buffers.spare_word();
   const core::Event start = device.create_event();
   const core::Event end = device.create_event();
   std::vector<double> seconds(repetition.replays);
   for (double& each : seconds) {
-    delay->launch(buffers.stream(), {.operands = {&spare, 1}});
-    device.record_event(buffers.stream(), start);
+    delay->launch(stream, {.operands = {&spare, 1}});
+    device.record_event(stream, start);
     for (int call = 0; call < repetition.calls; ++call) submit(call);
-    device.record_event(buffers.stream(), end);
+    device.record_event(stream, end);
     each = device.elapsed_seconds(start, end);
   }
   return median(std::move(seconds)) / repetition.calls;
+}
+
+// `spare` is a word that may be overwritten.
+double time_submissions(core::Device& device, core::StreamHandle stream, Repetition repetition,
+                        size_t launches_per_call, core::Address spare, const Submit& submit) {
+  return device.target().has(TW_FEATURE_RECORDS_BY_CAPTURE)
+             ? time_launches(device, stream, repetition, launches_per_call, spare, submit)
+             : time_replays(device, stream, repetition, submit);
 }
 
 int clamped(double value, int low, int high) {
@@ -75,24 +82,22 @@ int affordable_sets(core::Device& device, const core::Problem& problem, int want
   return static_cast<int>(std::clamp<int64_t>(room / set_bytes(problem), 1, wanted));
 }
 
-double time_calls(GuardedBuffers& buffers, const core::Executable& executable, bool constant_weight,
+double time_calls(GuardedBuffers& buffers, const core::Executable& executable, bool packs_once,
                   Repetition repetition) {
   buffers.prepare(executable.plan());
-  if (repetition.recorded) raise_clock(buffers.device(), buffers.stream(), buffers.spare_word());
-  if (constant_weight) executable.pack(buffers.stream(), buffers.memory(0));
+  if (packs_once) executable.pack(buffers.stream(), buffers.memory(0));
   const Submit submit = [&](int call) {
     const core::CallMemory memory = buffers.memory(call % buffers.sets());
-    if (!constant_weight) executable.pack(buffers.stream(), memory);
+    if (!packs_once) executable.pack(buffers.stream(), memory);
     executable.launch(buffers.stream(), memory);
   };
-  return repetition.recorded
-             ? time_replays(buffers.device(), buffers.stream(), repetition, submit)
-             : time_launches(buffers, repetition, executable.modules().size(), submit);
+  return time_submissions(buffers.device(), buffers.stream(), repetition,
+                          executable.modules().size(), buffers.spare_word(), submit);
 }
 
 double benchmark(core::Device& device, const core::Request& request,
                  const core::Executable& executable) {
-  constexpr double kPatienceSeconds = 2;
+  constexpr double kMostSeconds = 2;
   const core::Problem& problem = *request.problem;
   const core::OwnedStream stream = device.create_stream();
   const int calls = calls_per_recording(problem);
@@ -103,13 +108,15 @@ double benchmark(core::Device& device, const core::Request& request,
     buffers.load(Inputs::draw(problem, core::InputStyle::plain, set, Inputs::kShortPeriod), set);
   };
 
+  const bool packs_once = request.constant_slot.has_value();
   load(0);
-  const double estimate = time_calls(buffers, executable, request.constant_weight, {1, 1});
-  const double affordable_calls = kPatienceSeconds / estimate;
+  const double estimate = time_calls(buffers, executable, packs_once, {1, 1});
+  const double affordable_calls = kMostSeconds / estimate;
   const Repetition repetition{.calls = clamped(affordable_calls / kBenchmarkReplays, 1, calls),
                               .replays = clamped(affordable_calls, 1, kBenchmarkReplays)};
   for (int set = 1; set < std::min(buffers.sets(), repetition.calls); ++set) load(set);
-  return time_calls(buffers, executable, request.constant_weight, repetition);
+  raise_clock(device, stream.get(), buffers.spare_word());
+  return time_calls(buffers, executable, packs_once, repetition);
 }
 
 DeviceRates measure_rates(core::Device& device) {
@@ -119,16 +126,16 @@ DeviceRates measure_rates(core::Device& device) {
   const core::Buffer from = device.allocate(bytes, TW_MEMORY_ZEROED);
   const core::Buffer to = device.allocate(bytes);
   raise_clock(device, stream.get(), to.address());
-  const double copy_seconds = time_replays(device, stream.get(), {2, 5}, [&](int) {
-    device.copy(stream.get(), to.address(), from.address(), bytes);
-  });
+  const double copy_seconds = time_submissions(
+      device, stream.get(), {2, 5}, 1, to.address(),
+      [&](int) { device.copy(stream.get(), to.address(), from.address(), bytes); });
 
   const auto empty = build_delay(device, 0);
   const core::Address unused = to.address();
   return {.copy_bytes_per_second = 2.0 * bytes / copy_seconds,
-          .launch_seconds =
-              time_replays(device, stream.get(), {kMostCalls, kBenchmarkReplays},
-                           [&](int) { empty->launch(stream.get(), {.operands = {&unused, 1}}); })};
+          .launch_seconds = time_submissions(
+              device, stream.get(), {kMostCalls, kBenchmarkReplays}, 1, unused,
+              [&](int) { empty->launch(stream.get(), {.operands = {&unused, 1}}); })};
 }
 
 }  // namespace tilewright::tuner

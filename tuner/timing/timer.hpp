@@ -17,14 +17,11 @@ int affordable_sets(core::Device& device, const core::Problem& problem, int want
 struct Repetition {
   int calls;
   int replays;
-  /// While any stream is being recorded, CUDA refuses to synchronise the device on any thread. So
-  /// whoever runs beside the application queues plain launches behind a delay instead.
-  bool recorded = true;
 };
 
-/// The median time of a call, over the buffers' sets in turn. Packing counts, unless the weights
-/// are constant.
-double time_calls(GuardedBuffers& buffers, const core::Executable& executable, bool constant_weight,
+/// The median time of a call, over the buffers' sets in turn. Packing counts, unless it
+/// is done once.
+double time_calls(GuardedBuffers& buffers, const core::Executable& executable, bool packs_once,
                   Repetition repetition);
 
 /// The method of the benchmark suites, on buffers of its own. Calls that take milliseconds are

@@ -1,0 +1,103 @@
+#include "plugins/cuda/recorder.hpp"
+
+#include <span>
+
+namespace tilewright::cuda {
+namespace {
+
+constexpr std::string_view kAction = "recording";
+
+/// The driver counts its captures from 1.
+std::atomic<uint64_t> next_id = uint64_t{1} << 63;
+
+}  // namespace
+
+Recorder::Recorder(CUcontext context) : context_(context), id_(next_id++) {
+  check(driver().cuGraphCreate(&graph_, 0), kAction);
+}
+
+Recorder::~Recorder() { driver().cuGraphDestroy(graph_); }
+
+void Recorder::launch(const CUlaunchConfig& shape, CUfunction function, void** parameters) {
+  const CUDA_KERNEL_NODE_PARAMS kernel{.func = function,
+                                       .gridDimX = shape.gridDimX,
+                                       .gridDimY = shape.gridDimY,
+                                       .gridDimZ = shape.gridDimZ,
+                                       .blockDimX = shape.blockDimX,
+                                       .blockDimY = shape.blockDimY,
+                                       .blockDimZ = shape.blockDimZ,
+                                       .sharedMemBytes = shape.sharedMemBytes,
+                                       .kernelParams = parameters};
+  CUgraphNode node = nullptr;
+  check(driver().cuGraphAddKernelNode(&node, graph_, nullptr, 0, &kernel), kAction);
+  bool starts_early = false;
+  for (const CUlaunchAttribute& attribute : std::span(shape.attrs, shape.numAttrs)) {
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+      starts_early = true;  // in a graph, that is a property of the edge
+    } else {
+      check(driver().cuGraphKernelNodeSetAttribute(node, attribute.id, &attribute.value), kAction);
+    }
+  }
+  append(node, /*is_kernel=*/true, starts_early);
+}
+
+void Recorder::copy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+  const CUDA_MEMCPY3D copy{.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                           .srcDevice = from,
+                           .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                           .dstDevice = to,
+                           .WidthInBytes = bytes,
+                           .Height = 1,
+                           .Depth = 1};
+  CUgraphNode node = nullptr;
+  check(driver().cuGraphAddMemcpyNode(&node, graph_, nullptr, 0, &copy, context_), kAction);
+  append(node, /*is_kernel=*/false, /*starts_early=*/false);
+}
+
+void Recorder::fill(CUdeviceptr to, uint8_t value, size_t bytes) {
+  const CUDA_MEMSET_NODE_PARAMS fill{
+      .dst = to, .value = value, .elementSize = 1, .width = bytes, .height = 1};
+  CUgraphNode node = nullptr;
+  check(driver().cuGraphAddMemsetNode(&node, graph_, nullptr, 0, &fill, context_), kAction);
+  append(node, /*is_kernel=*/false, /*starts_early=*/false);
+}
+
+void Recorder::append(CUgraphNode node, bool is_kernel, bool starts_early) {
+  if (last_ != nullptr) {
+    CUgraphEdgeData edge{};
+    if (starts_early && last_is_kernel_) {
+      edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+      edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+    }
+    check(driver().cuGraphAddDependencies(graph_, &last_, &node, &edge, 1), kAction);
+  }
+  last_ = node;
+  last_is_kernel_ = is_kernel;
+}
+
+void Recorders::begin(TwStream* stream, CUcontext context) {
+  if (stream == nullptr) throw plugin::Failure(TW_INVALID, "the default stream cannot be recorded");
+  auto recorder = std::make_unique<Recorder>(context);
+  const std::lock_guard lock(mutex_);
+  if (!by_stream_.try_emplace(stream, std::move(recorder)).second) {
+    throw plugin::Failure(TW_INVALID, "the stream is being recorded already");
+  }
+  count_ = by_stream_.size();
+}
+
+std::unique_ptr<Recorder> Recorders::end(TwStream* stream) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = by_stream_.extract(stream);
+  if (entry.empty()) throw plugin::Failure(TW_INVALID, "the stream is not being recorded");
+  count_ = by_stream_.size();
+  return std::move(entry.mapped());
+}
+
+Recorder* Recorders::find(TwStream* stream) {
+  if (count_ == 0) return nullptr;
+  const std::lock_guard lock(mutex_);
+  const auto found = by_stream_.find(stream);
+  return found != by_stream_.end() ? found->second.get() : nullptr;
+}
+
+}  // namespace tilewright::cuda
