@@ -97,11 +97,30 @@ def _onnx_conv(x: Tensor, weight: Tensor, bias: Tensor | None, **given: Any) -> 
     return _add_bias(y, bias, axes)
 
 
+def _with_last_windows(
+    grad: Tensor, weight: Tensor, input_size: Sequence[int], given: Parameters
+) -> Tensor:
+    """Adds zeros for the windows that an `output_padding` below the dilation leaves out."""
+    axes = weight.dim() - 2
+    stride, dilation = (_per_axis(given.get(name, 1), axes) for name in ("stride", "dilation"))
+    pads = given.get("pads") or list(_per_axis(given.get("padding", 0), axes)) * 2
+    if any(isinstance(pad, str) for pad in _per_axis(pads, 2 * axes)):
+        return grad
+    ends: list[int] = []
+    for axis in range(-1, -axes - 1, -1):
+        padded = input_size[axis] + sum(_per_axis(pads, 2 * axes)[axes + axis :: axes])
+        covered = (grad.shape[axis] - 1) * stride[axis] + (weight.shape[axis] - 1) * dilation[axis]
+        extra = padded - covered - 1
+        ends += [0, extra // stride[axis] if 0 <= extra < dilation[axis] else 0]
+    return functional.pad(grad, ends) if any(ends) else grad
+
+
 def _backward_input(
     grad: Tensor, weight: Tensor, bias: Tensor | None, input_size: Sequence[int], **given: Any
 ) -> Tensor:
     axes = weight.dim() - 2
     gradient = getattr(gradients, f"conv{axes}d_input")
+    grad = _with_last_windows(grad, weight, input_size, given)
     if (pads := given.pop("pads", None)) is None:
         return _add_bias(gradient(input_size, weight, grad, **given), bias, axes)
     pads = _per_axis(pads, 2 * axes)
@@ -171,9 +190,11 @@ def exact_results(
     """Computes in `precision`, after the cast that a `dtype` parameter asks for."""
     given = dict(parameters)
     cast = given.pop("dtype", None)
+    if cast is not None and not cast.is_floating_point:
+        return as_tuple(torch_function(name, parameters)(*tensors))
     widened = [
         each.to(cast or each.dtype).to(precision).contiguous()
-        if each is not None and each.is_floating_point()
+        if each is not None and (each.is_floating_point() or cast or name == "logsumexp")
         else each
         for each in tensors
     ]
@@ -182,7 +203,7 @@ def exact_results(
 
 def tolerance(name: str, parameters: Parameters, dtype: torch.dtype) -> float:
     """The `rtol` of an output of `dtype`."""
-    selects = "max_pool" in name or name in ("amax", "amin") or parameters.get("ord") == math.inf
+    selects = "max_pool" in name or name in ("amax", "amin") or math.isinf(parameters.get("ord", 2))
     if selects or not dtype.is_floating_point:
         return 0.0
     tf32 = "conv" in name and parameters.get("allow_tf32", name != "onnx_conv")

@@ -42,18 +42,19 @@ Span adaptive_span(const PoolingAxis& axis, int64_t position) {
 
 Span ragged_span(const PoolingProblem& problem, std::span<const InputValues> inputs,
                  int64_t position) {
-  const auto read = [&](const core::Operand& operand, int64_t element, int64_t low, int64_t high) {
-    const auto value = static_cast<int64_t>(inputs[operand.slot][operand.offset_of(element)]);
-    return std::clamp(value, low, high);
+  const auto read = [&](const core::Operand& operand, int64_t element) {
+    return static_cast<int64_t>(inputs[operand.slot][operand.offset_of(element)]);
   };
+  constexpr Span kNoTaps{0, 0, 0};
   const PoolingAxis& axis = problem.axes().back();
   const core::Operand& offsets = problem.sequence_offsets();
-  if (offsets.elements() < 2) return {0, 0, 0};
-  const int64_t sequence = read(problem.chunk_indices(), 2 * position, 0, offsets.elements() - 2);
-  const int64_t begin = read(offsets, sequence, 0, axis.input);
-  const int64_t end = read(offsets, sequence + 1, begin, axis.input);
-  const int64_t chunk =
-      read(problem.chunk_indices(), 2 * position + 1, 0, (end - begin) / axis.window);
+  const int64_t sequence = read(problem.chunk_indices(), 2 * position);
+  const int64_t chunk = read(problem.chunk_indices(), 2 * position + 1);
+  if (sequence < 0 || sequence + 1 >= offsets.elements()) return kNoTaps;
+  const int64_t begin = read(offsets, sequence);
+  const int64_t end = read(offsets, sequence + 1);
+  if (begin < 0 || end > axis.input || chunk < 0 || begin + chunk * axis.window >= end)
+    return kNoTaps;
   const int64_t first = begin + chunk * axis.window;
   const int64_t count = std::min(axis.window, end - first);
   return {first, count, count};
@@ -159,7 +160,7 @@ void draw_for_maximum(DType dtype, std::mt19937_64& random, std::span<double> va
   }
 }
 
-/// Values whose sum overflows f16, with NaN or infinity in about one window of thirty.
+/// Values whose sum overflows the dtype, with NaN or infinity in about one window of thirty.
 void draw_for_average(int64_t taps, double scale, std::mt19937_64& random,
                       std::span<double> values) {
   constexpr double kSpecials[] = {kNan, kInfinity, -kInfinity};
@@ -173,9 +174,14 @@ void draw_for_average(int64_t taps, double scale, std::mt19937_64& random,
 
 void PoolingProblem::draw_input(const core::Operand& input, core::InputStyle style, uint64_t seed,
                                 std::span<double> values) const {
-  if (input.slot != 0) return draw_chunk_map(*this, input, values);
   std::mt19937_64 random(seed);
-  if (style == core::InputStyle::plain) {
+  if (input.slot != 0) {
+    draw_chunk_map(*this, input, values);
+    // Chunks just outside their sequences, and sequences that there are not.
+    if (style == core::InputStyle::hostile && input.slot == chunk_indices().slot) {
+      for (double& value : values) value += random() % 4 != 0 ? 0 : random() % 2 == 0 ? 1 : -1;
+    }
+  } else if (style == core::InputStyle::plain) {
     std::uniform_real_distribution<double> uniform(-1, 1);
     std::ranges::generate(values, [&] { return uniform(random); });
   } else if (fold_ == PoolingFold::maximum) {
@@ -183,7 +189,7 @@ void PoolingProblem::draw_input(const core::Operand& input, core::InputStyle sty
   } else {
     // A divisor of the caller's must not make the result overflow.
     const double scale = divisor_override_ ? 1 / static_cast<double>(taps()) : 1;
-    draw_for_average(taps(), scale, random, values);
+    draw_for_average(taps(), scale * (input.dtype == DType::f16 ? 1 : 0x1p112), random, values);
   }
 }
 

@@ -15,8 +15,10 @@ int64_t column_taps(const PoolingProblem& problem) {
 }
 
 int64_t lines_that_fit(const PoolingProblem& problem, const Target& target) {
-  const int64_t partial_bytes = problem.has_indices() ? 12 : 4;
-  return (target.shared_bytes - 2 * kFullAlignment) /
+  const bool has_shrunk_sum =
+      problem.fold() == PoolingFold::average && problem.input().dtype != DType::f16;
+  const int64_t partial_bytes = problem.has_indices() ? 12 : has_shrunk_sum ? 8 : 4;
+  return (target.shared_bytes - 3 * kFullAlignment) /
          ((problem.axes().back().input | 1) * partial_bytes);
 }
 

@@ -125,7 +125,7 @@ void OperatorState::check_values(const TensorSlots& tensors, Device device,
     refuse("validate_inputs=true synchronises, which a graph capture forbids; set it to false");
   }
   bound_.output_specs(specs_of(tensors));
-  bound_.rule().check_values(tensors, stream);
+  bound_.rule().check_values(tensors, stream, true);
 }
 
 void OperatorState::run_through_copies(const TensorSlots& tensors, Device device,
@@ -136,6 +136,7 @@ void OperatorState::run_through_copies(const TensorSlots& tensors, Device device
   if (is_capturing(device, stream)) {
     refuse("host tensors cannot take part in a graph capture; put them on {}", device.name());
   }
+  if (!validates_inputs_) bound_.rule().check_values(tensors, stream, false);
   std::array<Tensor, std::tuple_size_v<TensorSlots>> copies;
   TensorSlots on_device = tensors;
   for (int slot = 0; slot < slot_count(); ++slot) {

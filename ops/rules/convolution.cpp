@@ -33,6 +33,7 @@ struct Geometry {
   int channel_axis = 1;
   Dims stride, dilation, before, after;
   Dims output;  ///< the forward output's whole shape
+  Dims unread;  ///< what the padded input has past the last window
 
   List pads() const {
     List all(before.begin(), before.end());
@@ -68,6 +69,7 @@ void add_axis(Geometry& geometry, const Window& window, int axis, int64_t extent
   geometry.before.push_back(before);
   geometry.after.push_back(after);
   geometry.output.push_back((padded - reach) / stride + 1);
+  geometry.unread.push_back((padded - reach) % stride);
 }
 
 /// `image` is the forward input, known to the caller as `name`.
@@ -101,6 +103,23 @@ Geometry place_window(const Window& window, int axes, std::string_view name,
   return geometry;
 }
 
+/// A transposed convolution's `output_padding` is what its output has past the last window. It may
+/// be a whole stride or more, so that the gradient lacks the last windows, if it is below the
+/// dilation.
+bool suits_as_gradient(const Dims& shape, const Geometry& forward) {
+  if (shape.size() != forward.output.size()) return false;
+  const int first_spatial = forward.channel_axis + 1;
+  for (int i = 0; i < shape.size(); ++i) {
+    const int64_t lacking = forward.output[i] - shape[i];
+    if (lacking == 0) continue;
+    const int axis = i - first_spatial;
+    if (axis < 0 || lacking < 0 || shape[i] == 0) return false;
+    if (lacking * forward.stride[axis] + forward.unread[axis] >= forward.dilation[axis])
+      return false;
+  }
+  return true;
+}
+
 class Convolution : public Rule {
  public:
   TensorSpec output(Inputs inputs) const override {
@@ -110,7 +129,7 @@ class Convolution : public Rule {
     require_like("weight", *inputs[kWeight], input.dtype, inputs[kWeight]->shape);
     const Geometry placed = geometry(inputs);
     const int channels = placed.channel_axis;
-    if (input_size_ && input.shape != placed.output) {
+    if (input_size_ && !suits_as_gradient(input.shape, placed)) {
       refuse("grad_output is [{}], but input_size={} with these parameters makes [{}]",
              input.shape.text(), input_size_->text(), placed.output.text());
     }

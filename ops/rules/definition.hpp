@@ -63,8 +63,10 @@ class Rule {
   virtual void canonicalize(Inputs inputs, Arguments& arguments) const = 0;
   /// The tensors have been checked, and the outputs are not empty.
   virtual std::shared_ptr<const core::Problem> lower(Inputs inputs, Outputs outputs) const = 0;
-  /// For `validate_inputs`: reads the inputs, whose specs have been checked.
-  virtual void check_values(std::span<const Tensor* const> /*inputs*/, const Stream&) const {}
+  /// Reads those inputs, of checked specs, whose values can be wrong. Unless `also_on_devices`, it
+  /// does so only if one of them is on the host, where the call waits for the device anyway.
+  virtual void check_values(std::span<const Tensor* const> /*inputs*/, const Stream&,
+                            bool /*also_on_devices*/) const {}
 };
 
 struct Definition {

@@ -101,8 +101,11 @@ class MeanPooling : public Rule {
     return std::make_shared<kernels::PoolingProblem>(chunk_size_, *inputs[0], map, outputs[0]);
   }
 
-  void check_values(std::span<const Tensor* const> inputs, const Stream& stream) const override {
+  void check_values(std::span<const Tensor* const> inputs, const Stream& stream,
+                    bool also_on_devices) const override {
     if (inputs[1] == nullptr) return;
+    if (!also_on_devices && !inputs[1]->device().is_host() && !inputs[2]->device().is_host())
+      return;
     const List offsets = read_integers(*inputs[1], stream);
     check_partition(offsets, inputs[0]->shape()[1]);
     check_chunks(read_integers(*inputs[2], stream), offsets, chunk_size_);

@@ -7,6 +7,7 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::IsNan;
 
 class Call : public OperatorTest {};
 
@@ -139,6 +140,16 @@ TEST_P(Call, ValidatesAChunkMapOnEveryCall) {
   EXPECT_THAT(refusal_of([&] { run({0, 8, 40}, {0, 0, 0, 1}); }), HasSubstr("do not have"));
   EXPECT_THAT(refusal_of([&] { run({0, 8, 40}, {0, 0, -1, 0}); }), HasSubstr("do not have"));
   EXPECT_THAT(refusal_of([&] { run({0, 8, 40}, {1, 0, 1, 0}); }), HasSubstr("earlier row"));
+}
+
+TEST_P(Call, ABadChunkMapIsRefusedOnTheHostAndGivesNanOnTheDevice) {
+  const MeanPooling pool({.chunk_size = 32}, runtime());
+  const Tensor x = counting({1, 40, 1, 1});
+  const Tensor offsets = tensor({4}, {0, 8, 40, 41}, DType::i32);
+  const Tensor indices = tensor({6, 2}, {0, 0, 1, 0, 1, 1, 0, -1, 2, 0, 3, 0}, DType::i32);
+  EXPECT_THAT(pool(x, offsets, indices).values(),
+              ElementsAre(4.5, 24.5, IsNan(), IsNan(), IsNan(), IsNan()));
+  EXPECT_THAT(refusal_of([&] { pool(x, offsets.to({}), indices); }), HasSubstr("from 0 to 41"));
 }
 
 TEST_P(Call, ValidationIsRefusedInACapture) {

@@ -86,13 +86,14 @@ TEST(OperatorClasses, PassEveryOptionOn) {
                 .text(),
             "vector_norm ord=inf dim=0,-1 keepdim=true dtype=f32");
   EXPECT_EQ(Sum({.dim = {0}}).text(), "sum dim=0");
+  EXPECT_EQ(Cumsum({.dim = 0, .dtype = DType::i32}).text(), "cumsum dim=0 dtype=i32");
   EXPECT_EQ(Var({.correction = 0}).text(), "var correction=0");
   EXPECT_EQ(All({.dim = no_axes()}).text(), "all dim=[]");
 }
 
 TEST(OperatorClasses, RefuseBadParametersWhenBuilt) {
   EXPECT_THROW(Conv2d({.stride = 0}), InvalidArgument);
-  EXPECT_THROW(Prod(), InvalidArgument);
+  EXPECT_THROW(Logsumexp(), InvalidArgument);
   EXPECT_THROW(Sum({.target = "abacus"}), InvalidArgument);
   EXPECT_THROW(Sum({.target = "host"}), InvalidArgument);
   EXPECT_THROW(Operator("sum input=f32[4]"), InvalidArgument);

@@ -6,7 +6,16 @@ import random
 import torch
 
 FLOATING = (torch.float32, torch.float16, torch.bfloat16)
+INTEGRAL = (torch.bool, torch.int32, torch.int64)
 SPECIAL = (math.nan, math.inf, -math.inf, 0.0, -0.0)
+# Magnitudes at which the result is in range, but squares or partial sums are not.
+SCALED = {
+    "mean": (1e36,),
+    "var": (1e18,),
+    "var_mean": (1e18,),
+    "std": (1e30, 1e-30),
+    "vector_norm": (1e25, 1e-25),
+}
 
 
 class Draw:
@@ -16,6 +25,7 @@ class Draw:
         self.generator = torch.Generator().manual_seed(self.random.getrandbits(32))
         self.dtype = self.pick(*FLOATING)
         self.parameters = {}
+        self.is_integer_fold = False
         if "conv" in name:
             self.tensors = self.convolution()
         elif name == "mean_pooling":
@@ -40,6 +50,11 @@ class Draw:
         return values if self.sometimes(0.6) else values[0]
 
     def values(self, count, special):
+        if self.is_integer_fold and self.dtype in (torch.int32, torch.int64):
+            limits = torch.iinfo(self.dtype)
+            low, high = self.pick((-3, 4), (limits.min, limits.max), (limits.max - 4, limits.max))
+            x = torch.randint(low, high, (count,), generator=self.generator, dtype=self.dtype)
+            return x | 1 if "prod" in self.name else x
         x = torch.randn(count, generator=self.generator)
         style = self.pick("plain", "plain", "ties", "offset")
         if "prod" in self.name:
@@ -50,6 +65,10 @@ class Draw:
             x = x.round()
         elif style == "offset" and special:
             x = x + self.pick(100, -100)
+        if self.is_integer_fold:
+            return (4 * x).to(self.dtype)
+        if self.name in SCALED and self.dtype in (torch.float32, torch.bfloat16):
+            x = x * self.pick(1, 1, *SCALED[self.name] * ("dtype" not in self.parameters))
         if special and count and self.dtype.is_floating_point and self.sometimes(0.25):
             subnormal = torch.finfo(self.dtype).smallest_normal / 4
             selects = any(word in self.name for word in ("all", "any", "nonzero", "arg", "max_"))
@@ -125,7 +144,9 @@ class Draw:
         for axis, extent in enumerate(image[2:]):
             padded = extent + sum(pads[axis :: len(taps)])
             reach = (taps[axis] - 1) * on_axis("dilation", axis) + 1
-            extents.append(max((padded - reach) // on_axis("stride", axis) + 1, 1))
+            # An output_padding may leave the last window out, if the dilation is larger.
+            lacking = on_axis("dilation", axis) > on_axis("stride", axis) and self.sometimes(0.5)
+            extents.append(max((padded - reach) // on_axis("stride", axis) + 1 - lacking, 1))
         return extents
 
     def pooling(self):
@@ -171,15 +192,22 @@ class Draw:
         dim = (dims[0] if dims else -1) if single else dims
         if name == "logsumexp":
             dim = dims or [0]
-        self.maybe("dim", dim, 1 if name in ("prod", "logsumexp") else 0.85)
+        self.maybe("dim", dim, 1 if name == "logsumexp" else 0.85)
         if not keeps_shape and name != "count_nonzero" and "dim" in self.parameters:
             self.maybe("keepdim", True)
-        if name in ("sum", "mean", "prod", "softmax", "log_softmax", "vector_norm"):
+        if name in ("mean", "softmax", "log_softmax", "vector_norm"):
             self.maybe("dtype", self.pick(*FLOATING), 0.3)
+        if name in ("sum", "prod", "cumsum", "cumprod"):
+            self.maybe("dtype", self.pick(*FLOATING, *INTEGRAL), 0.3)
         if name in ("var", "std", "var_mean"):
             self.maybe("correction", self.pick(0, 0.5, 2, -1, None))
         if name == "vector_norm":
-            self.maybe("ord", self.pick(1, 2, math.inf), 0.8)
+            self.maybe("ord", self.pick(1, 2, 2, math.inf, -math.inf, 0, 3, 0.5, -1.5), 0.8)
         if name in ("all", "any", "count_nonzero"):
-            self.dtype = self.pick(*FLOATING, torch.bool, torch.int32, torch.int64)
+            self.dtype = self.pick(*FLOATING, *INTEGRAL)
+        elif name in ("sum", "prod", "cumsum", "cumprod", "amax", "amin", "argmax", "argmin"):
+            self.dtype = self.pick(*FLOATING * 2, *INTEGRAL)
+            self.is_integer_fold = self.parameters.get("dtype", self.dtype) in INTEGRAL
+        elif "softmax" not in name and self.sometimes(0.1):
+            self.dtype = self.pick(*INTEGRAL)
         return [self.tensor(shape, special=True)]

@@ -126,7 +126,8 @@ class WildChunkMap : public kernels::PoolingProblem {
   void draw_input(const core::Operand& input, core::InputStyle style, uint64_t seed,
                   std::span<double> values) const override {
     if (input.dtype != DType::i32) return PoolingProblem::draw_input(input, style, seed, values);
-    constexpr double kWild[] = {-2147483648.0, -1, 0, 1, 3, 40, 99, 101, 67108864, 2147483647};
+    constexpr double kWild[] = {-2147483648.0, -1,       0,         0, 0, 1, 3, 40, 99,
+                                101,           67108864, 2147483647};
     std::mt19937_64 random(seed);
     for (double& value : values) value = kWild[random() % std::size(kWild)];
   }
