@@ -26,6 +26,7 @@ find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
 add_custom_target(tilewright_plugins)
+add_subdirectory(plugins/common)
 add_subdirectory(plugins/cuda)
 add_subdirectory(plugins/rocm)
 add_subdirectory(plugins/vulkan)

@@ -31,13 +31,13 @@ function(tilewright_embed target)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 
-# A backend, from every source in the current folder, with the file PRELUDE embedded.
+# A backend, from every source under the current folder, with the file PRELUDE embedded.
 function(tilewright_add_plugin name prelude)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(tilewright_${name} MODULE ${sources})
   tilewright_configure(tilewright_${name})
   tilewright_embed(tilewright_${name} ${prelude})
-  target_link_libraries(tilewright_${name} PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+  target_link_libraries(tilewright_${name} PRIVATE tilewright_plugin_common)
   target_link_options(tilewright_${name} PRIVATE LINKER:--exclude-libs,ALL)
   set_target_properties(tilewright_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
     LIBRARY_OUTPUT_DIRECTORY ${tilewright_BINARY_DIR}/lib/tilewright-plugins)

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <cuda.h>
+#include <fmt/format.h>
 
-#include "plugins/cuda/shared_library.hpp"
+#include "plugins/common/shared_library.hpp"
 
 namespace tilewright::cuda {
 
 struct Driver {
-  SharedLibrary library{"the NVIDIA driver", {"libcuda.so.1"}};
+  plugin::SharedLibrary library{"the NVIDIA driver", {"libcuda.so.1"}};
   VENDOR_FUNCTION(cuInit);
   VENDOR_FUNCTION(cuDriverGetVersion);
   VENDOR_FUNCTION(cuGetErrorName);

@@ -1,97 +1,34 @@
 #include "plugins/rocm/compiler.hpp"
 
-#include <tilewright/plugin.hpp>
-
-#include <dlfcn.h>
 #include <fmt/format.h>
-#include <spawn.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <system_error>
 
 #include "embedded_files.hpp"
-#include "plugins/rocm/compiler_process/protocol.hpp"
+#include "plugins/common/compiler_pool.hpp"
+#include "plugins/common/diagnostics.hpp"
+#include "plugins/rocm/library.hpp"
 
 namespace tilewright::rocm {
 namespace {
 
 using plugin::Failure;
 
-/// Unlike a pipe, it can neither fill up nor raise SIGPIPE.
-class MemoryFile {
- public:
-  explicit MemoryFile(std::string_view contents = {})
-      : descriptor_(memfd_create("rocm-compiler", MFD_CLOEXEC)) {
-    if (pwrite(descriptor_, contents.data(), contents.size(), 0) != std::ssize(contents)) {
-      throw std::system_error(errno, std::generic_category(), "cannot pass a source to HIPRTC");
-    }
-  }
-  ~MemoryFile() { close(descriptor_); }
-  MemoryFile(const MemoryFile&) = delete;
-  MemoryFile& operator=(const MemoryFile&) = delete;
-
-  int descriptor() const { return descriptor_; }
-  std::string contents() const {
-    std::string bytes(std::max<off_t>(lseek(descriptor_, 0, SEEK_END), 0), '\0');
-    bytes.resize(std::max<ssize_t>(pread(descriptor_, bytes.data(), bytes.size(), 0), 0));
-    return bytes;
-  }
-
- private:
-  int descriptor_;
-};
-
-/// It lies beside the plugin.
-std::string program_path() {
-  Dl_info plugin{};
-  dladdr(kEmbeddedFiles, &plugin);
-  const std::string path = plugin.dli_fname;
-  return path.substr(0, path.rfind('/') + 1) + "rocm-compiler";
+// HIPRTC never runs in the application's process. It crashes on an architecture that it does not
+// know, and beside another copy of LLVM such as lavapipe's. Its threads would not run in parallel.
+plugin::CompilerPool hiprtc() {
+  return plugin::CompilerPool({.description = "HIPRTC (ROCm 6.3 or later; see ROCM_PATH)",
+                               .prefix = "hiprtc",
+                               .binary_name = "Code",
+                               .paths = library_paths("TILEWRIGHT_HIPRTC_LIBRARY", "libhiprtc")});
 }
 
-/// Returns a status of `waitpid`, which is 0 if the application collects its children itself.
-int run_program(std::string argument, const MemoryFile& input, const MemoryFile& output,
-                const MemoryFile& log) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, input.descriptor(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, log.descriptor(), STDERR_FILENO);
-  std::string path = program_path();
-  char* const arguments[] = {path.data(), argument.data(), nullptr};
-  pid_t id = 0;
-  const int error = posix_spawn(&id, path.c_str(), &actions, nullptr, arguments, environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) {
-    throw Failure(TW_UNAVAILABLE,
-                  fmt::format("cannot start {}: {}", path, std::generic_category().message(error)));
-  }
-  int status = 0;
-  while (waitpid(id, &status, 0) < 0 && errno == EINTR) continue;
-  return status;
-}
-
-std::string ask(const std::string& argument, std::string_view source) {
-  const MemoryFile output;
-  const MemoryFile log;
-  const int status = run_program(argument, MemoryFile(source), output, log);
-  if (WIFSIGNALED(status)) {
-    throw Failure(TW_COMPILE_FAILED,
-                  fmt::format("HIPRTC crashed with signal {}; this ROCm may not know '{}'\n{}",
-                              WTERMSIG(status), argument, log.contents()));
-  }
-  if (WEXITSTATUS(status) == static_cast<int>(CompilerExit::not_installed)) {
-    throw Failure(TW_UNAVAILABLE,
-                  "libhiprtc of ROCm 6.3 or later was not found; install ROCm, or set ROCM_PATH");
-  }
-  std::string answer = output.contents();
-  if (status != 0 || answer.empty()) {
-    throw Failure(TW_COMPILE_FAILED, fmt::format("HIPRTC failed: {}", log.contents()));
-  }
-  return answer;
+std::vector<std::string> options_for(const TwSource& source) {
+  // Parsing HIP's built-in header would take longer than compiling most kernels.
+  std::vector<std::string> options{fmt::format("--offload-arch={}", source.target), "-O3",
+                                   "-std=c++17", "--hiprtc-no-builtin-header"};
+  if (plugin::wants_line_info(source)) options.emplace_back("-gline-tables-only");
+  if (plugin::wants_spill_report(source))
+    options.emplace_back("-Rpass-analysis=kernel-resource-usage");
+  return options;
 }
 
 }  // namespace
@@ -99,16 +36,29 @@ std::string ask(const std::string& argument, std::string_view source) {
 const char* prelude() { return kEmbeddedFiles[0].text; }
 
 const std::string& compiler_version() {
-  static const std::string version = ask("--version", {});
-  return version;
+  static const std::string& text = *[] {
+    const auto [major, minor] = hiprtc().version();
+    return new std::string(fmt::format("HIPRTC {}.{}", major, minor));
+  }();
+  return text;
 }
 
-std::string compile(const TwSource& source) {
+std::string compile(const TwSource& source) try {
   if (!std::string_view(source.target).starts_with("gfx")) {
     throw Failure(TW_INVALID, fmt::format("'{}' is no AMD architecture", source.target));
   }
-  return ask(source.target, fmt::format("{}\n#line 1 \"prelude\"\n{}\n#line 1 \"{}\"\n{}",
-                                        source.definitions, prelude(), source.name, source.text));
+  const std::string text = fmt::format("{}\n#line 1 \"prelude\"\n{}\n#line 1 \"{}\"\n{}",
+                                       source.definitions, prelude(), source.name, source.text);
+  const plugin::Compiled compiled = hiprtc().compile({"kernel.hip", text, options_for(source)});
+  if (plugin::wants_spill_report(source)) {
+    plugin::report_spills(source.name, source.target, compiled.log,
+                          {"VGPRs:", "VGPRs Spill:", "SGPRs Spill:", "ScratchSize", "LDS Size"});
+  }
+  return compiled.binary;
+} catch (const plugin::HelperLost& lost) {
+  if (lost.status() != TW_COMPILE_FAILED) throw;
+  throw Failure(TW_COMPILE_FAILED,
+                fmt::format("this ROCm may not know '{}': {}", source.target, lost.what()));
 }
 
 }  // namespace tilewright::rocm

@@ -10,7 +10,7 @@ const char* prelude();
 
 /// Both throw a Failure if HIPRTC is not installed.
 const std::string& compiler_version();
-/// Returns a code object. Each call starts a process, so threads compile in parallel.
+/// Returns a code object. Threads compile in parallel, in helper processes.
 std::string compile(const TwSource& source);
 
 }  // namespace tilewright::rocm

@@ -14,33 +14,25 @@ using plugin::Failure;
 
 constexpr const char* kLibraryVariable = "TILEWRIGHT_HIP_LIBRARY";
 
-void* open_runtime() {
+plugin::SharedLibrary open_runtime() {
   // The runtime brings its own LLVM, which can clash with another driver's. So it stays out of a
   // process that has no AMD GPU to use it on: there is /dev/kfd for one or, under WSL, /dev/dxg.
   if (std::getenv(kLibraryVariable) == nullptr && access("/dev/kfd", F_OK) != 0 &&
       access("/dev/dxg", F_OK) != 0) {
     throw Failure(TW_UNAVAILABLE, "the amdgpu driver is not loaded: there is no /dev/kfd");
   }
-  if (void* library = open_library(kLibraryVariable, "libamdhip64")) return library;
-  throw Failure(TW_UNAVAILABLE,
-                "libamdhip64 of ROCm 6 or 7 was not found; install ROCm, or set ROCM_PATH");
-}
-
-template <class Pointer>
-void find(void* library, const char* name, Pointer& function) {
-  function = reinterpret_cast<Pointer>(dlsym(library, name));
-  if (function == nullptr) {
-    throw Failure(TW_UNAVAILABLE, fmt::format("the HIP runtime lacks {}; it takes ROCm 6", name));
-  }
+  // One that the application has loaded comes first, since its streams and pointers belong to it.
+  return {"the HIP runtime (ROCm 6 or 7; see ROCM_PATH)",
+          plugin::loaded_first(library_paths(kLibraryVariable, "libamdhip64"))};
 }
 
 Hip load_functions() {
-  void* library = open_runtime();
+  const plugin::SharedLibrary library = open_runtime();
   Hip functions{};
-#define TILEWRIGHT_FIND(name, parameters) find(library, #name, functions.name);
+#define TILEWRIGHT_FIND(name, parameters) functions.name = library.find<decltype(Hip::name)>(#name);
   TILEWRIGHT_HIP_FUNCTIONS(TILEWRIGHT_FIND)
+  TILEWRIGHT_FIND(hipGetErrorName, (Result))
 #undef TILEWRIGHT_FIND
-  find(library, "hipGetErrorName", functions.hipGetErrorName);
   return functions;
 }
 

@@ -2,78 +2,59 @@
 
 #include <tilewright/plugin.hpp>
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 #include <shaderc/shaderc.h>
 
 #include <memory>
 
 #include "embedded_files.hpp"
-#include "plugins/vulkan/divisions.hpp"
-#include "plugins/vulkan/instructions.hpp"
-#include "plugins/vulkan/references.hpp"
+#include "plugins/common/shared_library.hpp"
+#include "plugins/vulkan/spirv/divisions.hpp"
+#include "plugins/vulkan/spirv/instructions.hpp"
+#include "plugins/vulkan/spirv/references.hpp"
 
 namespace tilewright::vulkan {
 namespace {
 
 using plugin::Failure;
 
-void* open_shaderc() {
-  std::string first_error;
-  for (const char* name : {"libshaderc.so.1", "libshaderc_shared.so.1"}) {
-    if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) return library;
-    if (first_error.empty()) first_error = dlerror();
-  }
-  throw Failure(TW_UNAVAILABLE,
-                "shaderc, the Vulkan kernel compiler, did not open: " + first_error);
-}
-
-void* find_symbol(void* library, const char* name) {
-  if (void* symbol = dlsym(library, name)) return symbol;
-  throw Failure(TW_UNAVAILABLE, fmt::format("the installed shaderc has no {}", name));
-}
-
 /// One compiler and one set of options serve all threads.
 struct Shaderc {
-  void* library = open_shaderc();
-// NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared
-#define TILEWRIGHT_FIND(name)      \
-  decltype(&shaderc_##name) name = \
-      reinterpret_cast<decltype(&shaderc_##name)>(find_symbol(library, "shaderc_" #name))
-  TILEWRIGHT_FIND(compiler_initialize);
-  TILEWRIGHT_FIND(compile_options_initialize);
-  TILEWRIGHT_FIND(compile_options_set_target_env);
-  TILEWRIGHT_FIND(compile_options_set_suppress_warnings);
-  TILEWRIGHT_FIND(compile_into_spv);
-  TILEWRIGHT_FIND(result_get_compilation_status);
-  TILEWRIGHT_FIND(result_get_error_message);
-  TILEWRIGHT_FIND(result_get_bytes);
-  TILEWRIGHT_FIND(result_get_length);
-  TILEWRIGHT_FIND(result_release);
-#undef TILEWRIGHT_FIND
-  // NOLINTEND(bugprone-macro-parentheses)
-  shaderc_compiler_t compiler = compiler_initialize();
-  shaderc_compile_options_t options = compile_options_initialize();
+  plugin::SharedLibrary library{"shaderc, the Vulkan kernel compiler,",
+                                {"libshaderc.so.1", "libshaderc_shared.so.1"}};
+  VENDOR_FUNCTION(shaderc_compiler_initialize);
+  VENDOR_FUNCTION(shaderc_compile_options_initialize);
+  VENDOR_FUNCTION(shaderc_compile_options_set_target_env);
+  VENDOR_FUNCTION(shaderc_compile_options_set_suppress_warnings);
+  VENDOR_FUNCTION(shaderc_compile_into_spv);
+  VENDOR_FUNCTION(shaderc_result_get_compilation_status);
+  VENDOR_FUNCTION(shaderc_result_get_error_message);
+  VENDOR_FUNCTION(shaderc_result_get_bytes);
+  VENDOR_FUNCTION(shaderc_result_get_length);
+  VENDOR_FUNCTION(shaderc_result_release);
+  shaderc_compiler_t compiler = shaderc_compiler_initialize();
+  shaderc_compile_options_t options = shaderc_compile_options_initialize();
 
   // There is no optimisation pass: drivers run their own, and shaderc's takes longer than theirs.
   Shaderc() {
     if (compiler == nullptr || options == nullptr) throw std::bad_alloc();
-    compile_options_set_target_env(options, shaderc_target_env_vulkan,
-                                   shaderc_env_version_vulkan_1_2);
-    compile_options_set_suppress_warnings(options);
+    shaderc_compile_options_set_target_env(options, shaderc_target_env_vulkan,
+                                           shaderc_env_version_vulkan_1_2);
+    shaderc_compile_options_set_suppress_warnings(options);
   }
 
   std::vector<uint32_t> compile(const std::string& text, const char* name) const {
-    const std::unique_ptr<shaderc_compilation_result, decltype(result_release)> result(
-        compile_into_spv(compiler, text.data(), text.size(), shaderc_compute_shader, name, "main",
-                         options),
-        result_release);
+    const std::unique_ptr<shaderc_compilation_result, decltype(shaderc_result_release)> result(
+        shaderc_compile_into_spv(compiler, text.data(), text.size(), shaderc_compute_shader, name,
+                                 "main", options),
+        shaderc_result_release);
     if (result == nullptr) throw std::bad_alloc();
-    if (result_get_compilation_status(result.get()) != shaderc_compilation_status_success) {
-      throw Failure(TW_COMPILE_FAILED, result_get_error_message(result.get()));
+    if (shaderc_result_get_compilation_status(result.get()) != shaderc_compilation_status_success) {
+      throw Failure(TW_COMPILE_FAILED, shaderc_result_get_error_message(result.get()));
     }
-    std::vector<uint32_t> words(result_get_length(result.get()) / sizeof(uint32_t));
-    std::memcpy(words.data(), result_get_bytes(result.get()), words.size() * sizeof(uint32_t));
+    std::vector<uint32_t> words(shaderc_result_get_length(result.get()) / sizeof(uint32_t));
+    std::memcpy(words.data(), shaderc_result_get_bytes(result.get()),
+                words.size() * sizeof(uint32_t));
     return words;
   }
 };

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "plugins/vulkan/compiler.hpp"
-#include "plugins/vulkan/device.hpp"
+#include "plugins/vulkan/device/device.hpp"
 
 namespace tilewright::vulkan {
 namespace {

@@ -1,0 +1,5 @@
+add_library(compiler_stand_in SHARED stand_in/compiler.cpp)
+tilewright_configure(compiler_stand_in)
+
+tilewright_add_test(plugin_common tilewright_plugin_common)
+add_dependencies(test_plugin_common compiler_stand_in)
