@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstdlib>
 #include <list>
 #include <mutex>
 #include <unordered_map>
@@ -19,6 +20,17 @@ namespace {
 
 // No source starts with a zero byte.
 constexpr char kPrecompiledMark = '\0';
+
+bool is_switched_on(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && std::string_view(value) == "1";
+}
+
+// They are part of a binary's key, so one with line information never stands for one without.
+std::string keyed_definitions(const Target& target, const Launch& launch) {
+  static const bool has_line_info = is_switched_on("TILEWRIGHT_LINE_INFO");
+  return launch.definitions(target) + (has_line_info ? "#define TW_LINE_INFO 1\n" : "");
+}
 
 std::shared_ptr<const Module> load(Device& device, const Launch& launch, Binary binary) {
   Kernel kernel =
@@ -42,8 +54,13 @@ KernelText precompiled_kernel(std::string name, std::string_view binary) {
 }
 
 std::string binary_key(const Plugin& plugin, const Target& target, const Launch& launch) {
-  return digest({plugin.name(), target.name, plugin.prelude_digest(), launch.definitions(target),
-                 launch.text().digest});
+  return digest({plugin.name(), target.name, plugin.prelude_digest(),
+                 keyed_definitions(target, launch), launch.text().digest});
+}
+
+bool reports_spills() {
+  static const bool is_on = is_switched_on("TILEWRIGHT_REPORT_SPILLS");
+  return is_on;
 }
 
 Binary compile(const Plugin& plugin, const Target& target, const Launch& launch) {
@@ -52,7 +69,8 @@ Binary compile(const Plugin& plugin, const Target& target, const Launch& launch)
             plugin.compiler_version().value_or("")};
   }
   const auto start = std::chrono::steady_clock::now();
-  const std::string definitions = launch.definitions(target);
+  const std::string definitions =
+      keyed_definitions(target, launch) + (reports_spills() ? "#define TW_REPORT_SPILLS 1\n" : "");
   std::string bytes = plugin.compile({.struct_size = sizeof(TwSource),
                                       .target = target.name.c_str(),
                                       .name = launch.text().name.c_str(),

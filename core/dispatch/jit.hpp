@@ -27,6 +27,8 @@ class BinaryStore {
 KernelText precompiled_kernel(std::string name, std::string_view binary);
 /// A digest of the source, the prelude and the target.
 std::string binary_key(const Plugin& plugin, const Target& target, const Launch& launch);
+/// TILEWRIGHT_REPORT_SPILLS. Only a compile can report, so no stored binary is used.
+bool reports_spills();
 /// Needs no device. Throws CompileError.
 Binary compile(const Plugin& plugin, const Target& target, const Launch& launch);
 

@@ -70,6 +70,7 @@ cache::Winner Job::record_of(const core::Candidate& candidate) const {
 }
 
 std::optional<core::Binary> WinnerStore::find_binary(const std::string& key) {
+  if (core::reports_spills()) return std::nullopt;
   std::optional<cache::Binary> found = cache_.binary(key);
   const std::lock_guard lock(mutex_);
   if (!found || retired_compilers_.contains(found->compiler)) return std::nullopt;
