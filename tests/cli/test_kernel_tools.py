@@ -42,3 +42,18 @@ def test_binaries_with_line_information_are_cached_apart(cli):
     assert compiled(TILEWRIGHT_LINE_INFO="1") == {True}
     assert compiled() == {False}
     assert compiled() == compiled(TILEWRIGHT_LINE_INFO="1") == set()
+
+
+def test_the_signatures_for_own_kernels_are_those_of_the_sources(cli):
+    page = (cli.root / "docs/own-kernels.md").read_text()
+    signatures = re.findall(
+        r"^(\w+ \w+\(.*?\));", re.search(r"```c\n(.*?)```", page, re.S)[1], re.M
+    )
+    files = (
+        "kernel_sources/common/types.kernel",
+        "kernel_sources/common/elements.kernel",
+        "plugins/cuda/prelude.cu",
+    )
+    sources = "".join((cli.root / each).read_text() for each in files)
+    assert len(signatures) > 20
+    assert [each for each in signatures if f"FN {each} {{" not in sources] == []

@@ -3,6 +3,7 @@
 #include <tilewright/plugin.hpp>
 #include <tilewright/tilewright.hpp>
 
+#include <cmath>
 #include <iostream>
 
 #if __has_include(<vulkan/vulkan_core.h>)
@@ -30,9 +31,5 @@ extern void *pointer, *other_pointer;
 extern DLManagedTensorVersioned* managed_tensor;
 void* pool_allocate(int64_t bytes);
 void pool_free(void* memory);
-
-extern const char* const kSource;
-double laplacian(const tw::ReferenceTensors& tensors, const tw::Dims& at);
-tw::KernelDefinition::Grid tiles(const tw::KernelCase& c);
 
 #include "samples.inc"

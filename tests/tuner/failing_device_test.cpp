@@ -34,7 +34,7 @@ core::Device& open_failing_twin(const core::Device& real) {
   real.plugin().check(table.describe_device(real.index(), &info, &target));
   real.plugin().check(table.open_device(real.index(), &handle));
 
-  // Devices stay open for good, as the tuner's own kernels expect.
+  // Devices stay open for good, as the tuner's utility kernels expect.
   static auto& plugins = *new std::deque<core::Plugin>;
   static auto& devices = *new std::deque<core::Device>;
   return devices.emplace_back(plugins.emplace_back(&table), real.index(), handle, info, target);
