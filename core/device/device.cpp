@@ -87,6 +87,17 @@ Buffer Device::allocate(int64_t bytes, uint32_t flags) {
   return {std::shared_ptr<void>(reinterpret_cast<void*>(address), release), bytes};
 }
 
+Buffer Device::allocate_on(const Stream& stream, int64_t bytes) {
+  if (plugin_.table().allocate_on_stream == nullptr || bytes == 0) return allocate(bytes);
+  collect_finished_captures();
+  Address address = 0;
+  call(&TwPlugin::allocate_on_stream, handle_of(stream), bytes, &address);
+  const auto release = [this, stream](void* memory) {
+    plugin_.table().release_on_stream(handle_, handle_of(stream), address_of(memory));
+  };
+  return {std::shared_ptr<void>(reinterpret_cast<void*>(address), release), bytes};
+}
+
 Buffer Device::adopt_memory(void* native, int64_t bytes) {
   if (plugin_.table().adopt_memory == nullptr) {
     throw InvalidArgument(name() + " has no buffers to adopt; give Tensor::view the address");
@@ -171,6 +182,21 @@ Event Device::create_event() {
 
 void Device::record_event(StreamHandle stream, const Event& event) {
   call(&TwPlugin::record_event, stream, event.get());
+}
+
+void Device::wait_event(StreamHandle stream, const Event& event) {
+  if (plugin_.table().wait_event == nullptr) return synchronize_event(event);
+  call(&TwPlugin::wait_event, stream, event.get());
+}
+
+bool Device::is_complete(const Event& event) {
+  uint32_t complete = 1;
+  if (plugin_.table().query_event == nullptr) {
+    synchronize_event(event);
+  } else {
+    call(&TwPlugin::query_event, event.get(), &complete);
+  }
+  return complete != 0;
 }
 
 double Device::elapsed_seconds(const Event& start, const Event& end) {

@@ -57,6 +57,8 @@ class Device {
 
   /// `flags` are the ABI's TW_MEMORY_*.
   Buffer allocate(int64_t bytes, uint32_t flags = 0);
+  /// Taken and given back in the order of `stream`, where the plugin can.
+  Buffer allocate_on(const Stream& stream, int64_t bytes);
   Buffer adopt_memory(void* native, int64_t bytes);
   int64_t available_memory();
   void upload(StreamHandle stream, Address to, const void* from, int64_t bytes);
@@ -75,6 +77,9 @@ class Device {
 
   Event create_event();
   void record_event(StreamHandle stream, const Event& event);
+  void wait_event(StreamHandle stream, const Event& event);
+  bool is_complete(const Event& event);
+  void synchronize_event(const Event& event) { elapsed_seconds(event, event); }
   /// Waits for `end`.
   double elapsed_seconds(const Event& start, const Event& end);
 

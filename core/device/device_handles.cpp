@@ -1,4 +1,4 @@
-// The public Device and Stream.
+// The public Device, Stream and Event.
 #include <tilewright/device.hpp>
 #include <tilewright/error.hpp>
 
@@ -45,5 +45,23 @@ Stream Stream::adopt(Device device, void* native) {
 void Stream::synchronize(Device device) const {
   if (!device.is_host()) device.internal()->synchronize(core::handle_of(*this));
 }
+
+bool Stream::is_capturing(Device device) const {
+  return !device.is_host() && device.internal()->state_of(core::handle_of(*this)).capture_id != 0;
+}
+
+Event::Event(Device device, const Stream& stream) : device_(device.internal()) {
+  if (device.is_host()) throw InvalidArgument("the host has no events; name a device");
+  event_ = device_->create_event();
+  device_->record_event(core::handle_of(stream), event_);
+}
+
+void Event::block(const Stream& stream) const {
+  device_->wait_event(core::handle_of(stream), event_);
+}
+
+bool Event::is_complete() const { return device_->is_complete(event_); }
+
+void Event::synchronize() const { device_->synchronize_event(event_); }
 
 }  // namespace tilewright

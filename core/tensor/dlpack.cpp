@@ -14,14 +14,30 @@ constexpr std::pair<DType, DLDataTypeCode> kTypeCodes[] = {
     {DType::f32, kDLFloat},    {DType::f16, kDLFloat}, {DType::bf16, kDLBfloat},
     {DType::boolean, kDLBool}, {DType::i32, kDLInt},   {DType::i64, kDLInt}};
 
+// As NumPy and PyTorch call it.
+std::string type_name(DLDataType type) {
+  constexpr std::pair<DLDataTypeCode, const char*> kNames[] = {
+      {kDLInt, "int"},       {kDLUInt, "uint"},       {kDLFloat, "float"},
+      {kDLBfloat, "bfloat"}, {kDLComplex, "complex"}, {kDLBool, "bool"}};
+  const std::string lanes = type.lanes == 1 ? "" : fmt::format("x{}", type.lanes);
+  for (const auto& [code, name] : kNames) {
+    if (type.code == code) return fmt::format("{}{}{}", name, type.bits, lanes);
+  }
+  return fmt::format("a type of {}{} bits (DLPack's code {})", type.bits, lanes, type.code);
+}
+
+// CuPy divides byte strides as unsigned numbers, so a negative stride arrives as a huge one.
+int64_t signed_stride(int64_t stride, int64_t element_bytes) {
+  const auto bytes = static_cast<int64_t>(static_cast<uint64_t>(stride) * element_bytes);
+  return stride > 0 && bytes < 0 ? bytes / element_bytes : stride;
+}
+
 DType dtype_of(DLDataType type) {
   for (const auto& [dtype, code] : kTypeCodes) {
     if (type.code == code && type.bits == 8 * size_of(dtype) && type.lanes == 1) return dtype;
   }
-  throw InvalidArgument(
-      fmt::format("a DLPack tensor has type code {} with {} bits; convert it to f16, bf16, f32, "
-                  "bool, i32 or i64",
-                  type.code, type.bits));
+  throw InvalidArgument(fmt::format(
+      "a tensor is of {}; convert it to f16, bf16, f32, bool, i32 or i64", type_name(type)));
 }
 
 DLDataType dlpack_type_of(DType dtype) {
@@ -47,7 +63,10 @@ Tensor view_of(const DLTensor& tensor, std::shared_ptr<void> owner) {
   const auto rank = static_cast<size_t>(tensor.ndim);
   TensorSpec spec =
       TensorSpec::contiguous(dtype_of(tensor.dtype), Dims(std::span(tensor.shape, rank)));
-  if (tensor.strides != nullptr) spec.strides = Dims(std::span(tensor.strides, rank));
+  for (int axis = 0; tensor.strides != nullptr && axis < tensor.ndim; ++axis) {
+    const int64_t stride = signed_stride(tensor.strides[axis], size_of(spec.dtype));
+    spec.strides[axis] = stride < 0 && spec.shape[axis] <= 1 ? 0 : stride;  // never followed
+  }
   void* data = reinterpret_cast<void*>(core::address_of(tensor.data) + tensor.byte_offset);
   return Tensor::view(data, spec, device_of(tensor.device), std::move(owner));
 }

@@ -43,17 +43,28 @@ void copy_span(const Tensor& to, const Tensor& from, const Stream& stream) {
   }
 }
 
-}  // namespace
-
-Tensor Tensor::empty(const TensorSpec& spec, Device device) {
+template <class Allocate>
+Tensor allocate_tensor(const TensorSpec& spec, Device device, const Allocate& on_device) {
   spec.validate();
   // A spec that asks for less than full alignment gets exactly that, so that it replays.
   const int offset = spec.alignment % kFullAlignment;
   const int64_t bytes = spec.span_bytes() + offset;
   std::shared_ptr<void> memory =
-      device.is_host() ? allocate_on_host(bytes) : device.internal()->allocate(bytes).memory();
+      device.is_host() ? allocate_on_host(bytes) : on_device(bytes).memory();
   void* data = reinterpret_cast<void*>(core::address_of(memory.get()) + offset);
-  return view(data, spec, device, std::move(memory));
+  return Tensor::view(data, spec, device, std::move(memory));
+}
+
+}  // namespace
+
+Tensor Tensor::empty(const TensorSpec& spec, Device device) {
+  return allocate_tensor(spec, device,
+                         [&](int64_t bytes) { return device.internal()->allocate(bytes); });
+}
+
+Tensor Tensor::empty(const TensorSpec& spec, Device device, const Stream& stream) {
+  return allocate_tensor(
+      spec, device, [&](int64_t bytes) { return device.internal()->allocate_on(stream, bytes); });
 }
 
 Tensor Tensor::empty(DType dtype, const Dims& shape, Device device) {

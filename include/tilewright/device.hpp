@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+struct TwEvent;
+
 namespace tilewright {
 
 namespace core {
@@ -77,11 +79,29 @@ class TILEWRIGHT_API Stream {
   static Stream adopt(Device device, void* native);
 
   void synchronize(Device device) const;
+  /// Whether work on it is being recorded into a graph instead of run.
+  bool is_capturing(Device device) const;
   void* native() const { return handle_; }
 
  private:
   void* handle_ = nullptr;
   std::shared_ptr<void> owner_;
+};
+
+/// A point in a stream's work, by which other streams and the host order themselves after it.
+class TILEWRIGHT_API Event {
+ public:
+  /// Follows all that `stream` has been given so far. It may outlive the stream.
+  Event(Device device, const Stream& stream);
+
+  /// Makes what `stream` is given from now on wait for the event.
+  void block(const Stream& stream) const;
+  bool is_complete() const;
+  void synchronize() const;
+
+ private:
+  core::Device* device_;
+  std::shared_ptr<TwEvent> event_;
 };
 
 }  // namespace tilewright

@@ -234,6 +234,16 @@ typedef struct TwPlugin {
   TwStatus (*load)(TwDevice* device, const TwBinary* binary, TwKernel** kernel);
   void (*unload)(TwDevice* device, TwKernel* kernel);
   TwStatus (*launch)(TwDevice* device, TwStream* stream, const TwLaunch* launch);
+
+  /* Optional, since 1.1: both or neither. Without them the host waits for the event instead.
+   * `wait_event` holds back what `stream` is given next, and `query_event` does not block. */
+  TwStatus (*wait_event)(TwDevice* device, TwStream* stream, TwEvent* event);
+  TwStatus (*query_event)(TwDevice* device, TwEvent* event, uint32_t* is_complete);
+  /* Optional, since 1.1: both or neither. As TW_MEMORY_STREAM_ORDERED, but in the order of any
+   * stream that is not being captured. */
+  TwStatus (*allocate_on_stream)(TwDevice* device, TwStream* stream, uint64_t bytes,
+                                 TwAddress* address);
+  void (*release_on_stream)(TwDevice* device, TwStream* stream, TwAddress address);
 } TwPlugin;
 
 /* The one exported symbol. It opens no vendor library: the table's functions do, when needed. */

@@ -19,6 +19,9 @@ class TILEWRIGHT_API Tensor {
 
   static Tensor empty(const TensorSpec& spec, Device device);
   static Tensor empty(DType dtype, const Dims& shape, Device device);
+  /// Takes the memory, and gives it back, in the order of `stream`, so that neither waits for the
+  /// device. The stream has to outlive the tensor, and not be under capture at either time.
+  static Tensor empty(const TensorSpec& spec, Device device, const Stream& stream);
   /// Views the caller's memory. `owner`, if any, is kept for as long as the view.
   static Tensor view(void* data, const TensorSpec& spec, Device device,
                      std::shared_ptr<void> owner = {});

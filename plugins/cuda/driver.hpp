@@ -40,6 +40,7 @@ struct Driver {
   VENDOR_FUNCTION(cuStreamCreate);
   VENDOR_FUNCTION(cuStreamDestroy);
   VENDOR_FUNCTION(cuStreamSynchronize);
+  VENDOR_FUNCTION(cuStreamWaitEvent);
   VENDOR_FUNCTION(cuStreamGetId);
   VENDOR_FUNCTION(cuStreamGetCaptureInfo);
   VENDOR_FUNCTION(cuThreadExchangeStreamCaptureMode);
@@ -58,6 +59,7 @@ struct Driver {
   VENDOR_FUNCTION(cuEventCreate);
   VENDOR_FUNCTION(cuEventDestroy);
   VENDOR_FUNCTION(cuEventRecord);
+  VENDOR_FUNCTION(cuEventQuery);
   VENDOR_FUNCTION(cuEventSynchronize);
   VENDOR_FUNCTION(cuEventElapsedTime);
   VENDOR_FUNCTION(cuModuleLoadData);

@@ -8,27 +8,43 @@ bool is_pooled(const TwDevice* device, uint32_t flags) {
   return (flags & TW_MEMORY_STREAM_ORDERED) != 0 && device->pool != nullptr;
 }
 
-void allocate(TwDevice* device, uint64_t bytes, uint32_t flags, TwAddress* address) {
+CUdeviceptr take(const TwDevice* device, TwStream* stream, uint64_t bytes, bool pooled) {
   const BesideCaptures scope(device->context);
-  const bool pooled = is_pooled(device, flags);
   CUdeviceptr memory = 0;
   const CUresult result =
-      pooled ? driver().cuMemAllocFromPoolAsync(&memory, bytes, device->pool, nullptr)
+      pooled ? driver().cuMemAllocFromPoolAsync(&memory, bytes, device->pool, native(stream))
              : driver().cuMemAlloc(&memory, bytes);
   if (result != CUDA_SUCCESS) fail(driver(), result, fmt::format("allocating {} bytes", bytes));
-  *address = memory;
+  return memory;
+}
+
+// cuMemFree waits for the device's work, as the ABI asks.
+void give_back(const TwDevice* device, TwStream* stream, TwAddress address, bool pooled) {
+  const BesideCaptures scope(device->context);
+  check(pooled ? driver().cuMemFreeAsync(address, native(stream)) : driver().cuMemFree(address),
+        "freeing memory");
+}
+
+void allocate(TwDevice* device, uint64_t bytes, uint32_t flags, TwAddress* address) {
+  const bool pooled = is_pooled(device, flags);
+  *address = take(device, nullptr, bytes, pooled);
   if ((flags & TW_MEMORY_ZEROED) == 0) return;
-  check(driver().cuMemsetD8Async(memory, 0, bytes, pooled ? nullptr : device->own_stream),
+  const BesideCaptures scope(device->context);
+  check(driver().cuMemsetD8Async(*address, 0, bytes, pooled ? nullptr : device->own_stream),
         "zeroing");
   if (!pooled) check(driver().cuStreamSynchronize(device->own_stream), "zeroing");
 }
 
-// cuMemFree waits for the device's work, as the ABI asks.
 void release(TwDevice* device, TwAddress address, uint32_t flags) {
-  const BesideCaptures scope(device->context);
-  check(is_pooled(device, flags) ? driver().cuMemFreeAsync(address, nullptr)
-                                 : driver().cuMemFree(address),
-        "freeing memory");
+  give_back(device, nullptr, address, is_pooled(device, flags));
+}
+
+void allocate_on_stream(TwDevice* device, TwStream* stream, uint64_t bytes, TwAddress* address) {
+  *address = take(device, stream, bytes, device->pool != nullptr);
+}
+
+void release_on_stream(TwDevice* device, TwStream* stream, TwAddress address) {
+  give_back(device, stream, address, device->pool != nullptr);
 }
 
 void available_memory(TwDevice* device, uint64_t* bytes) {
@@ -67,6 +83,8 @@ void fill(TwDevice* device, TwStream* stream, TwAddress to, uint8_t value, uint6
 void add_memory(TwPlugin& table) {
   table.allocate = plugin::entry<allocate>;
   table.release = plugin::quiet_entry<release>;
+  table.allocate_on_stream = plugin::entry<allocate_on_stream>;
+  table.release_on_stream = plugin::quiet_entry<release_on_stream>;
   table.available_memory = plugin::entry<available_memory>;
   table.upload = plugin::entry<upload>;
   table.download = plugin::entry<download>;

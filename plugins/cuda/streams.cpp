@@ -96,6 +96,19 @@ void record_event(TwDevice* device, TwStream* stream, TwEvent* event) {
   check(driver().cuEventRecord(native(event), native(stream)), "recording an event");
 }
 
+void wait_event(TwDevice* device, TwStream* stream, TwEvent* event) {
+  const CurrentContext scope(device->context);
+  check(driver().cuStreamWaitEvent(native(stream), native(event), CU_EVENT_WAIT_DEFAULT),
+        "making a stream wait");
+}
+
+void query_event(TwDevice* device, TwEvent* event, uint32_t* is_complete) {
+  const BesideCaptures scope(device->context);
+  const CUresult result = driver().cuEventQuery(native(event));
+  if (result != CUDA_ERROR_NOT_READY) check(result, "querying an event");
+  *is_complete = result == CUDA_SUCCESS ? 1 : 0;
+}
+
 void elapsed_seconds(TwDevice* device, TwEvent* start, TwEvent* end, double* seconds) {
   const BesideCaptures scope(device->context);
   float milliseconds = 0;
@@ -138,6 +151,8 @@ void add_streams(TwPlugin& table) {
   table.create_event = plugin::entry<create_event>;
   table.destroy_event = plugin::quiet_entry<destroy_event>;
   table.record_event = plugin::entry<record_event>;
+  table.wait_event = plugin::entry<wait_event>;
+  table.query_event = plugin::entry<query_event>;
   table.elapsed_seconds = plugin::entry<elapsed_seconds>;
   table.begin_recording = plugin::entry<begin_recording>;
   table.end_recording = plugin::entry<end_recording>;

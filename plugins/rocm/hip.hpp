@@ -17,6 +17,7 @@ enum class Result : int {
   invalid_device = 101,
   no_binary_for_gpu = 209,
   ecc_not_correctable = 214,
+  not_ready = 600,
   illegal_address = 700,
   launch_time_out = 702,
   assertion = 710,
@@ -88,6 +89,7 @@ static_assert(offsetof(DeviceProperties, architecture) == 1160);
   X(hipStreamCreateWithFlags, (TwStream**, unsigned))                                              \
   X(hipStreamDestroy, (TwStream*))                                                                 \
   X(hipStreamSynchronize, (TwStream*))                                                             \
+  X(hipStreamWaitEvent, (TwStream*, TwEvent*, unsigned))                                           \
   X(hipStreamGetCaptureInfo, (TwStream*, CaptureStatus*, unsigned long long*))                     \
   X(hipThreadExchangeStreamCaptureMode, (CaptureMode*))                                            \
   X(hipStreamBeginCapture, (TwStream*, CaptureMode))                                               \
@@ -99,6 +101,7 @@ static_assert(offsetof(DeviceProperties, architecture) == 1160);
   X(hipEventCreate, (TwEvent**))                                                                   \
   X(hipEventDestroy, (TwEvent*))                                                                   \
   X(hipEventRecord, (TwEvent*, TwStream*))                                                         \
+  X(hipEventQuery, (TwEvent*))                                                                     \
   X(hipEventSynchronize, (TwEvent*))                                                               \
   X(hipEventElapsedTime, (float*, TwEvent*, TwEvent*))                                             \
   X(hipModuleLoadData, (Module**, const void*))                                                    \

@@ -42,6 +42,20 @@ void allocate(TwDevice* device, uint64_t bytes, uint32_t flags, TwAddress* addre
   *address = reinterpret_cast<TwAddress>(memory);
 }
 
+void allocate_on_stream(TwDevice* device, TwStream* stream, uint64_t bytes, TwAddress* address) {
+  if (!device->has_memory_pools) return allocate(device, bytes, 0, address);
+  const BesideCaptures scope(device);
+  void* memory = nullptr;
+  TILEWRIGHT_HIP(hipMallocAsync, &memory, bytes, stream);
+  *address = reinterpret_cast<TwAddress>(memory);
+}
+
+void release_on_stream(TwDevice* device, TwStream* stream, TwAddress address) {
+  if (!device->has_memory_pools) return release(device, address, 0);
+  const BesideCaptures scope(device);
+  TILEWRIGHT_HIP(hipFreeAsync, pointer_to(address), stream);
+}
+
 void available_memory(TwDevice* device, uint64_t* bytes) {
   const BesideCaptures scope(device);
   size_t available = 0;
@@ -82,6 +96,8 @@ void fill(TwDevice* device, TwStream* stream, TwAddress to, uint8_t value, uint6
 void add_memory(TwPlugin& table) {
   table.allocate = plugin::entry<allocate>;
   table.release = plugin::quiet_entry<release>;
+  table.allocate_on_stream = plugin::entry<allocate_on_stream>;
+  table.release_on_stream = plugin::quiet_entry<release_on_stream>;
   table.available_memory = plugin::entry<available_memory>;
   table.upload = plugin::entry<upload>;
   table.download = plugin::entry<download>;

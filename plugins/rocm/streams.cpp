@@ -81,6 +81,19 @@ void record_event(TwDevice* device, TwStream* stream, TwEvent* event) {
   TILEWRIGHT_HIP(hipEventRecord, event, stream);
 }
 
+void wait_event(TwDevice* device, TwStream* stream, TwEvent* event) {
+  const CurrentDevice scope(device);
+  TILEWRIGHT_HIP(hipStreamWaitEvent, stream, event, 0);
+}
+
+void query_event(TwDevice* device, TwEvent* event, uint32_t* is_complete) {
+  const BesideCaptures scope(device);
+  const Result result = hip().hipEventQuery(event);
+  *is_complete = result == Result::success ? 1 : 0;
+  if (result != Result::not_ready) return check(result, "hipEventQuery");
+  hip().hipGetLastError();  // or the application would take "not ready" for an error of its own
+}
+
 void elapsed_seconds(TwDevice* device, TwEvent* start, TwEvent* end, double* seconds) {
   const BesideCaptures scope(device);
   float milliseconds = 0;
@@ -146,6 +159,8 @@ void add_streams(TwPlugin& table) {
   table.create_event = plugin::entry<create_event>;
   table.destroy_event = plugin::quiet_entry<destroy_event>;
   table.record_event = plugin::entry<record_event>;
+  table.wait_event = plugin::entry<wait_event>;
+  table.query_event = plugin::entry<query_event>;
   table.elapsed_seconds = plugin::entry<elapsed_seconds>;
   table.begin_recording = plugin::entry<begin_recording>;
   table.end_recording = plugin::entry<end_recording>;

@@ -50,6 +50,17 @@ TEST_P(Abi, AllocationsAreAlignedAndZeroedOnRequest) {
   }
 }
 
+TEST_P(Abi, AnEventOrdersOneStreamAfterAnother) {
+  constexpr int64_t kBytes = 1 << 22;
+  const Stream writer = Stream::create(device());
+  const core::Buffer buffer = core_device().allocate_on(writer, kBytes);
+  core_device().fill(core::handle_of(writer), buffer.address(), 7, kBytes);
+  const Event written(device(), writer);
+  written.block(Stream());
+  EXPECT_EQ(download(buffer.address() + kBytes - 2, 2), Bytes(2, 7));
+  EXPECT_TRUE(written.is_complete());
+}
+
 TEST_P(Abi, TooMuchMemoryIsRefusedAndNothingIsLost) {
   EXPECT_GT(core_device().available_memory(), 0);
   EXPECT_LE(core_device().available_memory(), device().description().memory_bytes);

@@ -104,6 +104,19 @@ TEST_F(HipRuntime, UsesMemoryPoolsOnlyWhereThereAreAny) {
   EXPECT_THAT(hip.calls, ElementsAre("hipMallocAsync", "hipFreeAsync", "hipMalloc", "hipFree"));
 }
 
+TEST_F(HipRuntime, OrdersMemoryAndStreamsWithoutWaiting) {
+  const Stream stream = Stream::create(Device(cdna));
+  const Event event(Device(cdna), stream);
+  hip.calls.clear();
+  cdna.allocate_on(stream, 4);
+  event.block(Stream());
+  hip.failures["hipEventQuery"] = 600;
+  EXPECT_FALSE(event.is_complete());
+  EXPECT_TRUE(event.is_complete());
+  EXPECT_THAT(hip.calls, ElementsAre("hipMallocAsync", "hipFreeAsync", "hipStreamWaitEvent",
+                                     "hipEventQuery", "hipEventQuery"));
+}
+
 TEST_F(HipRuntime, LaunchesOnItsOwnDeviceAndFoldsLongGrids) {
   const core::Kernel kernel = load(unknown);
   launch(unknown, nullptr, kernel, 5'000'000, 42);

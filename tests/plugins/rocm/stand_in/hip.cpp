@@ -212,6 +212,10 @@ int hipEventDestroy(Event* event) { return destroy(event); }
 int hipEventRecord(Event* event, Stream* /*stream*/) {
   return give(&event->launches_before, state().launches.size());
 }
+int hipStreamWaitEvent(Stream* /*stream*/, Event* /*event*/, unsigned /*flags*/) {
+  return call(__func__, succeed);
+}
+int hipEventQuery(Event* /*event*/) { return unsafe_call(__func__, succeed); }
 int hipEventSynchronize(Event* /*event*/) { return unsafe_call(__func__, succeed); }
 /// A launch takes a millisecond.
 int hipEventElapsedTime(float* milliseconds, Event* start, Event* end) {
