@@ -93,7 +93,8 @@ Buffer Device::allocate_on(const Stream& stream, int64_t bytes) {
   Address address = 0;
   call(&TwPlugin::allocate_on_stream, handle_of(stream), bytes, &address);
   const auto release = [this, stream](void* memory) {
-    plugin_.table().release_on_stream(handle_, handle_of(stream), address_of(memory));
+    plugin_.call_to_free(&TwPlugin::release_on_stream, handle_, handle_of(stream),
+                         address_of(memory));
   };
   return {std::shared_ptr<void>(reinterpret_cast<void*>(address), release), bytes};
 }

@@ -11,18 +11,13 @@ namespace tilewright::python {
 
 namespace nb = nanobind;
 
-/// Python's Tensor: an output that no other library allocated, with the stream that writes it.
-struct Result {
-  Tensor tensor;
-  Stream stream;
-};
-
-/// Views a DLPack capsule, which has to outlive the view, or a Result. None gives no tensor.
+/// Views a DLPack capsule, which has to outlive the view, or takes a Tensor. None gives no tensor.
 Tensor view_of(nb::handle object, bool writable);
 
 inline Stream stream_at(uintptr_t address) { return Stream(reinterpret_cast<void*>(address)); }
 nb::tuple to_tuple(const Dims& dims);
 
+void bind_device(nb::module_& module);
 void bind_tensor(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_operator(nb::module_& module);

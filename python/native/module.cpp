@@ -23,6 +23,7 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   tilewright::python::forward_signals();
   tilewright::python::bind_errors(module);
+  tilewright::python::bind_device(module);
   tilewright::python::bind_tensor(module);
   tilewright::python::bind_runtime(module);
   tilewright::python::bind_operator(module);

@@ -46,14 +46,34 @@ nb::list output_specs(const Operator& op, const nb::list& inputs) {
   return specs;
 }
 
-std::vector<Result> call(const Operator& op, const nb::list& inputs, uintptr_t stream) {
+/// The device of the first tensor that is on one, and the bytes that all of them span.
+std::pair<Device, int64_t> locate(const Operator& op, const nb::list& inputs,
+                                  const nb::list& outputs) {
+  Device device;
+  int64_t bytes = 0;
+  for (const auto& tensors : {inputs_of(op, inputs), outputs_of(op, outputs)}) {
+    for (const Tensor& tensor : tensors) {
+      if (device.is_host()) device = tensor.device();
+      bytes += tensor.spec().span_bytes();
+    }
+  }
+  return {device, bytes};
+}
+
+/// The outputs, where the first input is and in the order of `stream`.
+std::vector<Tensor> allocate(const Operator& op, const nb::list& inputs, const Stream& stream) {
+  const std::vector<Tensor> tensors = inputs_of(op, inputs);
+  std::vector<Tensor> outputs;
+  for (const TensorSpec& spec : op.output_specs(tensors)) {
+    outputs.push_back(Tensor::empty(spec, tensors.front().device(), stream));
+  }
+  return outputs;
+}
+
+std::vector<Tensor> call(const Operator& op, const nb::list& inputs, uintptr_t stream) {
   const std::vector<Tensor> tensors = inputs_of(op, inputs);
   const WithoutGil released;
-  std::vector<Result> results;
-  for (Tensor& output : op.call(tensors, stream_at(stream))) {
-    results.push_back({std::move(output), stream_at(stream)});
-  }
-  return results;
+  return op.call(tensors, stream_at(stream));
 }
 
 int64_t workspace_bytes(const Operator& op, const nb::list& inputs, const nb::list& outputs,
@@ -129,6 +149,8 @@ void bind_operator(nb::module_& module) {
       .def(nb::init<std::string_view, std::optional<Runtime>>(), "call"_a, "runtime"_a = nb::none())
       .def_prop_ro("text", &Operator::text)
       .def("output_specs", output_specs)
+      .def("locate", locate)
+      .def("allocate", allocate)
       .def("call", call)
       .def("workspace_bytes", workspace_bytes)
       .def("run", run, "inputs"_a, "outputs"_a, "stream"_a, "workspace"_a.none())

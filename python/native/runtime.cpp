@@ -11,11 +11,15 @@ namespace {
 
 using namespace nb::literals;
 
+constexpr std::pair<const char*, TuningMode> kModes[] = {{"first-call", TuningMode::first_call},
+                                                         {"background", TuningMode::background},
+                                                         {"off", TuningMode::off},
+                                                         {"cache-only", TuningMode::cache_only}};
+
 TuningMode mode_named(const std::string& name) {
-  if (name == "first-call") return TuningMode::first_call;
-  if (name == "background") return TuningMode::background;
-  if (name == "off") return TuningMode::off;
-  if (name == "cache-only") return TuningMode::cache_only;
+  for (const auto& [known, mode] : kModes) {
+    if (name == known) return mode;
+  }
   throw InvalidArgument("tuning must be first-call, background, off or cache-only, not " + name);
 }
 
@@ -31,6 +35,21 @@ void construct(Runtime* self, const std::optional<std::string>& tuning,
   settings.capture_path = capture_path.value_or(settings.capture_path);
   settings.budget_seconds = budget_seconds.value_or(settings.budget_seconds);
   new (self) Runtime(std::move(settings));
+}
+
+/// A runtime pickles as a call of its constructor with the settings that it has.
+nb::tuple reduce(const Runtime& runtime) {
+  const Settings& settings = runtime.settings();
+  nb::dict given;
+  for (const auto& [name, mode] : kModes) {
+    if (mode == settings.tuning) given["tuning"] = name;
+  }
+  given["cache_path"] = settings.cache_path;
+  given["readonly_caches"] = settings.readonly_caches;
+  given["capture_path"] = settings.capture_path;
+  given["budget_seconds"] = settings.budget_seconds;
+  const nb::object partial = nb::module_::import_("functools").attr("partial");
+  return nb::make_tuple(partial(nb::type<Runtime>(), **given), nb::tuple());
 }
 
 nb::dict statistics_of(const Runtime& runtime) {
@@ -62,6 +81,7 @@ void bind_runtime(nb::module_& module) {
            "cache_path"_a = nb::none(), "readonly_caches"_a = nb::none(),
            "capture_path"_a = nb::none(), "budget_seconds"_a = nb::none())
       .def_static("shared", [] { return Runtime::shared(); })
+      .def("__reduce__", reduce)
       .def("statistics", statistics_of)
       .def("pause_tuning", &Runtime::pause_tuning, unlocked)
       .def("resume_tuning", &Runtime::resume_tuning, unlocked)

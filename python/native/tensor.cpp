@@ -1,6 +1,5 @@
 // Tensors cross in both directions as DLPack capsules.
 #include <dlpack/dlpack.h>
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -10,8 +9,6 @@
 
 namespace tilewright::python {
 namespace {
-
-using namespace nb::literals;
 
 constexpr const char* kVersioned = "dltensor_versioned";
 constexpr const char* kUnversioned = "dltensor";
@@ -41,27 +38,28 @@ DLManagedTensor* without_version(DLManagedTensorVersioned* versioned) {
                              }};
 }
 
-std::pair<int, int> dlpack_device(const Result& result) {
-  DLManagedTensorVersioned* managed = result.tensor.to_dlpack();
+std::pair<int, int> dlpack_device(const Tensor& tensor) {
+  DLManagedTensorVersioned* managed = tensor.to_dlpack();
   const DLDevice device = managed->dl_tensor.device;
   managed->deleter(managed);
   return {device.device_type, device.device_id};
 }
 
-nb::object export_dlpack(const Result& result, std::optional<int64_t> stream,
-                         std::optional<std::pair<int, int>> max_version,
-                         std::optional<std::pair<int, int>> device, std::optional<bool> copy) {
-  if (copy.value_or(false) || (device && *device != dlpack_device(result))) {
-    throw nb::buffer_error("a tilewright.Tensor is exported only where it is, without a copy");
-  }
-  constexpr int64_t kConsumerSynchronizes = -1;
-  if (!result.tensor.device().is_host() && stream != kConsumerSynchronizes) {
-    const WithoutGil released;
-    result.stream.synchronize(result.tensor.device());
-  }
-  DLManagedTensorVersioned* managed = result.tensor.to_dlpack();
-  if (max_version && max_version->first >= 1) return to_capsule(managed);
-  return to_capsule(without_version(managed));
+/// A consumer may let go on any thread, and after the interpreter has ended.
+std::shared_ptr<void> share(nb::object object) {
+  return {object.release().ptr(), [](PyObject* held) {
+            if (Py_IsInitialized() == 0) return;
+            const nb::gil_scoped_acquire acquired;
+            Py_DECREF(held);
+          }};
+}
+
+/// `owner` keeps the tensor's memory, and is kept until the consumer lets go.
+nb::object export_dlpack(const Tensor& tensor, nb::object owner, bool versioned) {
+  DLManagedTensorVersioned* managed =
+      Tensor::view(tensor.data(), tensor.spec(), tensor.device(), share(std::move(owner)))
+          .to_dlpack();
+  return versioned ? to_capsule(managed) : to_capsule(without_version(managed));
 }
 
 /// The capsule keeps the tensor, so its deleter is not ours to call.
@@ -88,7 +86,7 @@ Tensor view_of(nb::handle object, bool writable) {
     }
     return borrow(managed->dl_tensor);
   }
-  if (nb::isinstance<Result>(object)) return nb::cast<const Result&>(object).tensor;
+  if (nb::isinstance<Tensor>(object)) return nb::cast<const Tensor&>(object);
   throw nb::type_error("a DLPack capsule can be used only until a consumer has taken it");
 }
 
@@ -103,19 +101,14 @@ void bind_tensor(nb::module_& module) {
   for (const DTypeInfo& each : kDTypes) dtypes[nb::cast(each.name)] = each.python_name;
   module.attr("DTYPES") = dtypes;
 
-  nb::class_<Result>(module, "Tensor", "An output for another library to take through DLPack.")
-      .def_prop_ro("shape", [](const Result& self) { return to_tuple(self.tensor.shape()); })
-      .def_prop_ro("strides", [](const Result& self) { return to_tuple(self.tensor.strides()); })
-      .def_prop_ro("dtype", [](const Result& self) { return name_of(self.tensor.dtype()); })
-      .def_prop_ro("device", [](const Result& self) { return self.tensor.device().name(); })
-      .def("__repr__",
-           [](const Result& self) {
-             return "<tilewright.Tensor " + self.tensor.spec().text() + " on " +
-                    self.tensor.device().name() + ">";
-           })
-      .def("__dlpack_device__", dlpack_device)
-      .def("__dlpack__", export_dlpack, nb::kw_only(), "stream"_a = nb::none(),
-           "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none());
+  nb::class_<Tensor>(module, "Tensor")
+      .def_prop_ro("shape", [](const Tensor& self) { return to_tuple(self.shape()); })
+      .def_prop_ro("strides", [](const Tensor& self) { return to_tuple(self.strides()); })
+      .def_prop_ro("dtype", [](const Tensor& self) { return name_of(self.dtype()); })
+      .def_prop_ro("device", &Tensor::device)
+      .def_prop_ro("text", [](const Tensor& self) { return self.spec().text(); })
+      .def("dlpack_device", dlpack_device)
+      .def("export", export_dlpack);
 }
 
 }  // namespace tilewright::python

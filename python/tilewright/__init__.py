@@ -13,11 +13,11 @@ from ._native import InvalidArgument as InvalidArgument
 from ._native import OutOfMemory as OutOfMemory
 from ._native import ProblemLine as ProblemLine
 from ._native import Runtime as Runtime
-from ._native import Tensor as Tensor
 from ._native import devices as devices
 from ._native import list_operators as list_operators
 from ._operator import Operator as Operator
 from ._operator import op as op
+from ._tensor import Tensor as Tensor
 
 
 def __getattr__(name: str) -> object:

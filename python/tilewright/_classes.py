@@ -4,8 +4,9 @@ import inspect
 from typing import Any
 
 from . import _native
+from ._frameworks import is_compiling
 from ._operator import Operator
-from ._spelling import spell_call
+from ._spelling import SIZE_PARAMETERS, spell_call
 
 _KEYWORD_ONLY = ("target", "scratch_limit")
 _WORDS = {"": inspect.Parameter.empty, "true": True, "false": False, "none": None}
@@ -45,7 +46,10 @@ def _make_class(description: _native.OperatorDescription) -> type[Operator]:
         given = dict(zip(positional, values, strict=False))
         if len(values) > len(positional) or any(key in given for key in named):
             raise TypeError(f"{name} takes {', '.join(positional)}, each at most once")
-        Operator.__init__(self, spell_call(name, {**given, **named}), runtime=runtime)
+        given.update(named)
+        if is_compiling() and name in SIZE_PARAMETERS and SIZE_PARAMETERS[name] in given:
+            self._size = list(given.pop(SIZE_PARAMETERS[name]))
+        Operator.__init__(self, spell_call(name, given), runtime=runtime)
 
     members = {
         "__init__": initialize,

@@ -1,14 +1,11 @@
-"""How the tensors of NumPy and other DLPack libraries go into a call, and come out of it."""
+"""Telling the array libraries apart, and finding their streams, without importing any."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
-from . import _native
-
-_DLPACK_CUDA = 2
-_DLPACK_ROCM = 10
-_CUDA_DEFAULT_STREAM = 1  # DLPack's name for it
+# Gives the handle of a library's current stream on one device.
+CurrentStream = Callable[[], int]
 
 
 def is_torch(tensor: Any) -> bool:
@@ -21,43 +18,47 @@ def is_numpy(tensor: Any) -> bool:
     return numpy is not None and isinstance(tensor, (numpy.ndarray, numpy.generic))
 
 
+def is_cupy(tensor: Any) -> bool:
+    cupy = sys.modules.get("cupy")
+    return cupy is not None and isinstance(tensor, cupy.ndarray)
+
+
 def is_compiling() -> bool:
     """Whether torch.compile or torch.export is tracing the caller."""
     return "torch" in sys.modules and bool(sys.modules["torch"].compiler.is_compiling())
 
 
-def export(tensor: Any, stream: int) -> Any:
-    """What the native module takes for `tensor`, whose producer makes `stream` wait for it."""
-    if tensor is None or type(tensor).__name__ == "PyCapsule":
-        return tensor
-    if not hasattr(tensor, "__dlpack__"):
-        raise TypeError(f"a {type(tensor).__name__} is no tensor: it has no __dlpack__ method")
-    if is_torch(tensor):
-        tensor = tensor.detach()
-    device_type = tensor.__dlpack_device__()[0]
-    options = {}
-    if device_type == _DLPACK_CUDA:
-        options["stream"] = stream or _CUDA_DEFAULT_STREAM
-    elif device_type == _DLPACK_ROCM:
-        options["stream"] = stream
-    try:
-        return tensor.__dlpack__(max_version=(1, 0), **options)
-    except TypeError:  # a producer from before DLPack 1.0
-        return tensor.__dlpack__(**options)
+def handle_of(stream: Any) -> int:
+    """The native handle of what `stream=` takes."""
+    if hasattr(stream, "__cuda_stream__"):
+        protocol = stream.__cuda_stream__
+        stream = (protocol() if callable(protocol) else protocol)[1]
+    handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
+    if not isinstance(handle, int) or handle < 0:
+        raise TypeError(f"stream is {stream!r}; give a stream object or its native handle")
+    return handle
 
 
-def export_input(tensor: Any, stream: int) -> Any:
-    if is_numpy(tensor):
-        tensor = sys.modules["numpy"].asarray(tensor)
-        # Host arrays are copied in any case, so what the library cannot view costs little more.
-        if not tensor.flags.aligned or any(stride < 0 for stride in tensor.strides):
-            tensor = tensor.copy()
-    return export(tensor, stream)
+def current_stream_of(tensor: Any) -> CurrentStream | None:
+    """None for a tensor on the host, or of a library that does not say where its work goes."""
+    if is_cupy(tensor):
+        index = tensor.device.id
+        return lambda: int(sys.modules["cupy"].cuda.get_current_stream(index).ptr)
+    if is_torch(tensor) and tensor.is_cuda:
+        index = tensor.get_device()
+        return lambda: int(sys.modules["torch"].cuda.current_stream(index).cuda_stream)
+    return None
 
 
-def like_input(first_input: Any, results: Sequence[_native.Tensor]) -> list[Any]:
-    """The results as NumPy's arrays if the input is one, and NumPy has their dtype."""
-    if not is_numpy(first_input):
-        return list(results)
-    numpy = sys.modules["numpy"]
-    return [result if result.dtype == "bf16" else numpy.from_dlpack(result) for result in results]
+def find_stream(handle: int, device_index: int) -> object | None:
+    """An object that keeps the stream behind `handle` from being destroyed, if there is one."""
+    if cupy := sys.modules.get("cupy"):
+        stream = cupy.cuda.get_current_stream(device_index)
+        if stream.ptr == handle and isinstance(stream, cupy.cuda.Stream):
+            return stream  # type: ignore[no-any-return]
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        stream = torch.cuda.current_stream(device_index)
+        # PyTorch's own streams last for good. One that it only wraps has its handle for an id.
+        if stream.cuda_stream == handle != stream.stream_id:
+            return stream  # type: ignore[no-any-return]
+    return None

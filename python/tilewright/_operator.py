@@ -1,34 +1,47 @@
-import sys
+import functools
 from collections.abc import Sequence
 from types import MappingProxyType, ModuleType
 from typing import Any
 
-from . import _frameworks, _native
+from . import _dlpack, _frameworks
+from ._native import Operator as NativeOperator
+from ._native import ProblemLine, Runtime, list_operators
+from ._spelling import SIZE_PARAMETERS, spell_call
 
-INPUT_NAMES = {each.name: tuple(each.inputs) for each in _native.list_operators()}
+INPUT_NAMES = {each.name: tuple(each.inputs) for each in list_operators()}
 
 
-def _torch_call() -> ModuleType:
-    if "tilewright._torch_call" not in sys.modules:
-        from . import _torch_call  # noqa: F401
-    return sys.modules["tilewright._torch_call"]
+@functools.cache
+def _torch_calls() -> ModuleType:
+    from .torch import _operator_call
+
+    return _operator_call
 
 
 class Operator:
     """Any operator with its parameters. One object serves any number of shapes and threads."""
 
-    def __init__(self, call: str, *, runtime: _native.Runtime | None = None) -> None:
+    _size: Sequence[int] | None = None  # a parameter that torch.compile may keep symbolic
+
+    def __init__(self, call: str, *, runtime: Runtime | None = None) -> None:
         """`call` is a problem line without tensors, such as "conv2d stride=2 padding=1"."""
+        self._runtime = runtime
         if not _frameworks.is_compiling():
-            self._native = _native.Operator(call, runtime)
+            self._native = NativeOperator(call, runtime)
             call = self._native.text
         self._name, _, self._parameters = call.partition(" ")
+
+    @functools.cached_property
+    def _native(self) -> NativeOperator:
+        """For an operator that was unpickled, or made inside a compiled function."""
+        size = {} if self._size is None else {SIZE_PARAMETERS[self._name]: self._size}
+        return NativeOperator(spell_call(f"{self._name} {self._parameters}", size), self._runtime)
 
     def __repr__(self) -> str:
         return f"tilewright.op({self._native.text!r})"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return op, (self._native.text,)
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_native"}
 
     def __deepcopy__(self, memo: Any) -> "Operator":
         return self
@@ -43,30 +56,32 @@ class Operator:
     ) -> Any:
         """Returns the output, or a tuple of two. `out` gives the caller's own, in the same form.
 
-        `stream` is a torch.cuda.Stream or a native handle; by default PyTorch's current stream.
+        `stream` is a stream object or a native handle; by default PyTorch's or CuPy's current one.
         """
         inputs = self._in_order(tensors, named)
-        if _frameworks.is_compiling() and out is None:
-            from ._torch_library import traced_call
-
-            return traced_call(self._name, self._parameters, inputs)
-        stream = getattr(stream, "cuda_stream", stream)
         outputs = None if out is None else _as_sequence(out)
-        if _frameworks.is_torch(inputs[0]):
-            outputs = _torch_call().call(self._native, inputs, outputs, stream, workspace)
+        if not (_frameworks.is_torch(inputs[0]) or (outputs and _frameworks.is_torch(outputs[0]))):
+            if outputs is None and workspace is not None:
+                raise TypeError(f"{self._name}: give `out` together with `workspace`")
+            outputs = _dlpack.call(self._native, inputs, outputs, _handle_of(stream), workspace)
+        elif _frameworks.is_compiling():
+            from .torch._operator_call import dispatch
+
+            outputs = dispatch(self, inputs, outputs)
         else:
-            outputs = self._call_through_dlpack(inputs, outputs, stream or 0, workspace)
+            outputs = _torch_calls().call(self, inputs, outputs, _handle_of(stream), workspace)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
-    def problem(self, *tensors: Any, out: Any = (), **named: Any) -> _native.ProblemLine:
+    def problem(self, *tensors: Any, out: Any = (), **named: Any) -> ProblemLine:
         """The line that names this call in a workload file."""
-        return self._native.problem(self._exported(tensors, named), _export_all(out, 0))
+        return self._native.problem(self._exported(tensors, named), _export_all(out))
 
     def workspace_bytes(self, *tensors: Any, out: Any = (), **named: Any) -> int:
         """Chooses the kernels as a first call would, and returns the scratch that they need."""
-        inputs = self._exported(tensors, named)
-        stream = _torch_call().current_stream(tensors) if "torch" in sys.modules else 0
-        return self._native.workspace_bytes(inputs, _export_all(out, stream), stream)
+        stream = _dlpack.current_stream(self._in_order(tensors, named))
+        return self._native.workspace_bytes(
+            self._exported(tensors, named), _export_all(out), stream
+        )
 
     def tiling(self, *tensors: Any, **named: Any) -> MappingProxyType[str, Any]:
         """How a convolution would be cut up. Nothing is run or tuned."""
@@ -85,30 +100,22 @@ class Operator:
         return (*tensors, *[named.get(name) for name in rest])
 
     def _exported(self, tensors: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
-        export = _torch_call().export_input if "torch" in sys.modules else _frameworks.export_input
-        return [export(tensor, 0) for tensor in self._in_order(tensors, named)]
+        return _export_all(self._in_order(tensors, named))
 
-    def _call_through_dlpack(
-        self, tensors: Sequence[Any], outputs: Sequence[Any] | None, stream: int, workspace: Any
-    ) -> Sequence[Any]:
-        inputs = [_frameworks.export_input(tensor, stream) for tensor in tensors]
-        if outputs is None:
-            if workspace is not None:
-                raise TypeError(f"{self._name}: give `out` together with `workspace`")
-            return _frameworks.like_input(tensors[0], self._native.call(inputs, stream))
-        scratch = _frameworks.export(workspace, stream)
-        self._native.run(inputs, _export_all(outputs, stream), stream, scratch)
-        return outputs
+
+def _handle_of(stream: Any) -> int | None:
+    return None if stream is None else _frameworks.handle_of(stream)
 
 
 def _as_sequence(out: Any) -> Sequence[Any]:
     return out if isinstance(out, (tuple, list)) else (out,)
 
 
-def _export_all(out: Any, stream: int) -> list[Any]:
-    return [_frameworks.export(tensor, stream) for tensor in _as_sequence(out)]
+def _export_all(tensors: Any) -> list[Any]:
+    """For a query, which touches none of them."""
+    return [_dlpack.export(tensor, 0) for tensor in _as_sequence(tensors)]
 
 
-def op(call: str, *, runtime: _native.Runtime | None = None) -> Operator:
+def op(call: str, *, runtime: Runtime | None = None) -> Operator:
     """The operator of a problem line without tensors, such as "conv2d stride=2 padding=1"."""
     return Operator(call, runtime=runtime)

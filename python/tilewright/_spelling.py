@@ -3,7 +3,15 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ._native import InvalidArgument
+from ._native import InvalidArgument, list_operators
+
+# The operators that are told their output's shape, and the parameter that tells them.
+SIZE_PARAMETERS = {
+    operator.name: parameter.name
+    for operator in list_operators()
+    for parameter in operator.parameters
+    if parameter.name == "input_size"
+}
 
 
 def spell(value: Any) -> str:
@@ -13,6 +21,8 @@ def spell(value: Any) -> str:
         return value.__name__
     if value is None or isinstance(value, (int, float, str)):
         return str(value)
+    if type(value).__name__ == "SymInt":  # a parameter's value ties a graph to it
+        return str(int(value))
     return spell(value.tolist()) if hasattr(value, "tolist") else str(value)
 
 

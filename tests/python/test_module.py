@@ -1,4 +1,5 @@
 import ast
+import copy
 import inspect
 import pickle
 import re
@@ -66,7 +67,12 @@ def test_parameters_come_in_order_and_by_name(operator, call):
         (lambda: tilewright.Sum()([1.0]), TypeError, "list is no tensor"),
         (lambda: tilewright.Sum()(), tilewright.Error, "'input' is missing"),
         (lambda: tilewright.Sum()(x=torch.ones(1)), TypeError, "none of its tensors"),
-        (lambda: tilewright.Sum()(numpy.ones(2)), tilewright.InvalidArgument, "sum: input: "),
+        (
+            lambda: tilewright.Sum()(numpy.ones(2)),
+            tilewright.InvalidArgument,
+            "sum: input: .*float64",
+        ),
+        (lambda: tilewright.Sum()(numpy.array(["a"])), tilewright.InvalidArgument, "U1"),
     ],
 )
 def test_bad_calls_are_refused(attempt, error, message):
@@ -87,9 +93,28 @@ def test_tensors_by_name_and_the_callers_output(device):
     assert out.tolist() == [[[3, 3]]]
 
 
-def test_a_tensor_that_needs_gradients_gets_a_warning():
-    with pytest.warns(UserWarning, match="no gradients"):
-        assert tilewright.Sum()(torch.ones(3, requires_grad=True)) == 3
+def test_no_mask_is_ignored():
+    values = numpy.float32([1, 2, 4])
+    masked = numpy.ma.array(values.copy(), mask=[0, 0, 1])
+    with pytest.raises(tilewright.InvalidArgument, match="masked"):
+        tilewright.Sum()(masked)
+    with pytest.raises(tilewright.InvalidArgument, match="masked"):
+        tilewright.Cumsum()(values, out=masked)
+    with pytest.raises(tilewright.InvalidArgument, match="masked"):
+        tilewright.Conv1d()(torch.ones(1, 3), masked.reshape(1, 1, 3))
+    assert tilewright.Sum()(masked[:2]) == 3
+
+
+def test_numpy_arrays_that_dlpack_cannot_describe():
+    swapped = numpy.array([1, 2], numpy.dtype("f4").newbyteorder())
+    field = numpy.array([(0, 1), (0, 2)], "i1,f4")["f1"]
+    for array in (swapped, field):
+        assert tilewright.Cumsum()(array).tolist() == [1, 3]
+        with pytest.raises(tilewright.InvalidArgument, match="byte order"):
+            tilewright.Cumsum()(numpy.float32([1, 2]), out=array)
+    assert tilewright.Sum()(numpy.float32(2)) == 2
+    with pytest.raises(tilewright.InvalidArgument, match="negative stride"):
+        tilewright.Cumsum()(field, out=numpy.float32([1, 2])[::-1])
 
 
 def test_numpy_arrays_of_any_strides():
@@ -120,6 +145,15 @@ def test_a_runtime_has_its_own_settings():
     with pytest.raises(tilewright.CacheMiss):
         tilewright.Sum(runtime=runtime)(torch.ones(3))
     assert runtime.statistics()["compiles"] == 0
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
+)
+def test_a_copy_of_an_operator_keeps_its_runtimes_settings(duplicate):
+    runtime = tilewright.Runtime(tuning="cache-only", cache_path="")
+    with pytest.raises(tilewright.CacheMiss):
+        duplicate(tilewright.Sum(runtime=runtime))(torch.ones(3))
 
 
 def test_the_tiling_is_read_only():

@@ -1,13 +1,14 @@
-"""A call on PyTorch's tensors, with its current stream and its allocator."""
+"""A call on plain PyTorch tensors, with its current stream and its allocator."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.utils.dlpack import to_dlpack
+from torch._C import _to_dlpack as to_dlpack
+from torch.autograd.graph import increment_version
 
-from . import _frameworks, _native
+from .. import _dlpack, _native
+from . import _state
 
 DTYPES: dict[str, torch.dtype] = {
     ours: getattr(torch, name) for ours, name in _native.DTYPES.items()
@@ -22,56 +23,75 @@ def _public_stream(index: int) -> int:
 _raw_stream = getattr(torch._C, "_cuda_getCurrentRawStream", _public_stream)
 
 
-def current_stream(tensors: Sequence[Any]) -> int:
-    for tensor in tensors:
-        if isinstance(tensor, torch.Tensor) and tensor.is_cuda:
-            return int(_raw_stream(tensor.get_device()))
-    return 0
+def export(tensor: torch.Tensor, is_output: bool) -> Any:
+    """For a call that PyTorch does not see, such as one whose first input is NumPy's."""
+    if not is_output:
+        return to_dlpack(tensor.resolve_neg() if tensor.is_neg() else tensor)
+    if tensor.is_neg() or (tensor.requires_grad and torch.is_grad_enabled()):
+        raise _native.InvalidArgument("an output requires gradients, or is a negated view")
+    increment_version(tensor)
+    return to_dlpack(tensor)
 
 
-def export_input(tensor: Any, stream: int) -> Any:
-    if not isinstance(tensor, torch.Tensor):
-        return _frameworks.export_input(tensor, stream)
-    return to_dlpack(tensor.resolve_neg() if tensor.is_neg() else tensor)
+def call(operator: _native.Operator, tensors: Sequence[Any]) -> list[torch.Tensor]:
+    """Allocates the outputs and runs. The tensors are PyTorch's, or None."""
+    inputs = [None if tensor is None else to_dlpack(tensor) for tensor in tensors]
+    outputs = _allocate(operator, inputs, tensors[0].device)
+    _run(operator, tensors[0], inputs, outputs)
+    return outputs
 
 
-def export_output(tensor: Any, stream: int) -> Any:
-    if isinstance(tensor, torch.Tensor):
-        return to_dlpack(tensor)
-    return _frameworks.export(tensor, stream)
-
-
-def call(
+def call_with(
     operator: _native.Operator,
     tensors: Sequence[Any],
     outputs: Sequence[Any] | None,
     stream: int | None,
     workspace: Any,
 ) -> Sequence[Any]:
-    if stream is not None and tensors[0].is_cuda:
-        # PyTorch's allocator has to know the stream, or it would hand the memory out too early.
-        with torch.cuda.stream(_stream_at(stream, tensors[0].device)):
-            return call(operator, tensors, outputs, None, workspace)
-    if torch.is_grad_enabled() and any(getattr(each, "requires_grad", False) for each in tensors):
-        warnings.warn("Tilewright computes no gradients; use torch.no_grad()", stacklevel=3)
-
-    stream = current_stream(tensors) if stream is None else stream
-    device = tensors[0].device
-    inputs = [export_input(tensor, stream) for tensor in tensors]
+    """With the caller's outputs, stream or scratch, or with other libraries' tensors."""
+    first = tensors[0]
+    given = [each for each in (*tensors, *(outputs or ())) if each is not None]
+    if (
+        stream is None
+        and workspace is None
+        and all([_state.is_plain(each) and each.device == first.device for each in given])
+    ):
+        if outputs is None:
+            return call(operator, tensors)
+        for output in outputs:
+            increment_version(output)
+        _run(
+            operator,
+            first,
+            [None if each is None else to_dlpack(each) for each in tensors],
+            outputs,
+        )
+        return outputs
     if outputs is None:
-        outputs = [
-            torch.empty_strided(shape, strides, dtype=DTYPES[dtype], device=device)
-            for dtype, shape, strides in operator.output_specs(inputs)
-        ]
-    written = [export_output(tensor, stream) for tensor in outputs]
-    if workspace is None and tensors[0].is_cuda:
-        size = operator.workspace_bytes(inputs, written, stream)
-        workspace = torch.empty(size, dtype=torch.bool, device=device) if size else None
-    operator.run(inputs, written, stream, export_output(workspace, stream))
-    return outputs
+        inputs = [_dlpack.export(each, stream or 0) for each in tensors]
+        outputs = _allocate(operator, inputs, first.device)
+    return _dlpack.call(operator, tensors, outputs, stream, workspace)
 
 
-def _stream_at(handle: int, device: torch.device) -> Any:
-    if handle == 0:
-        return torch.cuda.default_stream(device)
-    return torch.cuda.ExternalStream(handle, device=device)
+def _allocate(
+    operator: _native.Operator, inputs: list[Any], device: torch.device
+) -> list[torch.Tensor]:
+    return [
+        torch.empty_strided(shape, strides, dtype=DTYPES[dtype], device=device)
+        for dtype, shape, strides in operator.output_specs(inputs)
+    ]
+
+
+def _run(
+    operator: _native.Operator,
+    first: torch.Tensor,
+    inputs: list[Any],
+    outputs: Sequence[torch.Tensor],
+) -> None:
+    written = [to_dlpack(tensor) for tensor in outputs]
+    stream, scratch = 0, None
+    if first.is_cuda:
+        stream = _raw_stream(first.get_device())
+        if size := operator.workspace_bytes(inputs, written, stream):
+            scratch = to_dlpack(torch.empty(size, dtype=torch.bool, device=first.device))
+    operator.run(inputs, written, stream, scratch)

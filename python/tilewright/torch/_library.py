@@ -1,15 +1,19 @@
 """Registers each operator as torch.ops.tilewright.NAME(tensors..., parameters="stride=2")."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import torch
 
-from . import _native, _torch_call
-from ._spelling import spell_call, spell_tensor
+from .. import _native
+from .._spelling import SIZE_PARAMETERS, spell_call
+from . import _autograd, _call, _shapes, _state
 
 _library = torch.library.Library("tilewright", "DEF")
+_caller: ContextVar[tuple[_native.Operator, int | None] | None] = ContextVar("caller", default=None)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -20,26 +24,43 @@ def shared_operator(call: str) -> _native.Operator:
     return _native.Operator(text.replace(" constant_weight=true", ""))
 
 
-def describe(tensor: torch.Tensor) -> str:
-    return spell_tensor(tensor.dtype, tensor.shape, tensor.stride())
+@contextlib.contextmanager
+def served_by(operator: _native.Operator, stream: int | None) -> Iterator[None]:
+    """Takes an operator object's runtime and stream past the dispatcher, to the kernel."""
+    token = _caller.set((operator, stream))
+    try:
+        yield
+    finally:
+        _caller.reset(token)
 
 
-def eager_call(name: str, parameters: str, tensors: Sequence[Any]) -> Any:
-    operator = shared_operator(f"{name} {parameters}")
-    return _one_or_tuple(_torch_call.call(operator, tensors, None, None, None))
-
-
-def traced_call(name: str, parameters: str, tensors: Sequence[Any]) -> Any:
-    return getattr(torch.ops.tilewright, name)(*tensors, parameters=parameters)
+def dispatch(
+    name: str,
+    tensors: Sequence[Any],
+    parameters: str,
+    size: Sequence[Any] | None = None,
+    follow_tf32: bool = False,
+) -> Any:
+    named: dict[str, Any] = {"parameters": parameters}
+    if size is not None:
+        named["size"] = size
+    if follow_tf32:
+        named["follow_tf32"] = True
+    return getattr(torch.ops.tilewright, name)(*tensors, **named)
 
 
 def _schema(description: _native.OperatorDescription) -> str:
-    tensors = [
+    arguments = [
         f"Tensor {name}" if place < description.required_inputs else f"Tensor? {name}=None"
         for place, name in enumerate(description.inputs)
     ]
+    arguments += ["*", 'str parameters=""']
+    if description.name in SIZE_PARAMETERS:  # apart from the text, since it may be symbolic
+        arguments.append("SymInt[]? size=None")
+    if any(parameter.name == "allow_tf32" for parameter in description.parameters):
+        arguments.append("bool follow_tf32=False")  # PyTorch's setting at the time of each run
     results = "Tensor" if len(description.outputs) == 1 else "(Tensor, Tensor)"
-    return f'{description.name}({", ".join(tensors)}, *, str parameters="") -> {results}'
+    return f"{description.name}({', '.join(arguments)}) -> {results}"
 
 
 def _one_or_tuple(outputs: Sequence[torch.Tensor]) -> Any:
@@ -49,25 +70,29 @@ def _one_or_tuple(outputs: Sequence[torch.Tensor]) -> Any:
 def _register(description: _native.OperatorDescription) -> None:
     name = description.name
 
-    def run(*tensors: Any, parameters: str = "") -> Any:
-        return eager_call(name, parameters, tensors)
+    def run(
+        *tensors: Any, parameters: str = "", size: Any = None, follow_tf32: bool = False
+    ) -> Any:
+        more = {} if size is None else {SIZE_PARAMETERS[name]: size}
+        if follow_tf32:
+            more["allow_tf32"] = _state.allows_tf32()
+        operator, stream = shared_operator(spell_call(f"{name} {parameters}", more)), None
+        caller = _caller.get()
+        if caller and shared_operator(caller[0].text).text == operator.text:
+            operator, stream = caller
+        if not all(each is None or each.layout == torch.strided for each in tensors):
+            raise _native.InvalidArgument(f"{name}: a tensor is not strided; use to_dense()")
+        return _one_or_tuple(_call.call_with(operator, tensors, None, stream, None))
 
-    def infer(*tensors: Any, parameters: str = "") -> Any:
-        given = zip(description.inputs, tensors, strict=False)
-        specs = {key: describe(tensor) for key, tensor in given if tensor is not None}
-        line = _native.ProblemLine(f"{spell_call(name, specs)} {parameters}")
-        return _one_or_tuple(
-            [
-                tensors[0].new_empty_strided(shape, strides, dtype=_torch_call.DTYPES[dtype])
-                for dtype, shape, strides in line.outputs.values()
-            ]
-        )
+    def infer(*tensors: Any, parameters: str = "", size: Any = None, **_: Any) -> Any:
+        return _one_or_tuple(_shapes.empty_outputs(description, tensors, parameters, size))
 
     # An output's layout follows the input's, so the compiler must not change that.
     exact_strides = getattr(torch.Tag, "needs_exact_strides", torch.Tag.needs_fixed_stride_order)
     _library.define(_schema(description), tags=(exact_strides, torch.Tag.pt2_compliant_tag))
     _library.impl(name, run, "CompositeExplicitAutograd")
     torch.library.register_fake(f"tilewright::{name}", infer, lib=_library)
+    _autograd.register(name)
 
 
 for _description in _native.list_operators():

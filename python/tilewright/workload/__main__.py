@@ -38,7 +38,7 @@ def load_torch_model(name: str) -> Any:
 def record_torch_model(name: str, specs: list[str]) -> Workload:
     import torch
 
-    from .._torch_call import DTYPES
+    from ..torch._call import DTYPES
 
     if not specs:
         raise InvalidArgument("a PyTorch model needs --input, as in --input 'f16[8,3,224,224]'")

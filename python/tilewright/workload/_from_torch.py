@@ -7,8 +7,9 @@ from torch.overrides import TorchFunctionMode
 
 from .._native import list_operators
 from .._spelling import spell_call
-from .._torch_library import describe
-from ..torch import transposed_shape
+from ..torch._modules import transposed_shape
+from ..torch._shapes import describe
+from ..torch._state import allows_tf32
 from . import Workload
 
 _OPERATORS = {each.name: each for each in list_operators()}
@@ -41,12 +42,7 @@ def _name_arguments(name: str, values: Sequence[Any], named: dict[str, Any]) -> 
 
 
 def _as_backward_input(given: dict[str, Any]) -> dict[str, Any]:
-    axes = given["weight"].dim() - 2
-    geometry = SimpleNamespace(groups=given.get("groups", 1))
-    for key in ("stride", "padding", "output_padding", "dilation"):
-        value = given.get(key, _TRANSPOSED[key])
-        values = [value] if isinstance(value, int) else list(value)
-        setattr(geometry, key, values * (axes // len(values)))
+    geometry = SimpleNamespace(**{key: given.get(key, usual) for key, usual in _TRANSPOSED.items()})
     given.pop("output_padding", None)
     gradient = given.pop("input")
     shape = transposed_shape(gradient.shape, given["weight"].shape, geometry)
@@ -58,7 +54,7 @@ def _line(name: str, values: Sequence[Any], named: dict[str, Any]) -> str:
     if name.startswith("conv_transpose"):
         name, given = f"conv{name[-2:]}_backward_input", _as_backward_input(given)
     if name.startswith("conv"):
-        given["allow_tf32"] = torch.backends.cudnn.allow_tf32
+        given["allow_tf32"] = allows_tf32()
     for key, value in given.items():
         if isinstance(value, torch.Tensor):
             given[key] = describe(value)

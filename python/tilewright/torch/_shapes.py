@@ -1,0 +1,193 @@
+"""The operators' outputs for fake tensors, whose extents may be symbols.
+
+The library's rules work on numbers. They check the example behind the symbols, and give the dtypes
+and, without symbols, the shape too. Only the formulas for extents are repeated here.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from .. import _native
+from .._spelling import SIZE_PARAMETERS, spell_call, spell_tensor
+from ._call import DTYPES
+from ._layout import has_channels_innermost
+
+Shape = list[Any]  # of int and torch.SymInt
+
+_EXAMPLE_EXTENT = 64  # for a symbol that depends on data, and so has no example
+
+
+class Call:
+    """A checked call. Its arguments are as the library spells them."""
+
+    def __init__(
+        self, description: _native.OperatorDescription, text: str, tensors: Sequence[Any], size: Any
+    ) -> None:
+        given = dict(item.split("=") for item in _native.Operator(text).text.split()[1:])
+        self.arguments = {each.name: each.default_value for each in description.parameters} | given
+        self.shapes: list[Any] = [None if each is None else list(each.shape) for each in tensors]
+        self.size = size
+
+    def numbers(self, name: str, count: int = 1, absent: Any = None) -> Any:
+        """A list, in which a single number stands for `count` of them."""
+        text = self.arguments.get(name, "none")
+        if text == "none":
+            return absent
+        numbers = [
+            None if each == "none" else int(each) for each in text.strip("[]").split(",") if each
+        ]
+        return numbers * count if len(numbers) == 1 else numbers
+
+
+def _ceil_div(dividend: Any, divisor: int) -> Any:
+    return (dividend + divisor - 1) // divisor
+
+
+def _convolution(call: Call, name: str) -> Shape:
+    input, weight = call.shapes[:2]
+    axes, plural = len(weight) - 2, "s" if name == "onnx_conv" else ""
+    strides = call.numbers(f"stride{plural}", axes)
+    dilations = call.numbers(f"dilation{plural}", axes)
+    keyword = call.arguments.get("auto_pad") or call.arguments["padding"]
+    shape = [*input[: -axes - 1], weight[0]]
+    if keyword.startswith("same"):
+        return shape + [_ceil_div(*each) for each in zip(input[-axes:], strides, strict=True)]
+    if plural:
+        pads = call.numbers("pads", 2 * axes)
+    else:
+        pads = 2 * ([0] * axes if keyword == "valid" else call.numbers("padding", axes))
+    for axis, extent in enumerate(input[-axes:]):
+        reach = dilations[axis] * (weight[2 + axis] - 1) + 1
+        shape.append((extent + pads[axis] + pads[axes + axis] - reach) // strides[axis] + 1)
+    return shape
+
+
+def _given_size(call: Call, name: str) -> Shape:
+    return list(call.size or call.numbers(SIZE_PARAMETERS[name]))
+
+
+def _sliding_pool(call: Call, name: str) -> Shape:
+    axes, shape = _spatial_rank(name), call.shapes[0]
+    kernel_size = call.numbers("kernel_size", axes)
+    strides, paddings = call.numbers("stride", axes, kernel_size), call.numbers("padding", axes)
+    dilations = call.numbers("dilation", axes, [1] * axes)
+    for axis in range(-axes, 0):
+        slack = 2 * paddings[axis] - dilations[axis] * (kernel_size[axis] - 1) - 1
+        if call.arguments["ceil_mode"] == "true":  # but no window starts past the input
+            slack = min(slack + strides[axis] - 1, paddings[axis] - 1)
+        shape[axis] = (shape[axis] + slack) // strides[axis] + 1
+    return list(shape)
+
+
+def _adaptive_pool(call: Call, name: str) -> Shape:
+    shape, sizes = call.shapes[0], call.numbers("output_size", 2, [None, None])
+    kept = zip(sizes, shape[-2:], strict=True)
+    return [*shape[:-2], *[extent if size is None else size for size, extent in kept]]
+
+
+def _mean_pooling(call: Call, name: str) -> Shape:
+    (batch, length, *rest), _, indices = (*call.shapes, None, None)[:3]
+    chunks = _ceil_div(length, *call.numbers("chunk_size")) if indices is None else indices[0]
+    return [batch, chunks, *rest]
+
+
+def _reduction(call: Call, name: str) -> Shape:
+    shape, dims = call.shapes[0], call.numbers("dim")
+    if dims is None or (not dims and name not in ("all", "any")):
+        dims = range(len(shape))
+    reduced = {dim % max(len(shape), 1) for dim in dims}
+    if call.arguments.get("keepdim") == "true":
+        return [1 if axis in reduced else extent for axis, extent in enumerate(shape)]
+    return [extent for axis, extent in enumerate(shape) if axis not in reduced]
+
+
+def _same_shape(call: Call, name: str) -> Shape:
+    return list(call.shapes[0])
+
+
+def _spatial_rank(name: str) -> int:
+    """2 for "max_pool2d", and 0 for an operator that has no such number."""
+    return sum(int(letter) for letter in name if letter.isdigit())
+
+
+def formula_of(description: _native.OperatorDescription) -> Callable[[Call, str], Shape] | None:
+    """By a parameter that marks the operator's family."""
+    parameters = {each.name for each in description.parameters}
+    for parameter, formula in (
+        ("input_size", _given_size),
+        ("groups", _convolution),
+        ("auto_pad", _convolution),
+        ("kernel_size", _sliding_pool),
+        ("output_size", _adaptive_pool),
+        ("chunk_size", _mean_pooling),
+        ("keepdim", _reduction),
+    ):
+        if parameter in parameters:
+            return formula
+    if description.name == "count_nonzero":
+        return _reduction
+    return (
+        _same_shape if description.name in ("softmax", "log_softmax", "cumsum", "cumprod") else None
+    )
+
+
+def _example(value: Any) -> int:
+    """A symbol's value in the traced example. Unlike int(), this ties no graph to it."""
+    if not isinstance(value, torch.SymInt):
+        return int(value)
+    node = value.node
+    if node.has_hint():
+        return int(node.hint)
+    known = node.expr.xreplace(node.shape_env.var_to_val)
+    return int(known.xreplace(dict.fromkeys(known.free_symbols, _EXAMPLE_EXTENT)))
+
+
+def describe(tensor: torch.Tensor) -> str:
+    return spell_tensor(tensor.dtype, map(_example, tensor.shape), map(_example, tensor.stride()))
+
+
+def empty_outputs(
+    description: _native.OperatorDescription, tensors: Sequence[Any], parameters: str, size: Any
+) -> list[torch.Tensor]:
+    name, first = description.name, tensors[0]
+    given = {
+        key: each
+        for key, each in zip(description.inputs, tensors, strict=False)
+        if each is not None
+    }
+    numbers = [
+        *(size or ()),
+        *[n for each in given.values() for n in (*each.shape, *each.stride())],
+    ]
+    symbols = [each for each in numbers if isinstance(each, torch.SymInt)]
+    formula = formula_of(description)
+    if formula is None:
+        symbols = [each for each in symbols if each != _example(each)]  # guards on all of them
+
+    sizes = {} if size is None else {SIZE_PARAMETERS[name]: [_example(each) for each in size]}
+    text = spell_call(f"{name} {parameters}", sizes)
+    line = _native.ProblemLine(
+        spell_call(text, {key: describe(each) for key, each in given.items()})
+    )
+    specs = line.outputs.values()
+    if formula is None or not symbols:
+        return [first.new_empty_strided(*layout, dtype=DTYPES[dtype]) for dtype, *layout in specs]
+
+    shape = formula(Call(description, text, tensors, size), name)
+    channels = first.dim() - _spatial_rank(name) - 1 if _spatial_rank(name) else 1
+    # As in PyTorch, a convolution of no channels has none.
+    example = next(iter(specs))[1]
+    if "conv" in name and example[channels] == 0:
+        shape[channels] = 0
+    order = list(range(len(shape)))
+    if len(shape) == first.dim() and has_channels_innermost(first, channels):
+        order.append(order.pop(channels))
+    extents = [
+        shape[axis] if isinstance(shape[axis], torch.SymInt) else max(shape[axis], 1)
+        for axis in order
+    ]
+    strides = [math.prod(extents[order.index(axis) + 1 :]) for axis in range(len(shape))]
+    return [first.new_empty_strided(shape, strides, dtype=DTYPES[dtype]) for dtype, *_ in specs]

@@ -1,0 +1,49 @@
+"""What PyTorch's thread state and a tensor's flags ask of a call."""
+
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+from torch.utils._device import DeviceContext
+
+_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+
+
+def is_transformed() -> bool:
+    """Whether vmap, grad, jvp, functionalize or forward-mode AD is under way."""
+    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+def has_function_mode() -> bool:
+    """Other than that of torch.set_default_device, which changes only factory functions."""
+    for place in range(torch._C._len_torch_function_stack()):
+        if not isinstance(torch._C._get_function_stack_at(place), DeviceContext):
+            return True
+    return False
+
+
+def is_observed() -> bool:
+    """Whether a transform, tracer or mode has to see each operation."""
+    return (
+        torch._C._len_torch_dispatch_stack() > 0
+        or torch._C._is_tracing()
+        or is_transformed()
+        or has_function_mode()
+    )
+
+
+def is_plain(tensor: Any) -> bool:
+    """Whether its values are what its memory holds. Fake, zero and functional tensors have none."""
+    return (
+        type(tensor) in _PLAIN_TYPES
+        and torch._C._has_storage(tensor)
+        and not (tensor.is_nested or tensor.is_neg() or tensor.is_conj())
+        and tensor.data_ptr() != 0
+    )
+
+
+def allows_tf32() -> bool:
+    """PyTorch's setting for convolutions."""
+    cudnn: Any = torch.backends.cudnn
+    # From 2.9 the older flag throws once convolutions and RNNs are set apart.
+    return bool(cudnn.conv.fp32_precision == "tf32" if hasattr(cudnn, "conv") else cudnn.allow_tf32)
