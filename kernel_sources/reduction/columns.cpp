@@ -40,13 +40,13 @@ class Columns : public core::VariantOf<ReductionProblem> {
     if (!has_columns(problem)) return Fit::refused("the innermost axis is reduced");
     if (problem.length() == 0) return Fit::refused("there is nothing to fold");
     const ColumnShape shape = shape_of(problem);
-    // Narrow strips spare a small problem the second step, and cost a large one bandwidth.
-    return whole_strip_fit(shape, shape.bytes() < 64 << 20 ? 32 : 128, target);
+    // Narrow slabs fill the device without a join of splits, but cost a large problem bandwidth.
+    return whole_slab_fit(shape, shape.bytes() < 64 << 20 ? 32 : 128, target);
   }
 
   std::vector<Config> configs(const ReductionProblem& problem,
                               const Target& target) const override {
-    return whole_strip_configs(shape_of(problem), target);
+    return whole_slab_configs(shape_of(problem), target);
   }
 
   Plan plan(const ReductionProblem& problem, const Target& /*target*/, const Config& config,
@@ -70,7 +70,7 @@ class ColumnsAcrossWorkgroups : public core::VariantOf<ReductionProblem> {
 
   std::vector<Config> configs(const ReductionProblem& problem,
                               const Target& target) const override {
-    return split_strip_configs(shape_of(problem), target);
+    return split_slab_configs(shape_of(problem), target);
   }
 
   Plan plan(const ReductionProblem& problem, const Target& target, const Config& config,
@@ -83,7 +83,7 @@ class ColumnsAcrossWorkgroups : public core::VariantOf<ReductionProblem> {
         plan.add_scratch(tiling.partial_count(shape, split) * state_bytes(problem));
     plan.launches = {column_launch(problem, tiling, split, binding)
                          .address("PARTIALS", partials)
-                         .address("TICKETS", plan.add_counters(tiling.strips(shape)))};
+                         .address("TICKETS", plan.add_counters(tiling.slabs(shape)))};
     return plan;
   }
 };

@@ -30,7 +30,7 @@ RowShape shape_of(const ReductionProblem& problem, int pack) {
 RowShape shape_of(const ReductionProblem& problem) {
   const Axis& inner = problem.reduced.back();
   if (inner.input_stride != 1) return shape_of(problem, 1);
-  // An edge costs a reduction less than it does a kernel that also has to write it.
+  // Peeling costs a reduction less than it does a kernel that also has to write the edges.
   return shape_of(problem,
                   preferred_pack(4 * inner.extent, even_pack(problem), full_pack(problem)));
 }
@@ -131,9 +131,9 @@ class RowInWorkgroup : public RowVariant {
     if (shape.packs <= target.subgroup_size) return Fit::refused("a subgroup takes a row at once");
     if (shape.row_bytes() <= 64 << 10) return Fit::good();
     if (shape.needs_splitting(target)) return Fit::refused("the rows are too few and too long");
-    // Long rows need several turns on each compute unit, or the last turn leaves many idle.
-    const int turns = shape.row_bytes() > 512 << 10 ? 8 : 1;
-    return Fit::good_if(10 * shape.rows >= 9 * turns * target.compute_units);
+    // Long rows need several waves of workgroups, or the last wave leaves many compute units idle.
+    const int waves = shape.row_bytes() > 512 << 10 ? 8 : 1;
+    return Fit::good_if(10 * shape.rows >= 9 * waves * target.compute_units);
   }
 
   std::vector<Config> configs(const ReductionProblem& problem,
@@ -146,12 +146,12 @@ class RowInWorkgroup : public RowVariant {
     const auto add = [&](int packs, int largest) {
       add_unique(configs, RowTiling::covering(shape, packs, smallest, largest).config());
     };
-    // Deep batches mean few steps along a long row, and few merges of a state that is dear to
-    // merge.
+    // Deep batches mean few steps along a long row, and few merges, which are costly for large
+    // states.
     const int deepest = shape.most_packs();
     const int packs = shape.packs_per_thread(target);
-    const bool is_dear = state_bytes(problem) > 12 && shape.packs >= 256 * deepest;
-    add(shape.packs > packs * team || is_dear ? deepest : packs, team);
+    const bool is_costly = state_bytes(problem) > 12 && shape.packs >= 256 * deepest;
+    add(shape.packs > packs * team || is_costly ? deepest : packs, team);
     for (const int other : {packs, deepest, std::max(packs / 2, 1)}) add(other, team);
     add(packs, streaming_team(shape.rows, target));
     return configs;

@@ -9,8 +9,8 @@ using core::next_power_of_two;
 
 int64_t shared_bytes(const ColumnTiling& tiling, int words, const Target& target) {
   const int bands = tiling.threads / std::max(tiling.lanes, target.subgroup_size);
-  const int padded_strip = tiling.strip() + tiling.strip() / 32;
-  return int64_t{4} * words * bands * padded_strip + 64;
+  const int padded_slab = tiling.slab() + tiling.slab() / 32;
+  return int64_t{4} * words * bands * padded_slab + 64;
 }
 
 /// Narrow packs take more loads to keep as many bytes in flight.
@@ -18,8 +18,8 @@ int rows_per_thread(const ColumnShape& shape) {
   return shape.pack * shape.element_bytes <= 4 ? 16 : 8;
 }
 
-int64_t strips_of(const ColumnShape& shape, int strip_bytes) {
-  return ceil_div(shape.columns * shape.element_bytes, strip_bytes);
+int64_t slabs_of(const ColumnShape& shape, int slab_bytes) {
+  return ceil_div(shape.columns * shape.element_bytes, slab_bytes);
 }
 
 }  // namespace
@@ -40,11 +40,11 @@ ColumnTiling ColumnTiling::of(const Config& config) {
           .packs = config["packs"]};
 }
 
-ColumnTiling ColumnTiling::near(ColumnShape shape, int strip_bytes, int threads, int packs,
+ColumnTiling ColumnTiling::near(ColumnShape shape, int slab_bytes, int threads, int packs,
                                 const Target& target) {
   threads = workgroup_size_up_to(threads, target);
   const int64_t most_layers = next_power_of_two(ceil_div(shape.rows, packs));
-  const int64_t wanted = std::min<int64_t>(strip_bytes / (shape.pack * shape.element_bytes),
+  const int64_t wanted = std::min<int64_t>(slab_bytes / (shape.pack * shape.element_bytes),
                                            next_power_of_two(shape.run / shape.pack));
   const auto lanes =
       static_cast<int>(std::clamp<int64_t>(std::max(wanted, threads / most_layers), 1, threads));
@@ -54,10 +54,10 @@ ColumnTiling ColumnTiling::near(ColumnShape shape, int strip_bytes, int threads,
     return tiling;
 
   if (threads > std::max(128, target.subgroup_size) || shape.pack == 1) {
-    return near(shape, strip_bytes, threads / 2, packs, target);
+    return near(shape, slab_bytes, threads / 2, packs, target);
   }
   shape.pack /= 2;
-  return near(shape, strip_bytes, threads, packs, target);
+  return near(shape, slab_bytes, threads, packs, target);
 }
 
 Config ColumnTiling::config() const {
@@ -77,13 +77,13 @@ int64_t ColumnTiling::tiles(const ColumnShape& shape) const {
 Split ColumnTiling::split(const ColumnShape& shape, int state_bytes, int per_unit,
                           const Target& target) const {
   const int64_t allowance = shape.bytes() / 128 + (512 << 10);
-  const int64_t affordable = allowance / (strips(shape) * strip() * state_bytes);
-  const int64_t filling = Split::filling(tiles(shape), strips(shape), per_unit, target).splits;
+  const int64_t affordable = allowance / (slabs(shape) * slab() * state_bytes);
+  const int64_t filling = Split::filling(tiles(shape), slabs(shape), per_unit, target).splits;
   return Split::of(tiles(shape), std::min(filling, affordable));
 }
 
 int64_t ColumnTiling::partial_count(const ColumnShape& shape, const Split& split) const {
-  return strips(shape) * split.splits * strip();
+  return slabs(shape) * split.splits * slab();
 }
 
 void ColumnTiling::apply(Launch& launch, const ColumnShape& shape, const Split& split,
@@ -96,20 +96,20 @@ void ColumnTiling::apply(Launch& launch, const ColumnShape& shape, const Split& 
       .constant("WHOLE_TILES", is_whole && binding == Binding::specialized)
       .extent("SPLITS", split.splits)
       .extent("STEPS", split.steps)
-      .grid(strips(shape) * split.splits, threads);
+      .grid(slabs(shape) * split.splits, threads);
 }
 
-std::vector<Config> whole_strip_configs(const ColumnShape& shape, const Target& target) {
-  // The widest strips that leave most compute units one.
+std::vector<Config> whole_slab_configs(const ColumnShape& shape, const Target& target) {
+  // The widest slabs of which there are enough for most compute units.
   int best = 512;
-  while (best > 32 && 4 * strips_of(shape, best) < 3 * target.compute_units) best /= 2;
+  while (best > 32 && 4 * slabs_of(shape, best) < 3 * target.compute_units) best /= 2;
   const int packs = rows_per_thread(shape);
   std::vector<Config> configs;
-  const auto add = [&](int strip_bytes, int threads, int rows) {
-    add_unique(configs, ColumnTiling::near(shape, strip_bytes, threads, rows, target).config());
+  const auto add = [&](int slab_bytes, int threads, int rows) {
+    add_unique(configs, ColumnTiling::near(shape, slab_bytes, threads, rows, target).config());
   };
-  const auto threads_for = [&](int strip_bytes) {
-    return strips_of(shape, strip_bytes) < 2 * target.compute_units && shape.rows > 64 ? 512 : 256;
+  const auto threads_for = [&](int slab_bytes) {
+    return slabs_of(shape, slab_bytes) < 2 * target.compute_units && shape.rows > 64 ? 512 : 256;
   };
   add(best, threads_for(best), packs);
   add(best, threads_for(best), packs / 2);
@@ -119,12 +119,12 @@ std::vector<Config> whole_strip_configs(const ColumnShape& shape, const Target& 
   return configs;
 }
 
-std::vector<Config> split_strip_configs(const ColumnShape& shape, const Target& target) {
+std::vector<Config> split_slab_configs(const ColumnShape& shape, const Target& target) {
   std::vector<Config> configs;
-  const auto add = [&](int strip_bytes, int packs, int per_unit) {
-    const ColumnTiling tiling = ColumnTiling::near(shape, strip_bytes, 256, packs, target);
+  const auto add = [&](int slab_bytes, int packs, int per_unit) {
+    const ColumnTiling tiling = ColumnTiling::near(shape, slab_bytes, 256, packs, target);
     if (tiling.tiles(shape) >= 2 &&
-        strips_of(shape, strip_bytes) < int64_t{per_unit} * target.compute_units) {
+        slabs_of(shape, slab_bytes) < int64_t{per_unit} * target.compute_units) {
       add_unique(configs, tiling.config("per_unit", per_unit));
     }
   };
@@ -136,13 +136,13 @@ std::vector<Config> split_strip_configs(const ColumnShape& shape, const Target& 
   return configs;
 }
 
-Fit whole_strip_fit(const ColumnShape& shape, int strip_bytes, const Target& target) {
-  if (shape.rows > 1 << 16 && 4 * strips_of(shape, 32) <= target.compute_units) {
+Fit whole_slab_fit(const ColumnShape& shape, int slab_bytes, const Target& target) {
+  if (shape.rows > 1 << 16 && 4 * slabs_of(shape, 32) <= target.compute_units) {
     return Fit::refused("the columns are too few and too long");
   }
-  const int64_t width = std::min<int64_t>(strip_bytes, shape.run * shape.element_bytes);
-  const int64_t strips = ceil_div(shape.columns * shape.element_bytes, width);
-  return Fit::good_if(4 * strips >= 3 * target.compute_units || shape.rows * width <= 64 << 10);
+  const int64_t width = std::min<int64_t>(slab_bytes, shape.run * shape.element_bytes);
+  const int64_t slabs = ceil_div(shape.columns * shape.element_bytes, width);
+  return Fit::good_if(4 * slabs >= 3 * target.compute_units || shape.rows * width <= 64 << 10);
 }
 
 }  // namespace tilewright::kernels

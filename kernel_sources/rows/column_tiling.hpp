@@ -1,4 +1,4 @@
-// How a workgroup shares a strip of columns: the host's side of columns.kernel.
+// How a workgroup shares a slab of columns: the host's side of columns.kernel.
 #pragma once
 
 #include "kernel_sources/rows/line_plans.hpp"
@@ -31,15 +31,15 @@ struct ColumnTiling {
   int packs = 1;
 
   static ColumnTiling of(const Config& config);
-  /// The nearest to a strip of `strip_bytes` that the shape has use for and the target can run.
-  static ColumnTiling near(ColumnShape shape, int strip_bytes, int threads, int packs,
+  /// The nearest to a slab of `slab_bytes` that the shape has use for and the target can run.
+  static ColumnTiling near(ColumnShape shape, int slab_bytes, int threads, int packs,
                            const Target& target);
 
   Config config() const;
   Config config(std::string_view name, int64_t value) const;
-  int strip() const { return lanes * pack; }
+  int slab() const { return lanes * pack; }
   int tile_rows() const { return threads / lanes * packs; }
-  int64_t strips(const ColumnShape& shape) const { return ceil_div(shape.columns, strip()); }
+  int64_t slabs(const ColumnShape& shape) const { return ceil_div(shape.columns, slab()); }
   int64_t tiles(const ColumnShape& shape) const;
   /// A split that fills the device, as far as the scratch for its partial results stays small.
   Split split(const ColumnShape& shape, int state_bytes, int per_unit, const Target& target) const;
@@ -48,11 +48,11 @@ struct ColumnTiling {
   void apply(Launch& launch, const ColumnShape& shape, const Split& split, Binding binding) const;
 };
 
-/// Tilings for a workgroup that walks down the whole of its strip, best guess first.
-std::vector<Config> whole_strip_configs(const ColumnShape& shape, const Target& target);
-/// Tilings for strips that are split over several workgroups; none if they are too short.
-std::vector<Config> split_strip_configs(const ColumnShape& shape, const Target& target);
-/// Good if strips of `strip_bytes` give most compute units a workgroup, or are short anyway.
-Fit whole_strip_fit(const ColumnShape& shape, int strip_bytes, const Target& target);
+/// Tilings for a workgroup that walks down the whole of its slab, best guess first.
+std::vector<Config> whole_slab_configs(const ColumnShape& shape, const Target& target);
+/// Tilings for slabs that are split over several workgroups; none if they are too short.
+std::vector<Config> split_slab_configs(const ColumnShape& shape, const Target& target);
+/// Good if slabs of `slab_bytes` give most compute units a workgroup, or are short anyway.
+Fit whole_slab_fit(const ColumnShape& shape, int slab_bytes, const Target& target);
 
 }  // namespace tilewright::kernels

@@ -5,9 +5,9 @@
 namespace tilewright::kernels {
 namespace {
 
-class StreamedStrip : public LineVariant {
+class StreamedSlab : public LineVariant {
  public:
-  StreamedStrip(std::string_view name, std::string_view file, int band_buffers)
+  StreamedSlab(std::string_view name, std::string_view file, int band_buffers)
       : LineVariant(name, file), band_buffers_(band_buffers) {}
 
   Fit fit(const LineProblem& problem, const Target& target) const final {
@@ -16,7 +16,7 @@ class StreamedStrip : public LineVariant {
   }
 
   std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
-    return whole_strip_configs(shape_of(problem), target);
+    return whole_slab_configs(shape_of(problem), target);
   }
 
   Plan plan(const LineProblem& problem, const Target& /*target*/, const Config& config,
@@ -28,7 +28,7 @@ class StreamedStrip : public LineVariant {
 
  protected:
   virtual Fit fit_columns(const LineProblem& problem, const Target& target) const {
-    return whole_strip_fit(shape_of(problem), 32, target);
+    return whole_slab_fit(shape_of(problem), 32, target);
   }
 
   ColumnShape shape_of(const LineProblem& problem) const {
@@ -57,13 +57,13 @@ class StreamedStrip : public LineVariant {
   int band_buffers_;
 };
 
-class HeldStrip : public StreamedStrip {
+class HeldSlab : public StreamedSlab {
  public:
-  using StreamedStrip::StreamedStrip;
+  using StreamedSlab::StreamedSlab;
 
   Fit fit_columns(const LineProblem& problem, const Target& target) const override {
     if (configs(problem, target).empty())
-      return Fit::refused("a strip outgrows a workgroup's registers");
+      return Fit::refused("a slab outgrows a workgroup's registers");
     return Fit::good();
   }
 
@@ -71,14 +71,14 @@ class HeldStrip : public StreamedStrip {
     const ColumnShape widest = shape_of(problem);
     ColumnShape narrower = widest;
     if (widest.pack * widest.element_bytes == kPackBytes && widest.rows > 32) narrower.pack /= 2;
-    constexpr std::pair<int, int> kStripBytesAndThreads[] = {{256, 256}, {128, 128}, {128, 256},
-                                                             {256, 512}, {128, 512}, {64, 256},
-                                                             {64, 512},  {32, 512}};
+    constexpr std::pair<int, int> kSlabBytesAndThreads[] = {{256, 256}, {128, 128}, {128, 256},
+                                                            {256, 512}, {128, 512}, {64, 256},
+                                                            {64, 512},  {32, 512}};
     std::vector<Config> configs;
-    for (const auto& [strip_bytes, threads] : kStripBytesAndThreads) {
+    for (const auto& [slab_bytes, threads] : kSlabBytesAndThreads) {
       for (const ColumnShape& shape : {narrower, widest}) {
         const int packs = shape.pack * shape.element_bytes == kPackBytes ? 10 : 20;
-        const ColumnTiling tiling = ColumnTiling::near(shape, strip_bytes, threads, packs, target);
+        const ColumnTiling tiling = ColumnTiling::near(shape, slab_bytes, threads, packs, target);
         if (tiling.tiles(shape) == 1 && configs.size() < 4) add_unique(configs, tiling.config());
       }
     }
@@ -86,9 +86,9 @@ class HeldStrip : public StreamedStrip {
   }
 };
 
-class SplitStrip : public StreamedStrip {
+class SplitSlab : public StreamedSlab {
  public:
-  using StreamedStrip::StreamedStrip;
+  using StreamedSlab::StreamedSlab;
 
   Fit fit_columns(const LineProblem& problem, const Target& target) const override {
     if (configs(problem, target).empty()) return Fit::refused("the columns are short or many");
@@ -96,7 +96,7 @@ class SplitStrip : public StreamedStrip {
   }
 
   std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
-    return split_strip_configs(shape_of(problem), target);
+    return split_slab_configs(shape_of(problem), target);
   }
 
   Plan plan(const LineProblem& problem, const Target& target, const Config& config,
@@ -112,17 +112,17 @@ class SplitStrip : public StreamedStrip {
 
 }  // namespace
 
-const Variant* held_strip_variant(std::string_view name, std::string_view file, int band_buffers) {
-  return new HeldStrip(name, file, band_buffers);
+const Variant* held_slab_variant(std::string_view name, std::string_view file, int band_buffers) {
+  return new HeldSlab(name, file, band_buffers);
 }
 
-const Variant* streamed_strip_variant(std::string_view name, std::string_view file,
-                                      int band_buffers) {
-  return new StreamedStrip(name, file, band_buffers);
+const Variant* streamed_slab_variant(std::string_view name, std::string_view file,
+                                     int band_buffers) {
+  return new StreamedSlab(name, file, band_buffers);
 }
 
-const Variant* split_strip_variant(std::string_view name, std::string_view file, int band_buffers) {
-  return new SplitStrip(name, file, band_buffers);
+const Variant* split_slab_variant(std::string_view name, std::string_view file, int band_buffers) {
+  return new SplitSlab(name, file, band_buffers);
 }
 
 }  // namespace tilewright::kernels

@@ -55,7 +55,7 @@ void LineInputs::draw_uniform(double low, double high) {
 }
 
 void LineInputs::draw_integers(bool wide) {
-  // A double holds 53 bits, so no one i64 has both its top and its lowest bits set.
+  // A double holds 53 bits, so half of the i64 reach the top bits and half the lowest.
   const int bits = !wide || is_floating(dtype_) ? 7 : 8 * size_of(dtype_) - 1;
   const double bound = std::ldexp(1, bits);
   for (double& value : values_) {

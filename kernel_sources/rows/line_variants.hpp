@@ -7,6 +7,9 @@
 
 namespace tilewright::kernels {
 
+/// Shorter rows are never worth more than one workgroup, or more than one step.
+inline constexpr int kLongRowPacks = 1024;
+
 class LineVariant : public core::VariantOf<LineProblem> {
  public:
   LineVariant(std::string_view name, std::string_view file) : name_(name), file_(file) {}
@@ -47,7 +50,7 @@ const Variant* staged_row_variant(std::string_view name, std::string_view file);
 const Variant* whole_row_variant(std::string_view name, std::string_view file);
 /// The workgroups of a cluster hold a row between them.
 const Variant* cluster_row_variant(std::string_view name, std::string_view file);
-/// The same without clusters: the workgroups exchange their states through memory.
+/// The same without clusters: the workgroups exchange their states through global memory.
 const Variant* party_row_variant(std::string_view name, std::string_view file);
 /// A workgroup walks along a row.
 const Variant* streamed_row_variant(std::string_view name, std::string_view file);
@@ -58,12 +61,12 @@ const Variant* strided_variant(std::string_view name, std::string_view file);
 
 // `band_buffers` is the BAND_BUFFERS of columns.kernel.
 
-/// A workgroup holds a strip of columns in its registers.
-const Variant* held_strip_variant(std::string_view name, std::string_view file, int band_buffers);
-/// A workgroup walks down a strip of columns.
-const Variant* streamed_strip_variant(std::string_view name, std::string_view file,
-                                      int band_buffers);
-/// Several workgroups share a strip, and two launches read it.
-const Variant* split_strip_variant(std::string_view name, std::string_view file, int band_buffers);
+/// A workgroup holds a slab of columns in its registers.
+const Variant* held_slab_variant(std::string_view name, std::string_view file, int band_buffers);
+/// A workgroup walks down a slab of columns.
+const Variant* streamed_slab_variant(std::string_view name, std::string_view file,
+                                     int band_buffers);
+/// Several workgroups share a slab, and two launches read it.
+const Variant* split_slab_variant(std::string_view name, std::string_view file, int band_buffers);
 
 }  // namespace tilewright::kernels

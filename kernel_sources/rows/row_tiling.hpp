@@ -50,7 +50,8 @@ struct RowTiling {
   void apply(Launch& launch, int64_t rows, const Split& split, const Target& target) const;
 };
 
-/// Whether the largest party is resident at once. If not, its first workgroups give up on the last.
+/// Whether the largest party is resident at once. If not, its first workgroups reach the
+/// spin limit before the last have started.
 bool runs_many_workgroups(const Target& target);
 
 /// The best guess at a tiling, and those with twice and half as many packs for each thread.

@@ -5,7 +5,7 @@
 namespace tilewright::kernels {
 namespace {
 
-/// What a thread has of the stage, in elements.
+/// The most elements that shared memory holds for each thread.
 constexpr int kMostElements = 32;
 
 int workgroup_size(const Target& target) {

@@ -91,8 +91,8 @@ const core::Kind& ScanProblem::kind() const {
           new RowChained,
           streamed_row_variant("row_tiled", "scan/rows.kernel"),
           split_row_variant("row_across_workgroups", "scan/rows.kernel"),
-          streamed_strip_variant("columns", "scan/columns.kernel", kBandBuffers),
-          split_strip_variant("columns_across_workgroups", "scan/columns.kernel", kBandBuffers),
+          streamed_slab_variant("columns", "scan/columns.kernel", kBandBuffers),
+          split_slab_variant("columns_across_workgroups", "scan/columns.kernel", kBandBuffers),
           strided_variant("strided", "scan/rows.kernel"),
       }};
   return kind;

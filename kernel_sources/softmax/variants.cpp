@@ -17,9 +17,9 @@ const core::Kind& SoftmaxProblem::kind() const {
           party_row_variant("row_across_party", "softmax/rows_in_party.kernel"),
           streamed_row_variant("row_online", "softmax/rows_online.kernel"),
           split_row_variant("row_across_workgroups", "softmax/rows_online.kernel"),
-          held_strip_variant("columns_in_registers", "softmax/columns.kernel", kBandBuffers),
-          streamed_strip_variant("columns_online", "softmax/columns.kernel", kBandBuffers),
-          split_strip_variant("columns_across_workgroups", "softmax/columns.kernel", kBandBuffers),
+          held_slab_variant("columns_in_registers", "softmax/columns.kernel", kBandBuffers),
+          streamed_slab_variant("columns_online", "softmax/columns.kernel", kBandBuffers),
+          split_slab_variant("columns_across_workgroups", "softmax/columns.kernel", kBandBuffers),
           strided_variant("strided", "softmax/rows_online.kernel"),
       }};
   return kind;

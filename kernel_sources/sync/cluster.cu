@@ -1,9 +1,11 @@
 // One all-gather of words among the CLUSTER_SIZE workgroups of a cluster, through distributed
 // shared memory. Each st.async signals the receiver's mbarrier, so no fence, and no trip to L2, is
 // needed.
+#include "ptx/mbarrier.cu"
 
 __shared__ u64 cluster_arrivals;
 
+// The address of the same place in the shared memory of workgroup `rank`.
 FN u32 address_in_workgroup(const void* pointer, i32 rank) {
   u32 address;
   asm("mapa.shared::cluster.u32 %0, %1, %2;"
@@ -15,30 +17,14 @@ FN u32 address_in_workgroup(const void* pointer, i32 rank) {
 // Tells the others, without waiting for them, that this workgroup is ready for `count` words.
 FN void cluster_expect(i32 count) {
   const u32 barrier = shared_address(&cluster_arrivals);
-  if (thread_id() == 0)
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(barrier) : "memory");
+  if (thread_id() == 0) mbarrier_init(barrier, 1);
   __syncwarp();  // the hardware initialises a barrier in the name of the whole warp
   if (thread_id() == 0) {
-    asm volatile(
-        "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
-        "fence.mbarrier_init.release.cluster;" ::"r"(barrier),
-        "r"(count * 4)
-        : "memory");
+    mbarrier_arrive_expect_tx(barrier, count * 4);
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
   }
   __syncwarp();
   asm volatile("barrier.cluster.arrive.relaxed.aligned;");
-}
-
-FN bool cluster_words_arrived() {
-  u32 arrived;
-  asm volatile(
-      "{ .reg .pred done;"
-      "mbarrier.try_wait.parity.shared::cta.b64 done, [%1], 0;"
-      "selp.u32 %0, 1, 0, done; }"
-      : "=r"(arrived)
-      : "r"(shared_address(&cluster_arrivals))
-      : "memory");
-  return arrived != 0;
 }
 
 // Each subgroup writes its `count` words to `slot` in every workgroup, then waits for the others'.
@@ -53,8 +39,6 @@ FN void cluster_exchange(u32* slot, const u32* words, i32 count) {
                    : "memory");
     }
   }
-  for (i32 polls = 0; !cluster_words_arrived(); ++polls) {
-    if (polls == 1 << 26) __trap();
-  }
+  mbarrier_wait(shared_address(&cluster_arrivals), 0);
   __syncwarp();
 }

@@ -2,6 +2,7 @@ import math
 
 import differential
 import pytest
+import tilewright
 import torch
 
 DRAWS_PER_OPERATOR = 4
@@ -13,6 +14,16 @@ def test_agrees_with_pytorch(name):
     numbers = range(differential.NAMES.index(name), DRAWS_PER_OPERATOR * count, count)
     outcomes = {differential.outcome(number) for number in numbers}
     assert outcomes - {"both refused"} == {"agreed"}
+
+
+@pytest.mark.parametrize("name", ["sum", "prod", "cumsum", "cumprod", "amin", "argmax"])
+def test_integers_are_exact_over_the_whole_range(name: str) -> None:
+    """Neighbours up here differ only in bits that a float64, and so `check`, cannot hold."""
+    generator = torch.Generator().manual_seed(0)
+    x = torch.randint(2**62, 2**62 + 200, (6, 75), generator=generator) | 1
+    x[::2] *= -1
+    for dim in (0, 1):
+        assert torch.equal(getattr(tilewright, name.title())(dim)(x), getattr(torch, name)(x, dim))
 
 
 @pytest.mark.parametrize(
