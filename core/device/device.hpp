@@ -49,6 +49,8 @@ class Device {
   Device& operator=(const Device&) = delete;
 
   const Plugin& plugin() const { return plugin_; }
+  /// For optional entries of the table that a class of their own wraps.
+  TwDevice* handle() const { return handle_; }
   const Target& target() const { return target_; }
   const DeviceDescription& description() const { return description_; }
   const std::string& name() const { return description_.name; }

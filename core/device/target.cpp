@@ -17,7 +17,10 @@ Target Target::from_abi(std::string backend, const TwTarget& target) {
           .dynamic_shared_bytes = static_cast<int>(target.dynamic_shared_bytes),
           .cache_bytes = static_cast<int64_t>(target.cache_bytes),
           .max_unrolled_products = static_cast<int64_t>(target.max_unrolled_products),
-          .matrix_shapes = {target.matrix_shapes, target.matrix_shapes + shapes}};
+          .matrix_shapes = {target.matrix_shapes, target.matrix_shapes + shapes},
+          .max_cluster_size = target.max_cluster_size > 0
+                                  ? static_cast<int>(target.max_cluster_size)
+                                  : Target().max_cluster_size};
 }
 
 std::optional<MatrixShape> Target::matrix_shape(DType dtype) const {

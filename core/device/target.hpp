@@ -24,6 +24,7 @@ struct Target {
   int64_t cache_bytes = 0;
   int64_t max_unrolled_products = 0;  ///< 0 for no limit
   std::vector<MatrixShape> matrix_shapes;
+  int max_cluster_size = 16;  ///< with TW_FEATURE_CLUSTERS
 
   static Target from_abi(std::string backend, const TwTarget& target);
 

@@ -1,7 +1,6 @@
 #include "core/dispatch/executable.hpp"
 
-#include <array>
-#include <cstring>
+#include "core/dispatch/bound_launch.hpp"
 
 namespace tilewright::core {
 namespace {
@@ -17,20 +16,6 @@ std::shared_ptr<const Executable> build_with(ModuleGetter get, Jit& jit, Device&
     }
   }
   return std::make_shared<Executable>(device, std::move(plan), std::move(modules));
-}
-
-Address resolve(const Place& place, const CallMemory& memory) {
-  switch (place.memory) {
-    case Place::Memory::operand:
-      return memory.operands[place.slot] + place.offset;
-    case Place::Memory::scratch:
-      return memory.scratch + place.offset;
-    case Place::Memory::counters:
-      return memory.counters + place.offset;
-    case Place::Memory::packed:
-      break;
-  }
-  return memory.packed + place.offset;
 }
 
 }  // namespace
@@ -62,31 +47,7 @@ void Executable::launch(StreamHandle stream, const CallMemory& memory) const {
 
 void Executable::submit(const Launch& launch, const Module& module, StreamHandle stream,
                         const CallMemory& memory) const {
-  if (launch.workgroups() == 0) return;
-  alignas(8) std::array<std::byte, TW_MAX_ARGUMENT_BYTES> arguments;
-  std::memset(&arguments[launch.argument_bytes() - 8], 0, 8);
-  std::ranges::copy(launch.arguments(), arguments.begin());
-  for (const auto& [offset, place] : launch.addresses()) {
-    const Address address = resolve(place, memory);
-    std::memcpy(&arguments[offset], &address, sizeof address);
-  }
-
-  constexpr size_t kMostMaps = TW_MAX_ARGUMENT_BYTES / TW_TENSOR_MAP_BYTES;
-  std::array<TwTensorMap, kMostMaps> maps;
-  std::array<const TwTensorMap*, kMostMaps> map_pointers;
-  uint32_t map_count = 0;
-  for (const auto& [map, place] : launch.tensor_maps()) {
-    maps[map_count] = map;
-    maps[map_count].address = resolve(place, memory);
-    map_pointers[map_count] = &maps[map_count];
-    ++map_count;
-  }
-  device_.launch(stream, {.struct_size = sizeof(TwLaunch),
-                          .kernel = module.kernel.get(),
-                          .arguments = arguments.data(),
-                          .workgroups = static_cast<uint32_t>(launch.workgroups()),
-                          .tensor_map_count = map_count,
-                          .tensor_maps = map_pointers.data()});
+  if (launch.workgroups() > 0) device_.launch(stream, BoundLaunch(launch, module, memory).get());
 }
 
 }  // namespace tilewright::core

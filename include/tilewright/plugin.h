@@ -37,6 +37,7 @@ enum {
 
 typedef struct TwDevice TwDevice;
 typedef struct TwEvent TwEvent;
+typedef struct TwGraph TwGraph;
 typedef struct TwKernel TwKernel;
 typedef struct TwRecording TwRecording;
 /* Work on one stream runs in order. Null is the device's default stream. Where the vendor has a
@@ -85,6 +86,8 @@ typedef struct TwTarget {
   uint64_t cache_bytes;                              /* the last level; 0 if unknown */
   /* For a compiler that is slow on long code: the most multiply-adds to unroll. 0 for no limit. */
   uint64_t max_unrolled_products;
+  /* With TW_FEATURE_CLUSTERS: the most workgroups in a cluster. 0 counts as 16. */
+  uint64_t max_cluster_size;
 } TwTarget;
 
 enum { TW_DEVICE_CPU = 0, TW_DEVICE_INTEGRATED_GPU = 1, TW_DEVICE_DISCRETE_GPU = 2 };
@@ -167,6 +170,14 @@ typedef struct TwLaunch {
   const TwTensorMap* const* tensor_maps;
 } TwLaunch;
 
+/* A launch of at least one workgroup, which follows the earlier nodes that it names. */
+typedef struct TwGraphNode {
+  size_t struct_size;
+  const TwLaunch* launch;
+  const uint32_t* dependencies; /* no two alike */
+  size_t dependency_count;
+} TwGraphNode;
+
 /* The table. Entries marked optional may be null. */
 typedef struct TwPlugin {
   size_t struct_size;
@@ -244,6 +255,16 @@ typedef struct TwPlugin {
   TwStatus (*allocate_on_stream)(TwDevice* device, TwStream* stream, uint64_t bytes,
                                  TwAddress* address);
   void (*release_on_stream)(TwDevice* device, TwStream* stream, TwAddress address);
+
+  /* Optional, since 1.1: all four or none. A graph is launches that may overlap wherever neither
+   * depends on the other; as a whole it runs in stream order, on any stream, a captured one too.
+   * One thread at a time uses it, and its kernels outlive it. `update_graph` gives a node other
+   * arguments. Neither that nor `destroy_graph` affects what was submitted or captured before. */
+  TwStatus (*create_graph)(TwDevice* device, const TwGraphNode* const* nodes, uint32_t count,
+                           TwGraph** graph);
+  TwStatus (*update_graph)(TwDevice* device, TwGraph* graph, uint32_t node, const TwLaunch* launch);
+  TwStatus (*launch_graph)(TwDevice* device, TwStream* stream, TwGraph* graph);
+  void (*destroy_graph)(TwDevice* device, TwGraph* graph);
 } TwPlugin;
 
 /* The one exported symbol. It opens no vendor library: the table's functions do, when needed. */

@@ -26,6 +26,7 @@ struct Layout {
 // Each struct's last field. When one grows, its row stays and the new last field gets one after it.
 constexpr Layout kLayouts[] = {
     ENDS_AT(TwTarget, max_unrolled_products, 248),
+    ENDS_AT(TwTarget, max_cluster_size, 256),
     ENDS_AT(TwDeviceInfo, memory_bytes, 672),
     ENDS_AT(TwDeviceInfo, binary_expansion, 680),
     ENDS_AT(TwStreamState, capture_id, 24),
@@ -33,7 +34,9 @@ constexpr Layout kLayouts[] = {
     ENDS_AT(TwBinary, cluster_size, 48),
     ENDS_AT(TwTensorMap, steps, 152),
     ENDS_AT(TwLaunch, tensor_maps, 40),
+    ENDS_AT(TwGraphNode, dependency_count, 32),
     ENDS_AT(TwPlugin, launch, 304),
+    ENDS_AT(TwPlugin, destroy_graph, 368),
     ENDS_AT(TwTensorSpec, strides, 48),
     ENDS_AT(TwProblem, tensors, 32),
     ENDS_AT(TwVariantKernel, size, 40),
