@@ -106,6 +106,12 @@ Launch& Launch::address(std::string_view name, const Place& place) {
   return define(name, address_expression(place));
 }
 
+Launch& Launch::address_list(std::string_view name, std::span<const Place> places) {
+  std::vector<std::string> expressions;
+  for (const Place& place : places) expressions.push_back(address_expression(place));
+  return define_list(name, expressions);
+}
+
 Launch& Launch::tensor_map(std::string_view name, const Place& place, TwTensorMap map) {
   map.struct_size = sizeof map;
   map.argument_offset = append_argument(nullptr, TW_TENSOR_MAP_BYTES, TW_TENSOR_MAP_BYTES);

@@ -82,6 +82,7 @@ class Launch {
   Launch& real(std::string_view name, double value);
   /// A `u64` argument.
   Launch& address(std::string_view name, const Place& place);
+  Launch& address_list(std::string_view name, std::span<const Place> places);
   /// NAME is the byte offset of the encoded map in the argument block.
   Launch& tensor_map(std::string_view name, const Place& place, TwTensorMap map);
 

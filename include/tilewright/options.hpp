@@ -47,10 +47,11 @@ class Padding : public Numbers {
   bool is_same_ = false;
 };
 
+/// The commonest. An `epilogue` can call any other: "hardswish(add(acc,bias))".
 enum class Activation { none, relu, silu, gelu };
 enum class AutoPad { notset, valid, same_upper, same_lower };
 
-// Each struct ends with `target` ("cuda", "vulkan:1" or "builtin") and `scratch_limit` (bytes).
+// Each struct has `target` ("cuda", "vulkan:1" or "builtin") and `scratch_limit` (bytes).
 // They are in no base class, because a designated initializer could not name them there.
 
 struct ConvOptions {
@@ -63,6 +64,7 @@ struct ConvOptions {
   bool constant_weight = false;
   std::string target{};
   std::optional<int64_t> scratch_limit{};
+  std::string epilogue{};
 };
 
 struct OnnxConvOptions {
@@ -77,6 +79,7 @@ struct OnnxConvOptions {
   bool constant_weight = false;
   std::string target{};
   std::optional<int64_t> scratch_limit{};
+  std::string epilogue{};
 };
 
 struct ConvBackwardInputOptions {
@@ -91,6 +94,7 @@ struct ConvBackwardInputOptions {
   bool constant_weight = false;
   std::string target{};
   std::optional<int64_t> scratch_limit{};
+  std::string epilogue{};
 };
 
 struct AvgPoolOptions {

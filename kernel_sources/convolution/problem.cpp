@@ -59,14 +59,25 @@ Convolution::Convolution(const ConvolutionCall& call)
     : groups(call.groups),
       backward(call.backward),
       allow_tf32(call.allow_tf32),
-      activation(call.activation),
       constant_weight(call.constant_weight) {
   const int rank = call.stride.size();
   input = add_input(backward ? "grad_output" : "input", with_all_axes(call.input, rank));
   weight = add_input("weight", with_all_axes(call.weight, rank));
-  if (call.bias) bias = add_input("bias", *call.bias);
-  if (call.residual) residual = add_input("residual", with_all_axes(*call.residual, rank));
+  epilogue.expression = call.epilogue;
+  if (call.bias) epilogue.channel_operands.push_back(add_input("bias", *call.bias));
+  if (call.residual) {
+    epilogue.full_operands.push_back(add_input("residual", with_all_axes(*call.residual, rank)));
+  }
+  if (call.bias) bias = epilogue.channel_operands[0];
+  if (call.residual) residual = epilogue.full_operands[0];
+  for (const auto& [name, spec] : call.operands) {
+    epilogue.add_operand(add_input(name, with_all_axes(spec, rank)), /*channel_axis=*/1);
+  }
   output = add_output("output", with_all_axes(call.output, rank));
+  epilogue.outputs = {output};
+  if (call.second_output) {
+    epilogue.outputs.push_back(add_output("output2", with_all_axes(*call.second_output, rank)));
+  }
 
   batch = output.shape[0];
   input_channels = input.shape[1] / groups;
@@ -77,6 +88,13 @@ Convolution::Convolution(const ConvolutionCall& call)
     axes.push_back({input.shape[axis], output.shape[axis], weight.shape[axis], call.stride[given],
                     call.dilation[given], call.pad_before[given], call.pad_after[given]});
   }
+}
+
+std::vector<core::Operand*> Convolution::images() {
+  std::vector<core::Operand*> images = epilogue.tensors();
+  images.insert(images.end(), {&input, &output});
+  if (residual) images.push_back(&*residual);
+  return images;
 }
 
 Dims Convolution::along_axes(int64_t ConvolutionAxis::* field) const {

@@ -1,15 +1,15 @@
 // Convolution, forward and backward-input.
 #pragma once
 
+#include <tilewright/problem_line.hpp>
+
 #include <optional>
 #include <vector>
 
 #include "core/plan/problem.hpp"
+#include "kernel_sources/epilogue/epilogue.hpp"
 
 namespace tilewright::kernels {
-
-/// The values are those of ACTIVATION_* in epilogue.kernel.
-enum class Activation { none, relu, silu, gelu };
 
 /// A call's tensors and parameters, already checked. The lists have a number for each spatial axis,
 /// and describe the forward convolution also when `backward` is set.
@@ -18,12 +18,15 @@ struct ConvolutionCall {
   TensorSpec weight;
   std::optional<TensorSpec> bias;
   std::optional<TensorSpec> residual;
+  std::vector<NamedSpec> operands;  ///< the epilogue's others, broadcast to the output's shape
   TensorSpec output;
+  std::optional<TensorSpec> second_output;
   Dims stride, dilation, pad_before, pad_after;
   int64_t groups = 1;
   bool backward = false;
   bool allow_tf32 = true;
-  Activation activation = Activation::none;
+  /// Reads `bias` and `residual` too, by those names.
+  core::Expression epilogue = core::Expression::operand(Epilogue::kAccumulator);
   bool constant_weight = false;
 };
 
@@ -58,18 +61,20 @@ class Convolution final : public core::Problem {
   /// Tensors are [N, C, spatial...], with leading spatial axes of extent 1 added up to three.
   core::Operand input, weight;
   std::optional<core::Operand> bias, residual;
-  core::Operand output;
+  core::Operand output;  ///< the epilogue's first
+  Epilogue epilogue;
 
   std::vector<ConvolutionAxis> axes;  ///< at least depth, height and width
   int64_t batch, groups;
   int64_t input_channels, output_channels;  ///< of one group
   bool backward;
   bool allow_tf32;
-  Activation activation;
   bool constant_weight;
 
   DType dtype() const { return input.dtype; }
   int spatial_rank() const { return static_cast<int>(axes.size()); }
+  /// All tensors that have pixels, for a variant that reshapes them alike.
+  std::vector<core::Operand*> images();
   /// One field of every axis.
   Dims along_axes(int64_t ConvolutionAxis::* field) const;
   int64_t taps() const { return along_axes(&ConvolutionAxis::filter).product(); }

@@ -1,28 +1,14 @@
 // Inputs for checks, and the float64 result. It follows the definition, not the phases.
 #include <cmath>
-#include <numbers>
 #include <random>
 
+#include "core/tensor/coordinates.hpp"
 #include "kernel_sources/convolution/problem.hpp"
 
 namespace tilewright::kernels {
 namespace {
 
 constexpr double kTf32Tolerance = 2e-3;
-
-double activate(Activation activation, double x) {
-  switch (activation) {
-    case Activation::relu:
-      return x < 0 ? 0 : x;
-    case Activation::silu:
-      return x / (1 + std::exp(-x));
-    case Activation::gelu:
-      return 0.5 * x * (1 + std::erf(x / std::numbers::sqrt2));
-    case Activation::none:
-      break;
-  }
-  return x;
-}
 
 std::optional<int64_t> input_position(const ConvolutionAxis& axis, bool backward, int64_t output,
                                       int64_t tap) {
@@ -59,14 +45,8 @@ std::vector<TapOffsets> live_taps(const Convolution& conv, const Dims& coordinat
   return taps;
 }
 
-double output_element(const Convolution& conv, std::span<const core::InputValues> inputs,
-                      int64_t element) {
-  Dims coordinates = conv.output.shape;
-  int64_t rest = element;
-  for (int axis = conv.output.rank() - 1; axis >= 0; --axis) {
-    coordinates[axis] = rest % conv.output.shape[axis];
-    rest /= conv.output.shape[axis];
-  }
+double accumulator_at(const Convolution& conv, std::span<const core::InputValues> inputs,
+                      const Dims& coordinates) {
   const int64_t channel = coordinates[1];
   const int64_t group = channel / conv.output_channels;
   const WeightStrides strides = conv.weight_strides();
@@ -82,9 +62,7 @@ double output_element(const Convolution& conv, std::span<const core::InputValues
              inputs[conv.weight.slot][filter + k * strides.input_channel + tap.weight];
     }
   }
-  if (conv.bias) sum += inputs[conv.bias->slot][conv.bias->offset_of(channel)];
-  if (conv.residual) sum += inputs[conv.residual->slot][conv.residual->offset_of(element)];
-  return activate(conv.activation, sum);
+  return sum;
 }
 
 }  // namespace
@@ -103,10 +81,13 @@ void Convolution::draw_input(const core::Operand& operand, core::InputStyle styl
   }
 }
 
-void Convolution::reference(std::span<const core::InputValues> inputs, const core::Operand&,
+void Convolution::reference(std::span<const core::InputValues> inputs, const core::Operand& result,
                             std::span<const int64_t> elements, std::span<double> results) const {
+  const EpilogueReference finish(epilogue, inputs, result);
   for (size_t i = 0; i < elements.size(); ++i) {
-    results[i] = output_element(*this, inputs, elements[i]);
+    const Dims coordinates = core::coordinates_of(elements[i], output.shape);
+    results[i] =
+        finish.value(accumulator_at(*this, inputs, coordinates), elements[i], coordinates[1]);
   }
 }
 

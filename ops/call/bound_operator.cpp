@@ -54,6 +54,7 @@ std::string item_text(const NamedSpec& tensor) {
 BoundOperator::BoundOperator(const Definition& definition, Arguments arguments)
     : definition_(&definition),
       arguments_(std::move(arguments)),
+      signature_(definition, arguments_),
       rule_(definition.make_rule(arguments_)),
       text_(definition.name + arguments_.text()),
       identity_(core::digest({text_})) {
@@ -69,17 +70,17 @@ std::optional<int> BoundOperator::constant_slot() const {
 
 std::vector<TensorSpec> BoundOperator::output_specs(const SpecSlots& specs) const {
   for (int i = 0; i < input_count(); ++i) {
-    const std::string_view name = definition_->inputs[i];
+    const std::string_view name = signature_.inputs[i];
     if (specs[i] != nullptr) {
       check_size(name, *specs[i]);
-    } else if (i < definition_->required_inputs) {
+    } else if (i < definition_->required_inputs || i >= std::ssize(definition_->inputs)) {
       refuse("the tensor '{}' is missing", name);
     }
   }
   std::vector<TensorSpec> outputs(output_count(),
                                   rule_->output(std::span(specs).first(input_count())));
   check_size("output", outputs.front());
-  for (int i = 1; i < output_count(); ++i) {
+  for (size_t i = 1; i < definition_->outputs.size(); ++i) {
     outputs[i].dtype = definition_->outputs[i].dtype.value_or(outputs[i].dtype);
   }
   return outputs;
@@ -97,11 +98,11 @@ std::shared_ptr<LineState> BoundOperator::resolve(const SpecSlots& specs) const 
                                                     .device_name = device_name_});
   for (int i = 0; i < input_count(); ++i) {
     if (specs[i] == nullptr) continue;
-    line->inputs.push_back({std::string(definition_->inputs[i]), canonical_spec(*specs[i])});
+    line->inputs.push_back({signature_.inputs[i], canonical_spec(*specs[i])});
     line->text += item_text(line->inputs.back());
   }
   for (int i = 0; i < output_count(); ++i) {
-    const std::string_view name = definition_->outputs[i].name;
+    const std::string_view name = signature_.outputs[i];
     const TensorSpec* given = specs[input_count() + i];
     if (given != nullptr) check_output(name, *given, allocated[i]);
     const TensorSpec usual = canonical_spec(allocated[i]);
@@ -117,7 +118,7 @@ core::Request BoundOperator::lower(std::span<const Tensor* const> tensors) const
 }
 
 SpecSlots LineState::slots() const {
-  const std::vector<std::string_view>& names = canonical.definition().inputs;
+  const std::vector<std::string>& names = canonical.signature().inputs;
   SpecSlots specs{};
   for (const NamedSpec& input : inputs) {
     specs[std::ranges::find(names, input.name) - names.begin()] = &input.spec;

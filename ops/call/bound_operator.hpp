@@ -18,8 +18,9 @@ class BoundOperator : public core::Lowering {
   const Definition& definition() const { return *definition_; }
   const Arguments& arguments() const { return arguments_; }
   const Rule& rule() const { return *rule_; }
-  int input_count() const { return static_cast<int>(definition_->inputs.size()); }
-  int output_count() const { return static_cast<int>(definition_->outputs.size()); }
+  const Signature& signature() const { return signature_; }
+  int input_count() const { return static_cast<int>(signature_.inputs.size()); }
+  int output_count() const { return static_cast<int>(signature_.outputs.size()); }
 
   /// "conv2d stride=2"
   const std::string& text() const { return text_; }
@@ -40,6 +41,7 @@ class BoundOperator : public core::Lowering {
  private:
   const Definition* definition_;
   Arguments arguments_;
+  Signature signature_;
   std::shared_ptr<const Rule> rule_;
   std::string text_;
   std::string identity_;

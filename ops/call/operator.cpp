@@ -33,10 +33,7 @@ TensorList::TensorList(std::span<const Tensor> tensors) {
 Operator::Operator(std::string_view call, std::optional<Runtime> runtime)
     : state_(make_state(call, std::move(runtime))) {}
 
-const OperatorDescription& Operator::description() const {
-  return list_operators()[&state_->bound().definition() - ops::definitions().data()];
-}
-
+const OperatorDescription& Operator::description() const { return state_->description(); }
 const std::string& Operator::text() const { return state_->bound().text(); }
 std::string_view Operator::device_name() const { return state_->bound().device_name(); }
 

@@ -22,10 +22,13 @@ Device find_target(const std::string& name) {
 
 OperatorState::OperatorState(BoundOperator bound, std::optional<Runtime> runtime)
     : bound_(std::move(bound)),
+      description_(list_operators()[&bound_.definition() - definitions().data()]),
       runtime_(std::move(runtime)),
       target_(find_target(bound_.device_name())),
       targets_backend_(bound_.device_name().find(':') == std::string::npos),
       validates_inputs_(bound_.arguments().find<bool>("validate_inputs").value_or(false)) {
+  description_.inputs = bound_.signature().inputs;
+  description_.outputs = bound_.signature().outputs;
   if (bound_.constant_slot()) {
     packed_weights_ = std::make_shared<core::PackedWeights>();
   }
@@ -33,8 +36,8 @@ OperatorState::OperatorState(BoundOperator bound, std::optional<Runtime> runtime
 
 std::string_view OperatorState::slot_name(int slot) const {
   const int inputs = bound_.input_count();
-  const Definition& definition = bound_.definition();
-  return slot < inputs ? definition.inputs[slot] : definition.outputs[slot - inputs].name;
+  const Signature& signature = bound_.signature();
+  return slot < inputs ? signature.inputs[slot] : signature.outputs[slot - inputs];
 }
 
 TensorSlots OperatorState::slots(const TensorList& inputs, const TensorList& outputs) const {

@@ -15,6 +15,8 @@ class OperatorState {
   OperatorState(BoundOperator bound, std::optional<Runtime> runtime);
 
   const BoundOperator& bound() const { return bound_; }
+  /// With the tensors that an expression adds.
+  const OperatorDescription& description() const { return description_; }
   const Runtime& runtime() const { return runtime_ ? *runtime_ : Runtime::shared(); }
 
   /// Refuses more tensors than the operator has.
@@ -38,6 +40,7 @@ class OperatorState {
                 const Tensor& workspace, core::PackedWeights* packed_weights) const;
 
   BoundOperator bound_;
+  OperatorDescription description_;
   std::optional<Runtime> runtime_;
   Device target_;                 ///< the host if there is none
   bool targets_backend_ = false;  ///< any device of the target's backend will do

@@ -35,6 +35,11 @@ std::string item(std::string_view name, AutoPad auto_pad) {
   return item(name, std::string(kNames[static_cast<int>(auto_pad)]));
 }
 
+std::string epilogue_items(const auto& options) {
+  return item("activation", options.activation) +
+         (options.epilogue.empty() ? "" : item("epilogue", options.epilogue));
+}
+
 std::string placement(const auto& options) {
   return item("scratch_limit", options.scratch_limit) +
          (options.target.empty() ? "" : item("target", options.target));
@@ -45,7 +50,7 @@ std::string placement(const auto& options) {
 std::string items_of(const ConvOptions& options) {
   return item("stride", options.stride) + item("padding", options.padding) +
          item("dilation", options.dilation) + item("groups", options.groups) +
-         item("allow_tf32", options.allow_tf32) + item("activation", options.activation) +
+         item("allow_tf32", options.allow_tf32) + epilogue_items(options) +
          item("constant_weight", options.constant_weight) + placement(options);
 }
 
@@ -53,7 +58,7 @@ std::string items_of(const OnnxConvOptions& options) {
   return item("auto_pad", options.auto_pad) + item("pads", options.pads) +
          item("strides", options.strides) + item("dilations", options.dilations) +
          item("group", options.group) + item("kernel_shape", options.kernel_shape) +
-         item("allow_tf32", options.allow_tf32) + item("activation", options.activation) +
+         item("allow_tf32", options.allow_tf32) + epilogue_items(options) +
          item("constant_weight", options.constant_weight) + placement(options);
 }
 
@@ -61,7 +66,7 @@ std::string items_of(const ConvBackwardInputOptions& options) {
   return item("input_size", options.input_size) + item("stride", options.stride) +
          item("padding", options.padding) + item("pads", options.pads) +
          item("dilation", options.dilation) + item("groups", options.groups) +
-         item("allow_tf32", options.allow_tf32) + item("activation", options.activation) +
+         item("allow_tf32", options.allow_tf32) + epilogue_items(options) +
          item("constant_weight", options.constant_weight) + placement(options);
 }
 

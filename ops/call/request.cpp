@@ -48,7 +48,8 @@ std::shared_ptr<const core::CallerProblem> as_called(const ProblemLine& line) {
 
 std::vector<core::AddedVariant> added_variants(const ProblemLine& line, const core::Kind& kind) {
   std::vector<core::AddedVariant> added;
-  if (line.internal().canonical.is_builtin_only()) return added;
+  const BoundOperator& bound = line.internal().canonical;
+  if (bound.is_builtin_only() || !bound.rule().is_known_to_plugins()) return added;
   for (const core::PluginFile& file : core::plugin_files()) {
     for (const auto& variant : file.variants) {
       if (variant->kind() == kind.name) added.push_back(variant->bind(as_called(line)));

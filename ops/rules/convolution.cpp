@@ -2,6 +2,7 @@
 
 #include "core/base/math.hpp"
 #include "kernel_sources/convolution/problem.hpp"
+#include "ops/rules/epilogue.hpp"
 #include "ops/rules/shapes.hpp"
 
 namespace tilewright::ops {
@@ -10,13 +11,6 @@ namespace {
 constexpr int kAnyRank = 0;
 constexpr int64_t kLongestReach = int64_t{1} << 48;
 enum Slot { kInput, kWeight, kBias, kResidual };
-
-/// In the order of kernels::Activation.
-const std::vector<std::string_view>& activation_names() {
-  static const auto* const kNames =
-      new std::vector<std::string_view>{"none", "relu", "silu", "gelu"};
-  return *kNames;
-}
 
 /// What PyTorch's and ONNX's parameters both come down to.
 struct Window {
@@ -142,6 +136,7 @@ class Convolution : public Rule {
     if (inputs[kResidual] != nullptr) {
       require_like("residual", *inputs[kResidual], input.dtype, shape);
     }
+    epilogue_.check(inputs.subspan(kBias), shape);
     return laid_out_like(input, input.dtype, shape, channels);
   }
 
@@ -149,7 +144,10 @@ class Convolution : public Rule {
     if (inputs[kInput]->dtype != DType::f32) arguments.reset("allow_tf32");
     arguments.reset("kernel_shape");
     respell_padding(geometry(inputs), arguments);
+    epilogue_.canonicalize(inputs.subspan(kBias), arguments);
   }
+
+  bool is_known_to_plugins() const override { return epilogue_.is_known_to_plugins(); }
 
   std::shared_ptr<const core::Problem> lower(Inputs inputs, Outputs outputs) const override {
     const auto optional = [](const TensorSpec* spec) {
@@ -157,19 +155,30 @@ class Convolution : public Rule {
     };
     const Geometry placed = geometry(inputs);
     return std::make_shared<kernels::Convolution>(kernels::ConvolutionCall{
-        *inputs[kInput], *inputs[kWeight], optional(inputs[kBias]), optional(inputs[kResidual]),
-        outputs[0], placed.stride, placed.dilation, placed.before, placed.after, window_.groups,
-        input_size_.has_value(), allow_tf32_, activation_, constant_weight_});
+        .input = *inputs[kInput],
+        .weight = *inputs[kWeight],
+        .bias = optional(inputs[kBias]),
+        .residual = optional(inputs[kResidual]),
+        .operands = epilogue_.operands(inputs.subspan(kBias), outputs[0].shape),
+        .output = outputs[0],
+        .second_output = optional(outputs.size() > 1 ? &outputs[1] : nullptr),
+        .stride = placed.stride,
+        .dilation = placed.dilation,
+        .pad_before = placed.before,
+        .pad_after = placed.after,
+        .groups = window_.groups,
+        .backward = input_size_.has_value(),
+        .allow_tf32 = allow_tf32_,
+        .epilogue = epilogue_.expression(inputs.subspan(kBias)),
+        .constant_weight = constant_weight_});
   }
 
  protected:
   Convolution(Window window, const Arguments& arguments)
       : window_(std::move(window)),
         allow_tf32_(arguments.get<bool>("allow_tf32")),
-        constant_weight_(arguments.get<bool>("constant_weight")) {
-    const auto& names = activation_names();
-    const auto name = std::ranges::find(names, arguments.get<std::string>("activation"));
-    activation_ = static_cast<kernels::Activation>(name - names.begin());
+        constant_weight_(arguments.get<bool>("constant_weight")),
+        epilogue_(arguments) {
     if (const auto size = arguments.find<List>("input_size")) input_size_ = Dims(*size);
   }
 
@@ -192,7 +201,7 @@ class Convolution : public Rule {
   std::optional<Dims> input_size_;  ///< only backward-input has it
   bool allow_tf32_;
   bool constant_weight_;
-  kernels::Activation activation_;
+  EpilogueRule epilogue_;
 };
 
 class TorchConvolution : public Convolution {
@@ -303,14 +312,16 @@ Parameter keyword(std::string_view name, const std::vector<std::string_view>& ke
 
 Definition convolution(std::string name, std::string_view input, std::vector<Parameter> parameters,
                        bool allow_tf32, decltype(Definition::make_rule) make_rule) {
-  parameters.insert(parameters.end(),
-                    {flag("allow_tf32", allow_tf32), keyword("activation", activation_names()),
-                     flag("constant_weight")});
+  parameters.insert(parameters.end(), {flag("allow_tf32", allow_tf32),
+                                       keyword("activation", activation_names()),
+                                       flag("constant_weight"),
+                                       {"epilogue", Type::expression, "none"}});
   return {.name = std::move(name),
           .parameters = std::move(parameters),
           .make_rule = std::move(make_rule),
           .inputs = {input, "weight", "bias", "residual"},
-          .required_inputs = 2};
+          .required_inputs = 2,
+          .computed_operand = kernels::Epilogue::kAccumulator};
 }
 
 }  // namespace

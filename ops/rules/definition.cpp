@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/expression/expression.hpp"
 #include "ops/syntax/items.hpp"
 #include "ops/syntax/refusal.hpp"
 
@@ -91,6 +92,37 @@ std::string Arguments::text() const {
     result += fmt::format(" {}={}", parameters_[i].name, value);
   }
   return result;
+}
+
+Signature::Signature(const Definition& definition, const Arguments& arguments)
+    : inputs(definition.inputs.begin(), definition.inputs.end()) {
+  for (const Definition::Output& output : definition.outputs) outputs.emplace_back(output.name);
+  const auto parameter =
+      std::ranges::find(definition.parameters, Type::expression, &Parameter::type);
+  if (parameter == definition.parameters.end()) return;
+  const auto& text = arguments.get<std::string>(parameter->name);
+  if (text == parameter->fallback) return;
+
+  const auto expression = core::Expression::parse(text);
+  if (expression.result_count() > kMaxOutputs) {
+    refuse("{} has {} results, and the limit is {}", parameter->name, expression.result_count(),
+           kMaxOutputs);
+  }
+  if (expression.result_count() > 1) outputs.emplace_back("output2");
+  for (const std::string& name : expression.operands()) {
+    const auto place = std::ranges::find(inputs, name);
+    const bool is_new = place == inputs.end();
+    if ((!is_new && place - inputs.begin() < definition.required_inputs) ||
+        std::ranges::count(outputs, name) > 0 ||
+        std::ranges::count(definition.parameters, name, &Parameter::name) > 0) {
+      refuse("{} cannot have an operand '{}', since that name is taken", parameter->name, name);
+    }
+    if (is_new && name != definition.computed_operand) inputs.push_back(name);
+  }
+  if (inputs.size() > kMaxInputs) {
+    refuse("{} names {} tensors of its own, and the limit is {}", parameter->name,
+           inputs.size() - definition.inputs.size(), kMaxInputs - definition.inputs.size());
+  }
 }
 
 // The tables are never destroyed, since an application's static objects may outlive ours.

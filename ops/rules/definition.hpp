@@ -13,7 +13,7 @@
 
 namespace tilewright::ops {
 
-inline constexpr int kMaxInputs = 4;
+inline constexpr int kMaxInputs = 8;
 inline constexpr int kMaxOutputs = 2;
 
 /// One for each of an operator's inputs; null for an optional one that is not given.
@@ -63,6 +63,8 @@ class Rule {
   virtual void canonicalize(Inputs inputs, Arguments& arguments) const = 0;
   /// The tensors have been checked, and the outputs are not empty.
   virtual std::shared_ptr<const core::Problem> lower(Inputs inputs, Outputs outputs) const = 0;
+  /// Whether variants from plugins, which read the call's text, know all that it can say.
+  virtual bool is_known_to_plugins() const { return true; }
   /// Reads those inputs, of checked specs, whose values can be wrong. Unless `also_on_devices`, it
   /// does so only if one of them is on the host, where the call waits for the device anyway.
   virtual void check_values(std::span<const Tensor* const> /*inputs*/, const Stream&,
@@ -83,6 +85,18 @@ struct Definition {
   std::vector<Output> outputs = {{"output"}};
   std::vector<std::string_view> inputs = {"input"};
   int required_inputs = 1;
+  /// The operand of an expression among the parameters that is no tensor, but the operator's own.
+  std::string_view computed_operand;
+};
+
+/// The names of an operator's tensors: those of its definition, and then, if an argument is an
+/// expression, that one's other operands in alphabetical order and `output2` for a second result.
+struct Signature {
+  /// Refuses an expression that has too many of either, or an operand with a parameter's name.
+  Signature(const Definition& definition, const Arguments& arguments);
+
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
 };
 
 /// A `make_rule` that passes `settings`, then the arguments, to the rule's constructor.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/expression/expression.hpp"
 #include "ops/syntax/refusal.hpp"
 
 namespace tilewright::ops {
@@ -90,6 +91,8 @@ Value Parameter::parse(std::string_view text) const {
       return takes_any_dtype ? parse_dtype(text) : parse_floating_dtype(text);
     case Type::name:
       return parse_name(text);
+    case Type::expression:
+      return core::Expression::parse(text).text();
     default:
       return parse_numbers(*this, text);
   }
@@ -97,7 +100,8 @@ Value Parameter::parse(std::string_view text) const {
 
 std::string Parameter::python_type() const {
   constexpr std::string_view kByType[] = {
-      "bool", "int", "float", "object", "int | Sequence[int]", "int | Sequence[int]", "str", "str"};
+      "bool", "int", "float", "object", "int | Sequence[int]", "int | Sequence[int]",
+      "str",  "str", "str"};
   if (has_none_entries) return "int | Sequence[int | None] | None";
   std::string result(kByType[static_cast<int>(type)]);
   if (type == Type::dtype) return result;

@@ -8,7 +8,7 @@
 
 namespace tilewright::ops {
 
-/// A string is a keyword, such as `none`, or the value of a Type::name.
+/// A string is a keyword, such as `none`, or the value of a Type::name or Type::expression.
 using Value = std::variant<std::string, bool, int64_t, double, List, DType>;
 
 enum class Type {
@@ -20,6 +20,7 @@ enum class Type {
   list,
   keyword,  ///< nothing but its keywords
   name,
+  expression,  ///< in its canonical spelling
 };
 
 struct Parameter {

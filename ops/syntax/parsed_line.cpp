@@ -9,15 +9,27 @@ namespace tilewright::ops {
 namespace {
 
 /// The inputs, the outputs, then the parameters.
-std::vector<std::string_view> item_names(const Definition& definition) {
-  std::vector<std::string_view> names = definition.inputs;
-  for (const Definition::Output& output : definition.outputs) names.push_back(output.name);
+std::vector<std::string_view> item_names(const Definition& definition, const Signature& signature) {
+  std::vector<std::string_view> names(signature.inputs.begin(), signature.inputs.end());
+  names.insert(names.end(), signature.outputs.begin(), signature.outputs.end());
   for (const Parameter& parameter : definition.parameters) names.push_back(parameter.name);
   return names;
 }
 
+/// An expression is read ahead of the other items, since it names some of them.
+Signature signature_of(const Definition& definition, const LineParts& parts) {
+  Arguments arguments(definition.parameters);
+  for (const Parameter& parameter : definition.parameters) {
+    const auto item = std::ranges::find(parts.items, parameter.name, &Item::name);
+    if (parameter.type != Type::expression || item == parts.items.end()) continue;
+    concerning(item->name, [&] { arguments.set(item->name, parameter.parse(item->value)); });
+  }
+  return {definition, arguments};
+}
+
 ParsedLine parse_items(const Definition& definition, const LineParts& parts) {
-  const std::vector<std::string_view> names = item_names(definition);
+  const Signature signature = signature_of(definition, parts);
+  const std::vector<std::string_view> names = item_names(definition, signature);
   std::vector<std::optional<TensorSpec>> tensors(names.size() - definition.parameters.size());
   std::vector<bool> given(names.size());
   Arguments arguments(definition.parameters);

@@ -174,7 +174,7 @@ TEST(ProblemLine, RefusalsNameTheCause) {
        "offsets is i64[2]"},
       {"conv2d padding=sane", "did you mean 'same'?"},
       {"conv2d padding=same stride=1,2", "needs stride=1"},
-      {"conv2d activation=tanh", "use none, relu, silu or gelu"},
+      {"conv2d activation=hard_swish", "did you mean 'hardswish'?"},
       {"conv1d input=f32[1,1,4] weight=f16[1,1,3]", "weight is f16[1,1,3], but must be f32"},
       {"conv1d input=f32[1,4,4] weight=f32[2,3,3]", "input has 4 channels"},
       {"conv1d input=f32[1,4,4] weight=f32[3,2,3] groups=2", "multiple of the 2 groups"},

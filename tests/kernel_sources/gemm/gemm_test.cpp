@@ -47,7 +47,7 @@ Convolution convolution(const Shape& shape) {
   if (shape.fused) {
     call.bias = spec({call.output.shape[1]}, false);
     call.residual = call.output;
-    call.activation = Activation::silu;
+    call.epilogue = core::Expression::parse("silu(add(add(acc,bias),residual))");
   }
   return Convolution(call);
 }

@@ -30,7 +30,7 @@ class Direct final : public ConvolutionVariant {
                         conv.reference_cost() * channels <= kMostUnrolledProducts;
     const WeightStrides weight = conv.weight_strides();
 
-    Launch launch = convolution_launch("convolution/direct.kernel", conv, binding);
+    Launch launch = convolution_launch("convolution/direct/direct.kernel", conv, binding);
     launch.grid(ceil_div(threads, kThreads), kThreads)
         .constant("RANK", conv.spatial_rank())
         .constant("CHANNELS", channels)
@@ -55,7 +55,7 @@ class Direct final : public ConvolutionVariant {
         .extent("WEIGHT_OUTPUT_STRIDE", weight.output_channel)
         .extent("WEIGHT_INPUT_STRIDE", weight.input_channel)
         .extents("TAP_STRIDE", weight.taps);
-    define_epilogue(launch, conv);
+    conv.epilogue.define(launch);
     return {.launches = {launch}};
   }
 

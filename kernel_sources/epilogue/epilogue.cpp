@@ -1,0 +1,206 @@
+#include "kernel_sources/epilogue/epilogue.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "core/base/math.hpp"
+
+namespace tilewright::kernels {
+namespace {
+
+using core::Expression;
+using core::Operand;
+using core::power_of_two_factor;
+
+std::optional<size_t> place_of(std::string_view name, const std::vector<Operand>& operands) {
+  const auto found = std::ranges::find(operands, name, &Operand::name);
+  return found != operands.end() ? std::optional(found - operands.begin()) : std::nullopt;
+}
+
+core::TypedExpression in_f32(const Expression& expression) {
+  return {expression, std::vector(expression.operands().size(), DType::f32)};
+}
+
+/// A channel operand that is added to the accumulator first, and what follows that.
+struct Bias {
+  size_t place;
+  Expression rest;
+};
+
+std::optional<Bias> find_bias(const Epilogue& epilogue) {
+  const Expression accumulator = Expression::operand(Epilogue::kAccumulator);
+  for (size_t place = 0; place < epilogue.channel_operands.size(); ++place) {
+    const Expression bias = Expression::operand(epilogue.channel_operands[place].name);
+    for (const Expression& sum : {Expression::call("add", {accumulator, bias}),
+                                  Expression::call("add", {bias, accumulator})}) {
+      if (epilogue.expression.replace(sum, bias).reads(Epilogue::kAccumulator)) continue;
+      return Bias{place, epilogue.expression.replace(sum, accumulator)};
+    }
+  }
+  return std::nullopt;
+}
+
+/// How a tensor lies along the innermost of some axes, as far as one stride describes it.
+struct Line {
+  int64_t extent = 1;
+  int64_t stride = 0;
+  int64_t vector = 1;  ///< the elements in the widest access that is aligned everywhere
+};
+
+Line line_of(const TensorSpec& tensor, AxisRange axes) {
+  Line line;
+  int outer = axes.last;
+  for (; outer >= axes.first; --outer) {
+    if (tensor.shape[outer] == 1) continue;
+    if (line.extent == 1) line.stride = tensor.strides[outer];
+    if (tensor.strides[outer] != line.extent * line.stride) break;
+    line.extent *= tensor.shape[outer];
+  }
+  if (line.stride != 1) return line;
+  const int aligned = std::min(tensor.alignment, kFullAlignment) / size_of(tensor.dtype);
+  line.vector = power_of_two_factor(line.extent, aligned);
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    if ((axis > outer && axis <= axes.last) || tensor.shape[axis] == 1) continue;
+    line.vector = power_of_two_factor(tensor.strides[axis], line.vector);
+  }
+  return line;
+}
+
+/// The lines of `text` as the value of one macro.
+std::string as_macro(std::string_view text) {
+  std::string macro;
+  for (const char letter : text.substr(0, text.find_last_not_of('\n') + 1)) {
+    if (letter == '\n') macro += " \\";
+    macro += letter;
+  }
+  return macro;
+}
+
+/// The names in the statements are those of `apply_epilogue`.
+void define_arithmetic(core::Launch& launch, const Epilogue& epilogue,
+                       const Expression& expression) {
+  std::vector<std::string> operands;
+  for (const std::string& name : expression.operands()) {
+    if (const auto channel = place_of(name, epilogue.channel_operands)) {
+      operands.push_back(fmt::format("channel.values[{}]", *channel));
+    } else if (const auto full = place_of(name, epilogue.full_operands)) {
+      operands.push_back(fmt::format("full_operand(full, {}, i)", *full));
+    } else {
+      operands.emplace_back("accumulator");
+    }
+  }
+  std::vector<std::string> results;
+  for (int i = 0; i < expression.result_count(); ++i) {
+    results.push_back(fmt::format("run.values[{} * EPILOGUE_RUN + i]", i));
+  }
+  const core::TypedExpression typed = in_f32(expression);
+  const std::vector types(results.size(), DType::f32);
+  launch.define("EPILOGUE_FUNCTIONS", as_macro(typed.functions()))
+      .define("EPILOGUE_STATEMENTS", as_macro(typed.statements(operands, results, types)));
+}
+
+void define_tensors(core::Launch& launch, const Epilogue& epilogue, const EpilogueUse& use) {
+  std::vector<core::Place> places;
+  std::vector<int64_t> dtypes, strides, vectors, run_strides, channel_strides;
+  const auto add = [&](const Operand& tensor) {
+    places.emplace_back(tensor);
+    dtypes.push_back(static_cast<int64_t>(tensor.dtype));
+  };
+  for (const auto* tensors : {&epilogue.outputs, &epilogue.full_operands}) {
+    for (const Operand& tensor : *tensors) {
+      add(tensor);
+      strides.insert(strides.end(), tensor.strides.begin(), tensor.strides.end());
+      const Line line = line_of(tensor, use.axes);
+      vectors.push_back(std::min<int64_t>(line.vector, use.run));
+      if (use.run > 1) run_strides.push_back(line.stride);
+    }
+  }
+  for (const Operand& tensor : epilogue.channel_operands) {
+    add(tensor);
+    channel_strides.push_back(tensor.strides[0]);
+  }
+  launch.address_list("EPILOGUE_ADDRESS", places)
+      .constants("EPILOGUE_DTYPE", dtypes)
+      .constants("EPILOGUE_VECTOR", vectors)
+      .extents("EPILOGUE_STRIDE", strides)
+      .extents("EPILOGUE_RUN_STRIDE", run_strides)
+      .extents("EPILOGUE_CHANNEL_STRIDE", channel_strides);
+}
+
+}  // namespace
+
+void Epilogue::add_operand(Operand operand, int channel_axis) {
+  for (int axis = 0; axis < operand.rank(); ++axis) {
+    if (axis != channel_axis && operand.shape[axis] > 1 && operand.strides[axis] != 0) {
+      full_operands.push_back(std::move(operand));
+      return;
+    }
+  }
+  operand.shape = {operand.shape[channel_axis]};
+  operand.strides = {operand.strides[channel_axis]};
+  channel_operands.push_back(std::move(operand));
+}
+
+std::vector<Operand*> Epilogue::tensors() {
+  std::vector<Operand*> all;
+  for (auto* tensors : {&outputs, &full_operands}) {
+    for (Operand& tensor : *tensors) all.push_back(&tensor);
+  }
+  return all;
+}
+
+bool Epilogue::has_bias() const { return find_bias(*this).has_value(); }
+
+int Epilogue::longest_run(AxisRange axes) const {
+  int64_t run = line_of(outputs.front(), axes).vector;
+  for (const auto* tensors : {&outputs, &full_operands}) {
+    for (const Operand& tensor : *tensors) {
+      run = power_of_two_factor(line_of(tensor, axes).extent, run);
+    }
+  }
+  return static_cast<int>(run);
+}
+
+void Epilogue::define(core::Launch& launch, const EpilogueUse& use) const {
+  const std::optional<Bias> bias = use.bias_in_accumulator ? find_bias(*this) : std::nullopt;
+  launch.constant("EPILOGUE_OUTPUTS", std::ssize(outputs))
+      .constant("EPILOGUE_FULL_OPERANDS", std::ssize(full_operands))
+      .constant("EPILOGUE_CHANNEL_OPERANDS", std::ssize(channel_operands))
+      .constant("EPILOGUE_RANK", outputs.front().rank())
+      .constant("EPILOGUE_RUN", use.run)
+      .constant("EPILOGUE_HAS_BIAS", bias.has_value())
+      .constant("EPILOGUE_BIAS", bias ? static_cast<int64_t>(bias->place) : 0);
+  define_tensors(launch, *this, use);
+  define_arithmetic(launch, *this, bias ? bias->rest : expression);
+}
+
+EpilogueReference::EpilogueReference(const Epilogue& epilogue,
+                                     std::span<const core::InputValues> inputs,
+                                     const Operand& output)
+    : inputs_(inputs),
+      result_(epilogue.expression.result(output.slot - epilogue.outputs.front().slot)),
+      typed_(in_f32(result_)) {
+  for (const std::string& name : result_.operands()) {
+    if (const auto channel = place_of(name, epilogue.channel_operands)) {
+      sources_.push_back({&epilogue.channel_operands[*channel], true});
+    } else {
+      const auto full = place_of(name, epilogue.full_operands);
+      sources_.push_back({full ? &epilogue.full_operands[*full] : nullptr, false});
+    }
+  }
+}
+
+double EpilogueReference::value(double accumulator, int64_t element, int64_t channel) const {
+  std::vector<core::TypedExpression::Number> operands;
+  for (const auto& [tensor, is_per_channel] : sources_) {
+    operands.emplace_back(
+        tensor == nullptr
+            ? accumulator
+            : inputs_[tensor->slot][tensor->offset_of(is_per_channel ? channel : element)]);
+  }
+  return core::to_double(typed_.evaluate(operands).front());
+}
+
+}  // namespace tilewright::kernels

@@ -1,0 +1,82 @@
+// What a kernel does with its finished accumulators: the host's side of epilogue.kernel.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/expression/typed_expression.hpp"
+#include "core/plan/plan.hpp"
+
+namespace tilewright::kernels {
+
+/// Neighbouring axes of the outputs, taken as one in row-major order.
+struct AxisRange {
+  int first = 0;
+  int last = 0;
+};
+
+/// How a kernel calls the epilogue.
+struct EpilogueUse {
+  /// It handles runs of this many neighbouring elements along `axes`, which start at multiples of
+  /// their length. Across several axes the length divides Epilogue::longest_run; along one, it is
+  /// any power of two.
+  int run = 1;
+  AxisRange axes;
+  /// It adds `initial_accumulator` itself, once, wherever that costs least.
+  bool bias_in_accumulator = false;
+};
+
+/// An expression of the accumulator and of floating tensors, and where its results go.
+struct Epilogue {
+  static constexpr std::string_view kAccumulator = "acc";
+
+  /// Its other operands are the tensors below, by their names.
+  core::Expression expression = core::Expression::operand(kAccumulator);
+  /// Of one axis: a value for each channel, or with stride 0 a scalar.
+  std::vector<core::Operand> channel_operands;
+  /// Of the outputs' shape, with stride 0 where they are broadcast.
+  std::vector<core::Operand> full_operands;
+  /// One for each result, all of one shape.
+  std::vector<core::Operand> outputs;
+
+  /// `operand` has the outputs' shape. It becomes a channel operand if it varies along no other
+  /// axis than `channel_axis`.
+  void add_operand(core::Operand operand, int channel_axis);
+  /// The outputs and the full operands, for a kernel that reshapes them all alike.
+  std::vector<core::Operand*> tensors();
+
+  /// Whether the accumulator is read only to add one channel operand to it.
+  bool has_bias() const;
+  /// Whether one output follows from the accumulator and its channel alone.
+  bool is_channelwise() const { return full_operands.empty() && outputs.size() == 1; }
+  /// The longest run that divides `axes`, has one stride in every tensor, and goes to the first
+  /// output in one store.
+  int longest_run(AxisRange axes) const;
+
+  /// Gives `launch` the parameters of epilogue.kernel.
+  void define(core::Launch& launch, const EpilogueUse& use = {}) const;
+};
+
+/// An epilogue in float64.
+class EpilogueReference {
+ public:
+  EpilogueReference(const Epilogue& epilogue, std::span<const core::InputValues> inputs,
+                    const core::Operand& output);
+
+  /// The output's element with the row-major number `element`, which lies in `channel`.
+  double value(double accumulator, int64_t element, int64_t channel) const;
+
+ private:
+  struct Source {
+    const core::Operand* tensor;  ///< null for the accumulator
+    bool is_per_channel;
+  };
+
+  std::span<const core::InputValues> inputs_;
+  core::Expression result_;
+  core::TypedExpression typed_;
+  std::vector<Source> sources_;
+};
+
+}  // namespace tilewright::kernels

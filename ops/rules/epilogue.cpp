@@ -1,0 +1,120 @@
+#include "ops/rules/epilogue.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/expression/typed_expression.hpp"
+#include "kernel_sources/epilogue/epilogue.hpp"
+#include "ops/rules/shapes.hpp"
+
+namespace tilewright::ops {
+namespace {
+
+using core::Expression;
+
+constexpr std::string_view kAccumulator = kernels::Epilogue::kAccumulator;
+constexpr std::array<std::string_view, 2> kAddends = {"bias", "residual"};
+
+/// activation(acc + bias + residual), with those that are given.
+Expression usual_epilogue(Inputs tensors, std::string_view activation) {
+  Expression sum = Expression::operand(kAccumulator);
+  for (size_t i = 0; i < kAddends.size(); ++i) {
+    if (tensors[i] != nullptr)
+      sum = Expression::call("add", {sum, Expression::operand(kAddends[i])});
+  }
+  return activation == "none" ? sum : Expression::call(activation, {sum});
+}
+
+TensorSpec broadcast(std::string_view name, const TensorSpec& spec, const Dims& shape) {
+  TensorSpec result{spec.dtype, shape, shape, spec.alignment};
+  const int added = shape.size() - spec.rank();
+  bool fits = added >= 0;
+  for (int axis = 0; fits && axis < shape.size(); ++axis) {
+    const int64_t extent = axis < added ? 1 : spec.shape[axis - added];
+    fits = extent == 1 || extent == shape[axis];
+    result.strides[axis] = extent == 1 ? 0 : spec.strides[axis - added];
+  }
+  if (!fits) {
+    refuse(
+        "{} is [{}], which does not broadcast to the output's [{}]; shapes are matched from "
+        "their last axes",
+        name, spec.shape.text(), shape.text());
+  }
+  return result;
+}
+
+}  // namespace
+
+const std::vector<std::string_view>& activation_names() {
+  static const auto* const all = [] {
+    auto* names = new std::vector<std::string_view>{"none"};
+    for (const core::Operation& row : core::activation_operations()) {
+      if (row.arity == (row.default_argument ? 2 : 1)) names->push_back(row.name);
+    }
+    return names;
+  }();
+  return *all;
+}
+
+EpilogueRule::EpilogueRule(const Arguments& arguments)
+    : activation_(arguments.get<std::string>("activation")) {
+  const auto& text = arguments.get<std::string>("epilogue");
+  if (text == "none") return;
+  if (activation_ != "none") {
+    refuse("activation and epilogue are both given; call {}() in the epilogue", activation_);
+  }
+  given_ = Expression::parse(text);
+  if (!given_->reads(kAccumulator)) {
+    refuse("epilogue must read the accumulator, '{}'", kAccumulator);
+  }
+  operand_names_ = given_->operands();
+  concerning("epilogue", [&] {
+    return core::TypedExpression(*given_, std::vector(operand_names_.size(), DType::f32));
+  });
+  std::erase(operand_names_, kAccumulator);
+  for (const std::string_view name : kAddends) std::erase(operand_names_, name);
+}
+
+void EpilogueRule::check(Inputs tensors, const Dims& output_shape) const {
+  if (!given_) return;
+  for (size_t i = 0; i < kAddends.size(); ++i) {
+    const bool is_read = given_->reads(kAddends[i]);
+    if (is_read && tensors[i] == nullptr) refuse("the tensor '{}' is missing", kAddends[i]);
+    if (!is_read && tensors[i] != nullptr) {
+      refuse("{0} is given, but the epilogue does not read it; write add(acc,{0}) there",
+             kAddends[i]);
+    }
+  }
+  operands(tensors, output_shape);
+}
+
+void EpilogueRule::canonicalize(Inputs tensors, Arguments& arguments) const {
+  if (!given_) return;
+  for (const std::string_view activation : activation_names()) {
+    if (usual_epilogue(tensors, activation) != *given_) continue;
+    arguments.reset("epilogue");
+    arguments.set("activation", std::string(activation));
+  }
+}
+
+// The plugin ABI fixes these words, however the list of activations grows.
+bool EpilogueRule::is_known_to_plugins() const {
+  constexpr std::array<std::string_view, 4> kOfTheAbi = {"none", "relu", "silu", "gelu"};
+  return !given_ && std::ranges::count(kOfTheAbi, activation_) > 0;
+}
+
+Expression EpilogueRule::expression(Inputs tensors) const {
+  return given_ ? *given_ : usual_epilogue(tensors, activation_);
+}
+
+std::vector<NamedSpec> EpilogueRule::operands(Inputs tensors, const Dims& output_shape) const {
+  std::vector<NamedSpec> operands;
+  for (const std::string& name : operand_names_) {
+    const TensorSpec& spec = *tensors[kAddends.size() + operands.size()];
+    require_floating(name, spec);
+    operands.push_back({name, broadcast(name, spec, output_shape)});
+  }
+  return operands;
+}
+
+}  // namespace tilewright::ops
