@@ -20,8 +20,7 @@ class Cache::Layers {
   explicit Layers(Options options) : options_(std::move(options)) {
     const Complain complaint = std::bind_front(&Layers::complain, this);
     for (const std::string& path : options_.readonly_paths) {
-      shipped_.push_back(
-          std::make_unique<ReadonlyLayer>(anchored(path), /*may_change=*/false, complaint));
+      shipped_.push_back(std::make_unique<ReadonlyLayer>(anchored(path), complaint));
     }
     if (options_.path.empty()) return;
     options_.path = anchored(options_.path);
@@ -30,8 +29,8 @@ class Cache::Layers {
         .host = options_.host.value_or(this_host()),
         .on_network = options_.on_network.value_or(is_on_network_filesystem(options_.path)),
         .patience_milliseconds = options_.patience_milliseconds};
-    reader_.emplace(writable, complaint);
-    writer_.emplace(writable, complaint);
+    writable_.emplace(writable, complaint);
+    unlocked_.emplace(options_.path, kSayNothing);
   }
 
   void read(const Visit& visit) {
@@ -39,11 +38,9 @@ class Cache::Layers {
       return [&](Database& database) { visit(database, path); };
     };
     if (const std::lock_guard lock(memory_mutex_); memory_) at(options_.path)(*memory_);
-    if (reader_) {
-      if (!reader_->read(at(options_.path))) {
-        // It may be read-only or locked, or have been written before hosts shared it.
-        ReadonlyLayer(options_.path, /*may_change=*/false, kSayNothing).read(at(options_.path));
-      }
+    if (writable_) {
+      // It may be locked, or have been written before hosts shared it.
+      if (!writable_->read(at(options_.path))) unlocked_->read(at(options_.path));
       for (ReadonlyLayer* layer : hosts()) layer->read(at(layer->path()));
     }
     for (const auto& layer : shipped_) layer->read(at(layer->path()));
@@ -59,29 +56,28 @@ class Cache::Layers {
     return all;
   }
 
-  bool write(const Records& records) {
+  /// Returns why the records are not in the file, or nothing.
+  std::optional<std::string> write(const Records& records, Patience patience) {
     const std::lock_guard writing(write_mutex_);
-    const bool saved = writer_ && writer_->write([&](Database& database) {
+    const Work add = [&](Database& database) {
       if (const std::lock_guard lock(memory_mutex_); memory_) merge_records(database, *memory_);
       write_records(database, records);
-    });
+    };
+    const auto trouble = writable_ ? writable_->write(add, patience) : "there is no file";
     const std::lock_guard lock(memory_mutex_);
-    if (saved) {
-      memory_.reset();
-    } else {
+    if (trouble) {
       keep_in_memory(records);
+    } else {
+      memory_.reset();
     }
-    return saved;
+    return trouble;
   }
 
-  void close() {
-    if (!writer_) return;
-    std::unique_lock lock(memory_mutex_);
-    const bool unsaved = memory_.has_value();
-    lock.unlock();
-    if (unsaved) write({});
-    reader_->close();
-    writer_->close();
+  std::optional<std::string> save(Patience patience) {
+    if (const std::lock_guard lock(memory_mutex_); !writable_ || !memory_) return std::nullopt;
+    const std::optional<std::string> trouble = write({}, patience);
+    if (!trouble) return std::nullopt;
+    return fmt::format("it could not be stored in the cache {}: {}", options_.path, *trouble);
   }
 
   void complain(const std::string& path, const std::string& trouble) {
@@ -101,7 +97,7 @@ class Cache::Layers {
     if (Clock::now() >= next_listing_) {
       next_listing_ = Clock::now() + std::chrono::seconds(10);
       for (const std::string& path : host_files(options_.path)) {
-        hosts_.try_emplace(path, path, /*may_change=*/true, kSayNothing);
+        hosts_.try_emplace(path, path, kSayNothing);
       }
     }
     std::vector<ReadonlyLayer*> layers;
@@ -129,10 +125,9 @@ class Cache::Layers {
 
   std::mutex memory_mutex_;
   std::optional<Database> memory_;
-  /// Two connections, so that a lookup never waits for this process's own write.
-  std::optional<WritableLayer> reader_;
   std::mutex write_mutex_;
-  std::optional<WritableLayer> writer_;
+  std::optional<WritableLayer> writable_;
+  std::optional<ReadonlyLayer> unlocked_;  ///< the same file
 
   std::mutex hosts_mutex_;
   std::map<std::string, ReadonlyLayer> hosts_;
@@ -174,7 +169,8 @@ std::optional<Binary> Cache::binary(const std::string& key) {
   return result;
 }
 
-bool Cache::store(const Records& records) { return layers_->write(records); }
-void Cache::close() { layers_->close(); }
+bool Cache::store(const Records& records) { return !layers_->write(records, Patience::of_a_call); }
+std::optional<std::string> Cache::save() { return layers_->save(Patience::of_a_command); }
+void Cache::close() { layers_->save(Patience::of_a_call); }
 
 }  // namespace tilewright::cache

@@ -39,7 +39,10 @@ class Cache {
   /// Returns whether the records are in the file. If not they are kept in memory, and go to the
   /// file with the next that do.
   bool store(const Records& records);
-  /// Saves what it can and closes the writable file, which any later use opens again.
+  /// For work whose purpose is to fill the file: writes what is only in memory, waiting ten times
+  /// as long for a lock. Returns why that failed, or nothing. Having no file is no failure.
+  std::optional<std::string> save();
+  /// Saves what it can, with no more than the usual wait.
   void close();
 
  private:

@@ -12,8 +12,8 @@
 #include <filesystem>
 #include <thread>
 
-#include "cache/schema.hpp"
 #include "cache/tables.hpp"
+#include "core/base/files.hpp"
 
 namespace tilewright::cache {
 namespace {
@@ -47,33 +47,11 @@ fs::path folder_of(const std::string& path) {
   return folder.empty() ? "." : folder;
 }
 
-// A process that is killed leaves its lock file behind, and no transaction lasts this long.
-void remove_stale_lock(const std::string& path) {
-  std::error_code error;
-  const auto written = fs::last_write_time(path + ".lock", error);
-  if (!error && fs::file_time_type::clock::now() - written > 1min)
-    fs::remove(path + ".lock", error);
-}
-
-// SQLite does not wait for the lock that this needs. The file works without, and whoever opens it
-// next tries again.
-bool try_to_use_wal(Database& database) {
-  try {
-    Statement mode = database.query("PRAGMA journal_mode = WAL");
-    const bool is_wal = mode.step() && mode.text() == "wal";
-    mode.step();
-    return is_wal;
-  } catch (const FileError& error) {
-    if (error.cause() != FileError::Cause::busy) throw;
-    return false;
-  }
-}
-
 /// Held, as far as a second's wait gets it, by a process that renames files in a folder.
 class FolderLock {
  public:
   explicit FolderLock(const fs::path& folder)
-      : descriptor_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+      : descriptor_(core::open_file(folder, O_RDONLY | O_DIRECTORY)) {
     for (int attempt = 0; attempt < 1000; ++attempt) {
       if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
       std::this_thread::sleep_for(1ms);
@@ -91,56 +69,32 @@ class FolderLock {
 
 }  // namespace
 
-Database open_writable(const std::string& path, Locking locking, int patience_milliseconds) {
-  std::error_code error;
-  fs::create_directories(folder_of(path), error);
-  if (error) throw FileError(FileError::Cause::other, error.message());
-  if (const auto status = fs::status(path, error);
-      fs::exists(status) && !fs::is_regular_file(status)) {
-    throw FileError(FileError::Cause::other, "it is not a regular file");
-  }
-  if (locking == Locking::lock_file) remove_stale_lock(path);
-
-  Database database(path, locking == Locking::lock_file ? "vfs=unix-dotfile" : "mode=rwc");
-  database.set_patience(patience_milliseconds);
-  bool is_new = false;
-  database.read_transaction([&] { is_new = schema_version(database) == 0; });
-  if (is_new) database.run("PRAGMA synchronous = OFF");  // it has nothing to lose yet
-  const bool is_wal = locking == Locking::wal && try_to_use_wal(database);
-  migrate(database);
-  database.run(is_wal ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL");
-  return database;
-}
-
-Database open_readonly(const std::string& path, bool may_change) {
-  std::error_code error;
-  if (!fs::is_regular_file(path, error)) {
-    throw FileError(FileError::Cause::other, error ? error.message() : "it is not a regular file");
-  }
-  return up_to_date_view(Database(path, may_change ? "mode=ro&nolock=1" : "mode=ro&immutable=1"));
-}
-
 std::string anchored(const std::string& path) {
   std::error_code error;
   const fs::path absolute = fs::absolute(path, error);
   return error ? path : absolute.string();
 }
 
-std::optional<FileIdentity> identity_of(const std::string& path) {
-  struct stat status{};
-  if (stat(path.c_str(), &status) != 0) return std::nullopt;
-  return FileIdentity{status.st_dev, status.st_ino};
+std::optional<FileStamp> stamp_of(const std::string& path) {
+  struct stat file{};
+  if (stat(path.c_str(), &file) != 0) return std::nullopt;
+  struct stat log{};
+  const bool has_log = stat((core::follow_links(path) + "-wal").c_str(), &log) == 0;
+  return FileStamp{file.st_dev, file.st_ino, file.st_size,
+                   file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec,
+                   has_log ? log.st_size : 0};
 }
 
-std::optional<std::string> set_aside(const std::string& path, FileIdentity damaged) {
-  const FolderLock lock(folder_of(path));
-  if (identity_of(path) != damaged) return std::nullopt;
+std::optional<std::string> set_aside(const std::string& path, const FileStamp& damaged) {
+  const std::string file = core::follow_links(path);
+  const FolderLock lock(folder_of(file));
+  if (stamp_of(file) != damaged) return std::nullopt;
   const std::string name =
-      fmt::format("{}.damaged-{}-{}", path, seconds_since_1970(), damaged.inode);
+      fmt::format("{}.damaged-{}-{}", file, seconds_since_1970(), damaged.inode);
   // The file goes last, so that its successor never meets its journals.
   std::error_code error;
   for (const char* suffix : {"-wal", "-shm", "-journal", ""}) {
-    fs::rename(path + suffix, name + suffix, error);
+    fs::rename(file + suffix, name + suffix, error);
   }
   return error ? std::nullopt : std::optional(name);
 }

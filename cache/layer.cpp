@@ -6,10 +6,16 @@
 
 namespace tilewright::cache {
 
+using enum FileError::Cause;
+
 void ReadonlyLayer::read(const Work& work) {
   const std::lock_guard lock(mutex_);
   try {
-    if (!database_) database_ = open_readonly(path_, may_change_);
+    // One that has been removed goes on serving.
+    if (const auto stamp = stamp_of(path_); !database_ || (stamp && stamp != stamp_)) {
+      stamp_ = stamp;
+      database_ = open_to_read(path_, Locking::none);
+    }
     database_->read_transaction([&] { work(*database_); });
   } catch (const FileError& error) {
     database_.reset();
@@ -17,88 +23,93 @@ void ReadonlyLayer::read(const Work& work) {
   }
 }
 
-WritableLayer::WritableLayer(Options options, Complain complain)
-    : options_(std::move(options)),
-      complain_(std::move(complain)),
-      locking_(options_.on_network ? Locking::posix : Locking::wal) {}
-
 std::string WritableLayer::file() const {
-  return locking_ == Locking::wal ? options_.path : host_file(options_.path, options_.host);
+  const bool is_shared = !options_.on_network && locking_ == Locking::posix;
+  return is_shared ? options_.path : host_file(options_.path, options_.host);
 }
 
 bool WritableLayer::read(const Work& work) {
-  const std::lock_guard lock(mutex_);
-  return attempt(work, /*writing=*/false) && locking_ == Locking::wal;
-}
-
-bool WritableLayer::write(const Work& work) {
-  const std::lock_guard lock(mutex_);
-  return attempt(work, /*writing=*/true);
-}
-
-void WritableLayer::close() {
-  const std::lock_guard lock(mutex_);
-  database_.reset();
-}
-
-bool WritableLayer::attempt(const Work& work, bool writing) {
-  constexpr int kAttempts = 4;  // each kind of locking, and one more after damage
-  for (int i = 0; i < kAttempts; ++i) {
+  const std::lock_guard lock(read_mutex_);
+  for (;;) {
     try {
-      run(work, writing);
-      return true;
+      read_file(work);
+      return file() == options_.path;
     } catch (const FileError& error) {
-      if (!recover(error)) break;
+      reader_.reset();
+      if (error.cause() == unsupported && locking_.exchange(Locking::lock_file) == Locking::posix) {
+        continue;
+      }
+      if (error.cause() == busy) call_wait_.give_up();
+      if (error.cause() != damaged) {
+        complain_of(error);
+      } else if (stamp_ && stamp_ == stamp_of(file())) {
+        damage_ = {*stamp_, error};
+        complain_(
+            options_.path,
+            fmt::format("is damaged ({}), and with the next write is set aside as {}.damaged-*",
+                        error.what(), file()));
+      }
+      return false;
     }
-  }
-  return false;
-}
-
-void WritableLayer::run(const Work& work, bool writing) {
-  // Another process may have removed the file, replaced it or set it aside.
-  const std::optional<FileIdentity> present = identity_of(file());
-  if (present != identity_) database_.reset();
-  identity_ = present;
-  if (!present && !writing) return;
-
-  const int patience = Clock::now() < impatient_until_ ? 0 : options_.patience_milliseconds;
-  if (!database_) {
-    database_ = open_writable(file(), locking_, patience);
-    if (!identity_) identity_ = identity_of(file());
-  }
-  database_->set_patience(patience);
-  const auto checked_work = [&] {
-    schema_version(*database_);  // a newer version may have migrated it meanwhile
-    work(*database_);
-  };
-  if (writing) {
-    database_->write_transaction(checked_work);
-    // So that the file alone can be copied or shipped, even while this process has it open.
-    database_->checkpoint();
-  } else {
-    database_->read_transaction(checked_work);
   }
 }
 
-bool WritableLayer::recover(const FileError& error) {
-  using enum FileError::Cause;
-  database_.reset();
-  if (error.cause() == unsupported && locking_ != Locking::lock_file) {
-    locking_ = locking_ == Locking::wal ? Locking::posix : Locking::lock_file;
-    return true;
-  }
-  if (error.cause() == damaged && identity_) {
-    if (const auto name = set_aside(file(), *identity_)) {
-      complain_(options_.path,
-                fmt::format("is damaged ({}), and has been set aside as {}", error.what(), *name));
+// Another process may have removed the file, replaced it or written over it.
+void WritableLayer::read_file(const Work& work) {
+  const std::optional<FileStamp> stamp = stamp_of(file());
+  if (stamp != stamp_) reader_.reset();
+  stamp_ = stamp;
+  if (!stamp) return;
+  const int patience = call_wait_.milliseconds(options_.patience_milliseconds);
+  if (!reader_) reader_ = open_to_read(file(), locking_, patience);
+  reader_->set_patience(patience);
+  reader_->read_transaction([&] { work(*reader_); });
+}
+
+std::optional<std::string> WritableLayer::write(const Work& work, Patience patience) {
+  constexpr int kAttempts = 4;  // each kind of locking, damage, and a file that is replaced
+  const bool is_call = patience == Patience::of_a_call;
+  Wait& wait = is_call ? call_wait_ : command_wait_;
+  const int milliseconds = wait.milliseconds(options_.patience_milliseconds * (is_call ? 1 : 10));
+  for (int attempt = 1;; ++attempt) {
+    const Locking locking = locking_;
+    const std::string path = file();
+    const std::optional<FileStamp> stamp = stamp_of(path);
+    try {
+      throw_if_seen_damaged(stamp);
+      with_writer(path, locking, milliseconds, [&](Database& database) {
+        database.write_transaction([&] {
+          schema_version(database);  // a newer version may have migrated it meanwhile
+          work(database);
+        });
+      });
+      return std::nullopt;
+    } catch (const FileError& error) {
+      if (error.cause() == busy) wait.give_up();
+      if (error.cause() == unsupported) locking_ = Locking::lock_file;
+      if (error.cause() == damaged && stamp) {
+        if (const auto name = set_aside(path, *stamp)) {
+          complain_(options_.path, fmt::format("is damaged ({}), and has been set aside as {}",
+                                               error.what(), *name));
+        }
+      }
+      const bool has_changed = locking != locking_ || stamp != stamp_of(path);
+      if (has_changed && error.cause() != busy && attempt < kAttempts) continue;
+      complain_of(error);
+      return error.what();
     }
-    if (identity_of(file()) != identity_) return true;
   }
-  if (error.cause() == busy) impatient_until_ = Clock::now() + std::chrono::seconds(30);
-  complain_(options_.path, fmt::format("cannot be used ({}), so what is tuned now may not outlive "
-                                       "this process",
-                                       error.what()));
-  return false;
+}
+
+void WritableLayer::throw_if_seen_damaged(const std::optional<FileStamp>& stamp) {
+  const std::lock_guard lock(read_mutex_);
+  if (damage_ && damage_->stamp == stamp) throw FileError(damage_->error);
+}
+
+void WritableLayer::complain_of(const FileError& error) const {
+  complain_(options_.path,
+            fmt::format("cannot be used ({}), so what is tuned now may not outlive this process",
+                        error.what()));
 }
 
 }  // namespace tilewright::cache

@@ -1,13 +1,15 @@
 #include <tilewright/cache.hpp>
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <filesystem>
 
+#include "cache/connections.hpp"
 #include "cache/files.hpp"
+#include "cache/prune.hpp"
 #include "cache/schema.hpp"
 #include "cache/tables.hpp"
+#include "core/base/files.hpp"
 
 namespace tilewright {
 namespace {
@@ -15,6 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 using cache::Database;
 using cache::FileError;
+using cache::Locking;
 
 constexpr int kPatienceMilliseconds = 30'000;
 
@@ -43,108 +46,79 @@ std::vector<std::string> files_of(const std::string& path) {
 // With locks where they can be had, since a process may be tuning into the file.
 Database open_to_read(const std::string& path) {
   try {
-    Database database(path, "mode=rw");
-    database.set_patience(kPatienceMilliseconds);
-    return cache::up_to_date_view(std::move(database));
+    return cache::open_to_read(path, Locking::posix, kPatienceMilliseconds);
   } catch (const FileError& error) {
     using enum FileError::Cause;
     if (error.cause() != other && error.cause() != unsupported) throw;
-    return cache::open_readonly(path, /*may_change=*/false);
+    return cache::open_to_read(path, Locking::none);
   }
 }
 
-void read_file(const std::string& path, const std::function<void(Database&)>& work) {
+void read_file(const std::string& path, const cache::Work& work) {
   with_file(path, [&] {
     Database database = open_to_read(path);
     database.read_transaction([&] { work(database); });
   });
 }
 
-// It keeps the journal that the file has.
-Database open_to_write(const std::string& path) {
+void write_file(const std::string& path, const cache::Work& work) {
   try {
-    return cache::open_writable(path, cache::Locking::posix, kPatienceMilliseconds);
+    cache::with_writer(path, Locking::posix, kPatienceMilliseconds, work);
   } catch (const FileError& error) {
     if (error.cause() != FileError::Cause::unsupported) throw;
-    return cache::open_writable(path, cache::Locking::lock_file, kPatienceMilliseconds);
+    cache::with_writer(path, Locking::lock_file, kPatienceMilliseconds, work);
   }
 }
 
-int64_t file_bytes(Database& database) {
-  return database.integer("PRAGMA page_count") * database.integer("PRAGMA page_size");
-}
-
-bool is_same_file(const std::string& a, const std::string& b) {
-  const auto identity = cache::identity_of(a);
-  return identity && identity == cache::identity_of(b);
-}
-
-/// A file of its own beside `path`, which goes unless it is renamed.
-struct Draft {
-  explicit Draft(const std::string& path) : name(fmt::format("{}.draft-{}", path, gettid())) {}
-  ~Draft() { unlink(name.c_str()); }
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-
-  std::string name;
-};
-
-// Removes all that is from `time` or before, save the binaries of the winners that stay.
-void remove_until(Database& database, int64_t time, CacheChange& change) {
-  change.winners += database.run("DELETE FROM winners WHERE created <= ?", time);
-  change.binaries += database.run(
-      "DELETE FROM binaries WHERE created <= ? AND key NOT IN (SELECT key FROM winner_binaries)",
-      time);
-  database.run("DELETE FROM ranges WHERE created <= ?", time);
-  database.run("DELETE FROM faults WHERE created <= ?", time);
-}
-
-// The oldest winner or, if one is older, binary that no winner names. False if there is neither.
-bool remove_oldest(Database& database, CacheChange& change) {
-  int64_t created = 0;
-  int64_t winner = 0;
-  std::string key;
-  {
-    cache::Statement oldest = database.query(
-        "SELECT created, id, '' FROM winners UNION ALL SELECT created, 0, key FROM binaries "
-        "WHERE key NOT IN (SELECT key FROM winner_binaries) ORDER BY 1, 2 LIMIT 1");
-    if (!oldest.step()) return false;
-    created = oldest.integer();
-    winner = oldest.integer();
-    key = oldest.text();
+std::vector<std::string> structural_faults(Database& database) {
+  std::vector<std::string> faults;
+  for (cache::Statement rows = database.query("PRAGMA integrity_check"); rows.step();) {
+    if (std::string finding = rows.text(); finding != "ok") faults.push_back(std::move(finding));
   }
-  change.winners += database.run("DELETE FROM winners WHERE id = ?", winner);
-  change.binaries += database.run("DELETE FROM binaries WHERE key = ?", key);
-  remove_until(database, created - 1, change);
-  return true;
+  return faults;
 }
 
-void prune_file(Database database, const PruneLimits& limits, CacheChange& change) {
-  if (limits.max_age_seconds) {
-    const int64_t time = cache::seconds_since_1970() - *limits.max_age_seconds;
-    database.write_transaction([&] { remove_until(database, time, change); });
+/// The sound records of some caches, read before anything is written.
+class Gathered {
+ public:
+  explicit Gathered(std::span<const std::string> paths) {
+    cache::migrate(records_);
+    for (const std::string& path : paths) {
+      for (const std::string& file : files_of(path)) {
+        read_file(file, [&](Database& source) { add(file, source); });
+      }
+    }
   }
-  database.run("VACUUM");
-  const auto bytes_in_use = [&] {
-    return file_bytes(database) -
-           database.integer("PRAGMA freelist_count") * database.integer("PRAGMA page_size");
-  };
-  if (limits.max_bytes && file_bytes(database) > *limits.max_bytes) {
-    database.write_transaction([&] {
-      while (bytes_in_use() > *limits.max_bytes && remove_oldest(database, change)) {
+
+  CacheChange merge_into(const std::string& path) {
+    CacheChange change;
+    write_file(path, [&](Database& database) {
+      cache::Copied copied;
+      database.write_transaction([&] { copied = cache::merge_records(database, records_); });
+      change = {copied.winners, copied.binaries, cache::file_bytes(database), left_out_};
+    });
+    return change;
+  }
+
+ private:
+  // Only binaries have checksums, so no row of a file with a broken structure can be trusted.
+  void add(const std::string& file, Database& source) {
+    if (const auto faults = structural_faults(source); !faults.empty()) {
+      throw FileError(FileError::Cause::damaged, "it is malformed: " + faults.front());
+    }
+    records_.write_transaction([&] {
+      for (const std::string& what : cache::merge_records(records_, source).left_out) {
+        left_out_.push_back(fmt::format("{}: {}", file, what));
       }
     });
-    database.run("VACUUM");
   }
-  database.checkpoint();
-  change.file_bytes += file_bytes(database);
-}
+
+  Database records_ = Database::temporary();
+  std::vector<std::string> left_out_;
+};
 
 std::vector<std::string> troubles_of(Database& database) {
-  std::vector<std::string> troubles;
-  for (cache::Statement rows = database.query("PRAGMA integrity_check"); rows.step();) {
-    if (std::string finding = rows.text(); finding != "ok") troubles.push_back(std::move(finding));
-  }
+  std::vector<std::string> troubles = structural_faults(database);
   for (const std::string& key : cache::read_binary_keys(database)) {
     const auto found = cache::read_binary(database, key);
     if (!found || !found->intact) {
@@ -159,6 +133,17 @@ std::vector<std::string> troubles_of(Database& database) {
 }
 
 }  // namespace
+
+void check_cache_path(const std::string& path) {
+  if (!cache::stamp_of(path)) return;
+  with_file(path, [&] {
+    try {
+      cache::open_to_read(path, Locking::none);
+    } catch (const FileError& error) {
+      if (error.cause() != FileError::Cause::damaged) throw;
+    }
+  });
+}
 
 std::vector<CacheEntry> list_cache(const std::string& path) {
   std::vector<CacheEntry> entries;
@@ -178,37 +163,26 @@ std::vector<CacheEntry> list_cache(const std::string& path) {
 }
 
 CacheChange merge_caches(const std::string& into, std::span<const std::string> from) {
-  // Every source is read before `into` is touched.
-  Database gathered = Database::temporary();
-  cache::migrate(gathered);
-  for (const std::string& path : from) {
-    for (const std::string& file : files_of(path)) {
-      read_file(file, [&](Database& source) {
-        gathered.write_transaction([&] { cache::merge_records(gathered, source); });
-      });
-    }
-  }
-  return with_file(into, [&] {
-    Database database = open_to_write(into);
-    cache::Copied copied;
-    database.write_transaction([&] { copied = cache::merge_records(database, gathered); });
-    database.checkpoint();
-    return CacheChange{copied.winners, copied.binaries, file_bytes(database)};
-  });
+  Gathered gathered(from);
+  return with_file(into, [&] { return gathered.merge_into(into); });
 }
 
 CacheChange export_cache(const std::string& path, const std::string& to) {
-  if (is_same_file(path, to)) {
-    throw InvalidArgument(fmt::format("{} cannot be exported onto itself", path));
+  for (const std::string& file : files_of(path)) {
+    if (!is_same_file(file, to)) continue;
+    throw InvalidArgument(fmt::format("{} cannot be exported onto itself", file));
   }
-  // Only a cache may be replaced.
-  if (cache::identity_of(to)) read_file(to, [](Database&) {});
-  const Draft draft(to);
-  const CacheChange change = merge_caches(draft.name, {&path, 1});
+  check_cache_path(to);
+  Gathered gathered({&path, 1});
   std::error_code error;
-  for (const char* suffix : {"-wal", "-shm"}) fs::remove(to + suffix, error);
-  fs::rename(draft.name, to, error);
-  if (error) throw Error(fmt::format("{} cannot be written: {}", to, error.message()));
+  fs::create_directories(fs::path(to).parent_path(), error);
+  core::Draft draft(to);
+  CacheChange change = with_file(to, [&] { return gathered.merge_into(draft.name()); });
+  draft.commit();
+  // SQLite would apply these to the new file.
+  for (const char* suffix : {"-journal", "-wal", "-shm"}) {
+    fs::remove(core::follow_links(to) + suffix, error);
+  }
   return change;
 }
 
@@ -221,7 +195,9 @@ CacheChange prune_cache(const std::string& path, const PruneLimits& limits) {
   if (share.max_bytes) *share.max_bytes /= std::ssize(files);
   CacheChange change;
   for (const std::string& file : files) {
-    with_file(file, [&] { prune_file(open_to_write(file), share, change); });
+    with_file(file, [&] {
+      write_file(file, [&](Database& database) { cache::prune(database, share, change); });
+    });
   }
   return change;
 }

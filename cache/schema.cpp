@@ -5,8 +5,6 @@
 namespace tilewright::cache {
 namespace {
 
-constexpr int64_t kApplicationId = 0x54576b63;  // "TWkc"
-
 constexpr const char* kMigrations[] = {R"sql(
 CREATE TABLE winners (
   id INTEGER PRIMARY KEY,

@@ -6,6 +6,8 @@
 
 namespace tilewright::cache {
 
+inline constexpr int64_t kApplicationId = 0x54576b63;  // "TWkc"
+
 /// Script N takes a file from schema N to N + 1, and an empty file is schema 0. A script that has
 /// been released never changes: a new schema is one more script.
 using Migrations = std::span<const char* const>;

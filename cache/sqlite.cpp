@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 
 #include <cerrno>
+#include <system_error>
 
 namespace tilewright::cache {
 namespace {
@@ -20,6 +21,9 @@ FileError::Cause cause_of(int code) {
     case SQLITE_IOERR_SHMMAP:
     case SQLITE_NOLFS:
       return unsupported;
+    case SQLITE_FULL:
+    case SQLITE_IOERR_WRITE:
+      return full;
     default:
       break;
   }
@@ -42,8 +46,15 @@ void check(sqlite3* database, int code) {
   if (database == nullptr) throw FileError(cause_of(code), sqlite3_errstr(code));
   // SQLite takes a filesystem that has no lock manager for one whose locks are held.
   const bool no_locks = (code & 0xff) == SQLITE_BUSY && errno == ENOLCK;
-  throw FileError(no_locks ? FileError::Cause::unsupported : cause_of(code),
-                  sqlite3_errmsg(database));
+  FileError::Cause cause = no_locks ? FileError::Cause::unsupported : cause_of(code);
+  std::string message = sqlite3_errmsg(database);
+  if (code == SQLITE_READONLY_DIRECTORY) message = "its folder is read-only";
+  const bool is_of_system = (code & 0xff) == SQLITE_IOERR || (code & 0xff) == SQLITE_CANTOPEN;
+  if (const int number = sqlite3_system_errno(database); is_of_system && number != 0) {
+    message += ": " + std::generic_category().message(number);
+    if (number == ENOSPC || number == EDQUOT) cause = FileError::Cause::full;
+  }
+  throw FileError(cause, message);
 }
 
 std::string uri_of(const std::string& path, std::string_view options) {
@@ -139,6 +150,22 @@ void Database::transaction(const char* begin, const std::function<void()>& work)
 }
 
 int64_t Database::changes() const { return sqlite3_changes(handle_.get()); }
+
+std::string Database::first_bytes(int count) {
+  sqlite3_file* file = nullptr;
+  check(nullptr, sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_FILE_POINTER,
+                                      static_cast<void*>(&file)));
+  std::string bytes(count, '\0');
+  const int code = file->pMethods->xRead(file, bytes.data(), count, 0);
+  if (code != SQLITE_IOERR_SHORT_READ) check(nullptr, code);
+  return bytes;
+}
+
+bool Database::is_readonly() const { return sqlite3_db_readonly(handle_.get(), "main") == 1; }
+
+void Database::keep_log() {
+  sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+}
 
 void Database::set_patience(int milliseconds) {
   patience_ = milliseconds;

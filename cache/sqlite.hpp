@@ -24,9 +24,10 @@ class FileError : public Error {
  public:
   enum class Cause {
     damaged,
-    foreign,      ///< a sound database, but another program's or of a newer schema
+    foreign,      ///< no cache, or one of a newer schema
     busy,         ///< another process has held its lock for too long
-    unsupported,  ///< the filesystem lacks locks or shared memory
+    unsupported,  ///< the filesystem lacks locks
+    full,         ///< there is no room on the disk, or in the user's quota
     other,
   };
 
@@ -101,6 +102,13 @@ class Database {
     transaction("BEGIN IMMEDIATE", work);
   }
 
+  /// The file's first bytes as they are, whatever it holds, with zeros past its end. Closing a
+  /// descriptor of our own would drop every lock that the process has on the file.
+  std::string first_bytes(int count);
+  /// Whether SQLite could open the file only to read it.
+  bool is_readonly() const;
+  /// Closing the connection then leaves a write-ahead log as it is.
+  void keep_log();
   /// How long to wait for another process's lock.
   void set_patience(int milliseconds);
   /// Moves the write-ahead log into the file itself, as far as it can without waiting.

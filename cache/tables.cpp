@@ -4,7 +4,9 @@
 #include <fmt/format.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <ctime>
+#include <set>
 
 namespace tilewright::cache {
 namespace {
@@ -108,9 +110,12 @@ void write(Database& database, const Fault& fault) {
       fault.config, fault.reason, or_now(fault.created));
 }
 
+// A tie goes to the later: it is the same winner, stored again with other binaries.
 bool improves(Database& database, const Winner& winner) {
   for (const Winner& rival : read_winners(database, winner.line, winner.scope)) {
-    if (rival.device == winner.device) return winner.seconds < rival.seconds;
+    if (rival.device != winner.device) continue;
+    return winner.seconds < rival.seconds ||
+           (winner.seconds == rival.seconds && winner.created > rival.created);
   }
   return true;
 }
@@ -168,17 +173,25 @@ void write_records(Database& database, const Records& records) {
 
 Copied merge_records(Database& into, Database& from) {
   Copied copied;
-  for (const Winner& winner : read_all_winners(from)) {
-    if (!improves(into, winner)) continue;
-    write(into, winner);
-    ++copied.winners;
-  }
+  std::set<std::string> intact;
   for (const std::string& key : read_binary_keys(from)) {
-    if (const auto present = read_binary(into, key); present && present->intact) continue;
-    const auto offered = read_binary(from, key);
-    if (!offered || !offered->intact) continue;
-    write(into, offered->binary);
-    ++copied.binaries;
+    if (const auto present = read_binary(into, key); present && present->intact) {
+      intact.insert(key);
+    } else if (const auto offered = read_binary(from, key); offered && offered->intact) {
+      write(into, offered->binary);
+      intact.insert(key);
+      ++copied.binaries;
+    } else {
+      copied.left_out.push_back(fmt::format("binary {} does not match its checksum", key));
+    }
+  }
+  for (const Winner& winner : read_all_winners(from)) {
+    if (!std::ranges::all_of(winner.binary_keys, [&](auto& key) { return intact.contains(key); })) {
+      copied.left_out.push_back(fmt::format("'{}' lacks a sound binary", winner.line));
+    } else if (improves(into, winner)) {
+      write(into, winner);
+      ++copied.winners;
+    }
   }
   write_records(
       into, {.ranges = read_rows(from.query(fmt::format("SELECT {} FROM ranges", kRangeColumns)),

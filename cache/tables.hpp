@@ -33,9 +33,11 @@ void write_records(Database& database, const Records& records);
 struct Copied {
   int64_t winners = 0;
   int64_t binaries = 0;
+  std::vector<std::string> left_out;  ///< what was damaged
 };
 
-/// Copies what `into` lacks, and the winners that are faster than its own. Damaged binaries stay.
+/// Copies what `into` lacks, and the winners that are faster than its own. It leaves out damaged
+/// binaries, and the winners that need them.
 Copied merge_records(Database& into, Database& from);
 
 int64_t seconds_since_1970();

@@ -1,6 +1,8 @@
 // The command line's grammar, and its exit status.
 #include <tilewright/error.hpp>
 
+#include <fcntl.h>
+#include <unistd.h>
 #include <CLI/CLI.hpp>
 
 #include <cstdio>
@@ -154,7 +156,15 @@ void add_cache(CLI::App& parent, Action& chosen) {
       ->type_name("FILE_OR_LINE");
 }
 
+// Else the next pipe or file would take a closed one's number, and get what is printed.
+void fill_standard_descriptors() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+}
+
 Exit parse_and_run(int argc, char** argv) {
+  fill_standard_descriptors();
   CLI::App app("GPU operators that compile and tune themselves on first use.", "tilewright");
   app.set_version_flag("--version", "tilewright " TILEWRIGHT_VERSION);
   app.require_subcommand(0, 1);

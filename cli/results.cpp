@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
+#include <cstdio>
 #include <set>
 
 #include "cli/output/text.hpp"
@@ -37,6 +39,17 @@ std::string summary_of(std::span<const ProblemResult> results) {
                                     fmt::join(devices, ", "), fmt::join(counts, ", "));
   if (gains == 0) return summary;
   return fmt::format("{} Geometric mean gain: {}.", summary, ratio(std::exp(log_gains / gains)));
+}
+
+bool report_failures(std::span<const ProblemResult> results) {
+  const auto first = std::ranges::find_if(results, &ProblemResult::failed);
+  if (first == results.end()) return false;
+  std::fflush(stdout);
+  fmt::print(stderr, "tilewright: {} of {} failed; the first, '{}': {}\n",
+             std::ranges::count_if(results, &ProblemResult::failed),
+             counted(std::ssize(results), "problem"), first->problem.text(),
+             printable(first->report.error));
+  return true;
 }
 
 int64_t CheckSummary::passed() const {

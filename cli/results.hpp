@@ -41,6 +41,9 @@ struct ProblemResult {
 /// "8 problems on cuda:0 (NVIDIA H100): 6 tuned, 2 cached. Tuning gains 1.21x…"
 std::string summary_of(std::span<const ProblemResult> results);
 
+/// Says on standard error how many have failed, and why the first has. Returns whether any has.
+bool report_failures(std::span<const ProblemResult> results);
+
 struct CheckFailure {
   ProblemLine problem;
   std::string candidate;  ///< empty if none can be blamed

@@ -1,6 +1,8 @@
 #include "cli/setup.hpp"
 
+#include <tilewright/cache.hpp>
 #include <tilewright/error.hpp>
+#include <tilewright/files.hpp>
 #include <tilewright/operator.hpp>
 
 #include <fmt/format.h>
@@ -8,9 +10,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
+#include <filesystem>
 #include <iostream>
+#include <iterator>
 
 namespace tilewright::cli {
 namespace {
@@ -22,10 +24,14 @@ bool is_problem_line(const std::string& source) {
          std::ranges::any_of(list_operators(), is_named);
 }
 
-std::vector<WorkloadLine> read_source(const std::string& source, size_t number) {
-  if (source == "-") return read_workload(std::cin, "standard input");
-  if (is_problem_line(source)) return {WorkloadLine(source, fmt::format("argument {}", number))};
-  return read_workload(source);
+CapturedWorkload read_source(const std::string& source, size_t number) {
+  if (source == "-") return read_capture(std::cin, "standard input");
+  if (is_problem_line(source)) return {{WorkloadLine(source, fmt::format("argument {}", number))}};
+  return read_capture(source);
+}
+
+InvalidArgument no_problem_in(std::span<const std::string> sources) {
+  return InvalidArgument(fmt::format("there is no problem line in {}", fmt::join(sources, ", ")));
 }
 
 /// The usable devices of one backend that are of the same sort, GPU or CPU, as `first`.
@@ -78,33 +84,56 @@ std::vector<Device> open_devices(std::span<const ProblemLine> problems,
   return devices;
 }
 
-void require_writable(const std::string& path) {
-  const bool exists = access(path.c_str(), F_OK) == 0;
-  const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
-  if (access((exists ? path : folder).c_str(), W_OK) != 0) {
-    throw InvalidArgument(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
+Settings settings_to_fill(const WorkloadOptions& options, const Shard& shard) {
+  Settings settings = settings_for(options, shard);
+  if (settings.cache_path.empty()) throw InvalidArgument("no cache is set; give --cache PATH");
+  check_cache_path(settings.cache_path);
+  for (const std::string& source : options.sources) {
+    if (!is_same_file(source, settings.cache_path)) continue;
+    throw InvalidArgument(fmt::format("{} is both a workload and the cache", source));
   }
-  if (path.empty() || access((path + "/.").c_str(), F_OK) == 0) {
-    throw InvalidArgument(fmt::format("cannot write '{}': give the name of a file", path));
-  }
+  return settings;
 }
 
-std::vector<WorkloadLine> read_sources(std::span<const std::string> sources) {
-  std::vector<WorkloadLine> workload;
+void require_own_output(const std::string& option, const std::string& output,
+                        std::span<const std::string> inputs, const Settings& settings) {
+  const auto refuse_if_same = [&](const std::string& other, std::string_view role) {
+    std::error_code error;
+    if (!is_same_file(output, other) || std::filesystem::is_other(output, error)) return;
+    throw InvalidArgument(
+        fmt::format("{} {} would overwrite {}; name another file", option, output, role));
+  };
+  for (const std::string& input : inputs) {
+    refuse_if_same(input == "-" ? "/dev/stdin" : input, "an input");
+  }
+  refuse_if_same(settings.cache_path, "the cache");
+  refuse_if_same(settings.cache_path + "-journal", "the cache's journal");
+  for (const std::string& cache : settings.readonly_caches) refuse_if_same(cache, "a cache");
+  refuse_if_same(settings.capture_path, "the captured workload");
+  check_output(output);
+}
+
+CapturedWorkload read_captures(std::span<const std::string> sources) {
+  CapturedWorkload all;
   std::vector<std::string> errors;
   for (size_t i = 0; i < sources.size(); ++i) {
     try {
-      const auto lines = read_source(sources[i], i + 1);
-      workload.insert(workload.end(), lines.begin(), lines.end());
+      CapturedWorkload one = read_source(sources[i], i + 1);
+      std::ranges::move(one.lines, std::back_inserter(all.lines));
+      std::ranges::move(one.own_kernels, std::back_inserter(all.own_kernels));
     } catch (const InvalidArgument& error) {
       errors.emplace_back(error.what());
     }
   }
   if (!errors.empty()) throw InvalidArgument(fmt::format("{}", fmt::join(errors, "\n")));
-  if (workload.empty()) {
-    throw InvalidArgument(fmt::format("there is no problem line in {}", fmt::join(sources, ", ")));
-  }
-  return workload;
+  if (all.lines.empty() && all.own_kernels.empty()) throw no_problem_in(sources);
+  return all;
+}
+
+std::vector<WorkloadLine> read_sources(std::span<const std::string> sources) {
+  CapturedWorkload all = read_captures(sources);
+  if (all.lines.empty()) throw no_problem_in(sources);
+  return std::move(all.lines);
 }
 
 std::vector<WorkloadLine> share_of(const std::vector<WorkloadLine>& workload, const Shard& shard) {

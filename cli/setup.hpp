@@ -25,10 +25,18 @@ std::string device_name_for(const ProblemLine& problem, const CommonOptions& opt
 std::vector<Device> open_devices(std::span<const ProblemLine> problems,
                                  const CommonOptions& options, const Shard& shard);
 
-/// Throws InvalidArgument, so that no long run ends by finding that it cannot save its result.
-void require_writable(const std::string& path);
+/// For a command whose purpose is to fill the cache. Throws InvalidArgument if there is no
+/// cache to fill, or its path names another file.
+Settings settings_to_fill(const WorkloadOptions& options, const Shard& shard);
+
+/// Throws InvalidArgument if `output` cannot be written, or is a file that the command also uses:
+/// one of `inputs`, where "-" is standard input, a cache or the capture.
+void require_own_output(const std::string& option, const std::string& output,
+                        std::span<const std::string> inputs, const Settings& settings);
 
 /// Every line of every source is checked before any is returned.
+CapturedWorkload read_captures(std::span<const std::string> sources);
+/// The same without own kernels. Throws InvalidArgument if that leaves nothing.
 std::vector<WorkloadLine> read_sources(std::span<const std::string> sources);
 
 std::vector<WorkloadLine> share_of(const std::vector<WorkloadLine>& workload, const Shard& shard);

@@ -10,6 +10,15 @@ function(tilewright_configure target)
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
+# Gives targets one run path for the build and the installation. To change it on installing, CMake
+# would pad it with empty entries, and to the loader those mean the working directory.
+function(tilewright_set_run_path targets)
+  set(folders ${ARGN})
+  list(REMOVE_DUPLICATES folders)
+  set_target_properties(${targets} PROPERTIES INSTALL_RPATH "${folders}"
+    BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+endfunction()
+
 # A layer of the library, from every source under the current folder.
 function(tilewright_add_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)

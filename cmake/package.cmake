@@ -8,17 +8,17 @@ set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tilewright)
 install(TARGETS tilewright EXPORT tilewright LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
-set_property(TARGET tilewright PROPERTY INSTALL_RPATH $ORIGIN/tilewright-libraries)
+tilewright_set_run_path(tilewright $ORIGIN/tilewright-libraries)
 
 get_target_property(plugins tilewright_plugins MANUALLY_ADDED_DEPENDENCIES)
 install(TARGETS ${plugins} DESTINATION ${plugin_folder})
-set_property(TARGET ${plugins} PROPERTY INSTALL_RPATH $ORIGIN/../tilewright-libraries)
+tilewright_set_run_path("${plugins}" $ORIGIN/../tilewright-libraries)
 
 if(TARGET tilewright_cli)
   install(TARGETS tilewright_cli)
   file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-  set_property(TARGET tilewright_cli PROPERTY INSTALL_RPATH
-               $ORIGIN/${libraries} $ORIGIN/${libraries}/tilewright-libraries)
+  tilewright_set_run_path(tilewright_cli
+    $ORIGIN/${libraries} $ORIGIN/${libraries}/tilewright-libraries $ORIGIN/../lib)
 endif()
 
 # Dependencies from outside the system, such as conda-forge's, go along in a folder of their own.

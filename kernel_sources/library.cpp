@@ -10,6 +10,7 @@
 #include <set>
 
 #include "core/base/hash.hpp"
+#include "core/base/source_digest.hpp"
 #include "embedded_files.hpp"
 
 namespace tilewright::kernels {
@@ -47,7 +48,7 @@ core::KernelText assemble(std::string_view path) {
   std::ranges::replace(kernel.name, '/', '_');
   std::set<std::string_view> seen;
   append_with_includes(path, seen, kernel.text);
-  kernel.digest = core::digest({kernel.text});
+  kernel.digest = core::source_digest(kernel.text);
   return kernel;
 }
 
@@ -64,9 +65,12 @@ const core::KernelText& kernel_text(std::string_view path) {
 }
 
 std::string folder_fingerprint(std::string_view folder) {
-  std::string digests;
-  for (const EmbeddedFile& file : kEmbeddedFiles) digests += file.digest;
-  return core::digest({folder, digests});
+  static const auto& all = *new std::string([] {
+    std::string digests;
+    for (const EmbeddedFile& file : kEmbeddedFiles) digests += core::source_digest(file.text);
+    return core::digest({digests});
+  }());
+  return core::digest({folder, all});
 }
 
 }  // namespace tilewright::kernels

@@ -24,7 +24,7 @@ using core::Variant;
 /// `path` is relative to kernel_sources/, as are the file's includes.
 const core::KernelText& kernel_text(std::string_view path);
 
-/// A digest of the folder's name and of every file, descriptors too.
+/// A digest of the folder's name and of the tokens of every kernel file.
 std::string folder_fingerprint(std::string_view folder);
 
 }  // namespace tilewright::kernels

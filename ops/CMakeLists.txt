@@ -1,7 +1,8 @@
 set(layers tilewright_tuner tilewright_cache tilewright_kernels tilewright_core)
 tilewright_add_layer(ops ${layers})
 find_package(nlohmann_json REQUIRED)
-target_link_libraries(tilewright_ops PRIVATE nlohmann_json::nlohmann_json)
+find_package(Iconv REQUIRED)
+target_link_libraries(tilewright_ops PRIVATE nlohmann_json::nlohmann_json Iconv::Iconv)
 
 add_library(tilewright SHARED)
 add_library(tilewright::tilewright ALIAS tilewright)

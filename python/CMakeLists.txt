@@ -21,19 +21,20 @@ target_include_directories(tilewright_native SYSTEM PRIVATE ${TILEWRIGHT_DLPACK_
 # A wheel keeps the library inside the package; an installation, beside python/.
 if(SKBUILD)
   set(destination .)
-  set(prefix $ORIGIN)
+  set(run_path $ORIGIN/${CMAKE_INSTALL_LIBDIR})
 else()
   set(destination python/tilewright)
-  set(prefix $ORIGIN/../..)
+  set(run_path $ORIGIN/../../${CMAKE_INSTALL_LIBDIR} $ORIGIN/../../lib)
 endif()
 set_target_properties(tilewright_native PROPERTIES
-  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package}
-  INSTALL_RPATH ${prefix}/${CMAKE_INSTALL_LIBDIR})
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
+tilewright_set_run_path(tilewright_native ${run_path})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS tilewright/*.py tilewright/*.pyi tilewright/py.typed)
 add_custom_command(OUTPUT ${package}/_classes.pyi
   COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/tilewright ${package}
   COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${package}/..
+          --modify LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:tilewright>
           ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/tools/write_stubs.py ${package}/_classes.pyi
   DEPENDS ${sources} tools/write_stubs.py tilewright_native tilewright VERBATIM)
 add_custom_target(tilewright_python ALL DEPENDS ${package}/_classes.pyi)

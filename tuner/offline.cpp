@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <deque>
+#include <string_view>
+#include <unordered_set>
 
 #include "tuner/check/conformance.hpp"
 #include "tuner/report.hpp"
@@ -42,6 +44,7 @@ class Campaign {
       const Stopwatch stopwatch;
       ProblemReport report = report_or_error(requests_[index], [&] { return tune_one(index); });
       if (interrupted_) break;
+      if (report.error.empty()) report.error = store_.cache().save().value_or("");
       report.tuning_seconds = stopwatch.seconds();
       if (options_.on_result) options_.on_result(index, report);
       reports.push_back(std::move(report));
@@ -70,8 +73,7 @@ class Campaign {
   // Null if there is nothing to search for.
   std::shared_ptr<Search> begin_search(size_t index) {
     const Job job(requests_[index], device_);
-    const bool is_repeated =
-        std::ranges::count(requests_.first(index), job.request.line, &core::Request::line) > 0;
+    const bool is_repeated = !lines_begun_.insert(requests_[index].line).second;
     if (is_repeated || is_settled(job)) return nullptr;
 
     SearchLimits limits = tuner_.limits_for(job);
@@ -131,6 +133,7 @@ class Campaign {
   TaskPool pool_{compile_threads(device_)};
   std::deque<Task<std::shared_ptr<Search>>> ahead_;
   std::vector<Task<void>> afterwork_;
+  std::unordered_set<std::string_view> lines_begun_;
   bool interrupted_ = false;
 };
 

@@ -6,7 +6,6 @@
 
 #include "core/base/log.hpp"
 #include "tuner/search/generic_forms.hpp"
-#include "tuner/store/capture.hpp"
 
 namespace tilewright::tuner {
 namespace {
@@ -36,9 +35,7 @@ Statistics Tuner::statistics() const {
 
 core::Selector::Selection Tuner::select(const core::Request& request, core::Device& device,
                                         bool capturing, Replace replace) {
-  if (!settings_.capture_path.empty()) {
-    capture_line(settings_.capture_path, (request.replayable ? "" : "# ") + request.line);
-  }
+  capture_.add((request.replayable ? "" : "# ") + request.line);
   const Job job(request, device);
   const Choice choice = choose(job, device, /*may_tune=*/!capturing);
 

@@ -6,6 +6,7 @@
 #include "tuner/background.hpp"
 #include "tuner/search/guesses.hpp"
 #include "tuner/search/search.hpp"
+#include "tuner/store/capture.hpp"
 
 namespace tilewright::tuner {
 
@@ -47,6 +48,7 @@ class Tuner : public core::Selector {
 
   Settings settings_;
   TunerContext context_;
+  Capture capture_{settings_};
   std::atomic<int64_t> cache_hits_ = 0;
   std::mutex guessed_mutex_;
   std::deque<FamilyMember> guessed_;  ///< the latest problems that `off` has not found tuned

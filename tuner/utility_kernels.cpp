@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 
+#include "core/base/source_digest.hpp"
 #include "embedded_files.hpp"
 
 namespace tilewright::tuner {
@@ -19,7 +20,7 @@ Texts read_texts() {
     const std::string_view name = file.path.substr(0, file.path.find('.'));
     texts[name] = {.name = "tuner_" + std::string(name.substr(name.find('/') + 1)),
                    .text = fmt::format("#define idx i64\n#line 1 \"{}\"\n{}", file.path, file.text),
-                   .digest = std::string(file.digest)};
+                   .digest = core::source_digest(file.text)};
   }
   return texts;
 }

@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include <ctime>
-#include <utility>
 
 #include "cli/commands/commands.hpp"
 #include "cli/output/json.hpp"
@@ -48,25 +47,29 @@ Exit report_change(const CommonOptions& options, std::string_view verb, const st
     fmt::print("{} {} and {}; {} has {}\n", verb, counted(change.winners, "winner"),
                counted(change.binaries, "binary", "binaries"), path, byte_size(change.file_bytes));
   }
-  return Exit::done;
+  for (const std::string& what : change.left_out) {
+    fmt::print(stderr, "tilewright: left out: {}\n", printable(what));
+  }
+  return change.left_out.empty() ? Exit::done : Exit::failed;
 }
 
 /// Of each line that `cache-only` would not wholly serve, the first problem that it would miss.
 std::vector<std::string> uncovered_lines(const WorkloadOptions& options,
-                                         std::span<const WorkloadLine> workload) {
-  // The file is only read, so that verifying a damaged cache does not set it aside.
-  Settings settings = settings_for(options);
-  settings.readonly_caches.push_back(std::exchange(settings.cache_path, ""));
-  const Runtime runtime(settings);
-
+                                         const CapturedWorkload& workload) {
+  const Runtime runtime(settings_for(options));
   std::vector<std::string> uncovered;
-  for (const WorkloadLine& line : workload) {
+  for (const WorkloadLine& line : workload.lines) {
     const Device device = open_device(device_name_for(line.problems().front(), options));
     for (const ProblemLine& member : line.members()) {
       if (is_covered(runtime, device, member)) continue;
       uncovered.push_back(fmt::format("{}: {}", line.place(), member.text()));
       break;
     }
+  }
+  for (const OwnKernelLine& kernel : workload.own_kernels) {
+    if (is_covered(runtime, open_device(options.device), kernel)) continue;
+    uncovered.push_back(fmt::format("{}: {} (an own kernel: its application has to tune it)",
+                                    kernel.place, kernel.text));
   }
   return uncovered;
 }
@@ -99,7 +102,7 @@ Exit CachePruneCommand::run() const {
 }
 
 Exit CacheVerifyCommand::run() const {
-  const auto workload = sources.empty() ? std::vector<WorkloadLine>() : read_sources(sources);
+  const auto workload = sources.empty() ? CapturedWorkload() : read_captures(sources);
   const std::string path = cache_path(*this);
   const auto faults = verify_cache(path);
   const auto uncovered = uncovered_lines(*this, workload);
@@ -110,9 +113,8 @@ Exit CacheVerifyCommand::run() const {
     for (const std::string& fault : faults) fmt::print("fault: {}\n", printable(fault));
     for (const std::string& line : uncovered) fmt::print("not covered: {}\n", printable(line));
     fmt::print("{}: {}", path, counted(std::ssize(faults), "fault"));
-    if (!workload.empty()) {
-      fmt::print(", {} of {} covered", workload.size() - uncovered.size(),
-                 counted(std::ssize(workload), "line"));
+    if (const int64_t lines = std::ssize(workload.lines) + std::ssize(workload.own_kernels)) {
+      fmt::print(", {} of {} covered", lines - std::ssize(uncovered), counted(lines, "line"));
     }
     fmt::print("\n");
   }

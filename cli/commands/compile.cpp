@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "cli/commands/commands.hpp"
 #include "cli/output/json.hpp"
 #include "cli/output/text.hpp"
@@ -21,7 +19,7 @@ void print_table(std::span<const ProblemResult> results) {
 Exit CompileCommand::run() const {
   const Shard share = Shard::parse(shard);
   const auto problems = problems_of(share_of(read_sources(sources), share));
-  const auto reports = compile(Runtime(settings_for(*this, share)), target, problems);
+  const auto reports = compile(Runtime(settings_to_fill(*this, share)), target, problems);
 
   std::vector<ProblemResult> results;
   results.reserve(problems.size());
@@ -29,7 +27,7 @@ Exit CompileCommand::run() const {
     results.push_back({problems[i], {.target = target}, reports[i]});
   }
   json ? print_json(results) : print_table(results);
-  return std::ranges::any_of(results, &ProblemResult::failed) ? Exit::failed : Exit::done;
+  return report_failures(results) ? Exit::failed : Exit::done;
 }
 
 }  // namespace tilewright::cli

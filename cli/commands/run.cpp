@@ -21,8 +21,9 @@ std::vector<Tensor> read_inputs(const OperatorDescription& description, const st
 }  // namespace
 
 Exit RunCommand::run() const {
-  require_writable(outputs);
-  const Operator operation(call, Runtime(settings_for(*this)));
+  const Settings settings = settings_for(*this);
+  require_own_output("--outputs", outputs, {&inputs, 1}, settings);
+  const Operator operation(call, Runtime(settings));
   std::vector<Tensor> tensors = read_inputs(operation.description(), inputs);
   const Device chosen = open_device(device_name_for(operation.problem(tensors), *this));
   for (Tensor& tensor : tensors) {

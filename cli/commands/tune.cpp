@@ -145,9 +145,9 @@ Exit TuneCommand::run() const {
   const Shard share = Shard::parse(shard);
   const auto workload = share_of(read_sources(sources), share);
   const auto problems = problems_of(workload);
-  const Settings settings = settings_for(*this, share);
+  const Settings settings = settings_to_fill(*this, share);
   const std::string report_path = share.own_path(report);
-  if (!report.empty()) require_writable(report_path);
+  if (!report.empty()) require_own_output("--report", report_path, sources, settings);
 
   const auto results = tune_in_workers(*this, settings, share, problems);
   const bool complete = results.size() == problems.size();
@@ -161,7 +161,7 @@ Exit TuneCommand::run() const {
 
   cover_ranges(*this, settings, share, workload);
   if (!report.empty()) write_html_report(report_path, results);
-  return std::ranges::any_of(results, &ProblemResult::failed) ? Exit::failed : Exit::done;
+  return report_failures(results) ? Exit::failed : Exit::done;
 }
 
 }  // namespace tilewright::cli

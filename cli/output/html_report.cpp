@@ -1,11 +1,10 @@
 #include "cli/output/html_report.hpp"
 
-#include <tilewright/error.hpp>
+#include <tilewright/files.hpp>
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
 #include <map>
 
 #include "cli/output/markup.hpp"
@@ -86,8 +85,7 @@ void write_html_report(const std::string& path, std::span<const ProblemResult> r
   page.replace(page.find(kMark), kMark.size(),
                fmt::format("<p>{}</p>\n{}{}", escaped(summary_of(results)), rooflines(results),
                            results_table(results)));
-  std::ofstream file(path);
-  if (!(file << page << std::flush)) throw Error(fmt::format("cannot write {}", path));
+  write_output(path, page);
 }
 
 }  // namespace tilewright::cli

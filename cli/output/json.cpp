@@ -135,7 +135,8 @@ void print_json(std::span<const CacheEntry> entries) {
 void print_json(const CacheChange& change) {
   print({{"winners", change.winners},
          {"binaries", change.binaries},
-         {"file_bytes", change.file_bytes}});
+         {"file_bytes", change.file_bytes},
+         {"left_out", list_of(change.left_out, std::identity())}});
 }
 
 void print_verdict_json(std::span<const std::string> faults,

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/base/hash.hpp"
+#include "core/base/source_digest.hpp"
 
 namespace tilewright::core {
 namespace {
@@ -38,7 +38,7 @@ Plugin::Plugin(const TwPlugin* table) {
   std::memcpy(&table_, table, std::min(table->struct_size, sizeof table_));
   if (!is_complete(table_)) throw Error("its table lacks a required entry");
   name_ = table_.name;
-  prelude_digest_ = digest({table_.prelude});
+  prelude_digest_ = source_digest(table_.prelude);
 }
 
 std::optional<Target> Plugin::find_target(const std::string& name) const {

@@ -5,10 +5,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cstring>
 
 #include "core/base/hash.hpp"
+#include "core/base/source_digest.hpp"
+#include "core/base/text.hpp"
 #include "core/dispatch/jit.hpp"
 
 namespace tilewright::core {
@@ -22,16 +23,11 @@ Struct current_version_of(const Struct& given) {
   return copy;
 }
 
-std::string upper_case(std::string name) {
-  for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
-  return name;
-}
-
 KernelText text_of(const TwVariantKernel& kernel) {
   if (kernel.name == nullptr || kernel.bytes == nullptr) throw Error("a kernel lacks a field");
   const std::string bytes(static_cast<const char*>(kernel.bytes), kernel.size);
   return kernel.is_binary != 0 ? precompiled_kernel(kernel.name, bytes)
-                               : KernelText{kernel.name, bytes, digest({bytes})};
+                               : KernelText{kernel.name, bytes, source_digest(bytes)};
 }
 
 TwTarget to_abi(const Target& target) {

@@ -27,7 +27,8 @@ struct CacheEntry {
 struct CacheChange {
   int64_t winners = 0;  ///< added, replaced or removed
   int64_t binaries = 0;
-  int64_t file_bytes = 0;  ///< afterwards
+  int64_t file_bytes = 0;             ///< afterwards
+  std::vector<std::string> left_out;  ///< what could not be done, each with its cause
 };
 
 struct PruneLimits {
@@ -35,9 +36,13 @@ struct PruneLimits {
   std::optional<int64_t> max_age_seconds;
 };
 
+/// Throws if something other than a cache is at `path`. It may be damaged, or not be there yet.
+TILEWRIGHT_API void check_cache_path(const std::string& path);
+
 TILEWRIGHT_API std::vector<CacheEntry> list_cache(const std::string& path);
 
 /// Of two winners for one problem and device, the faster stays. `into` is created if need be.
+/// Damaged binaries are left out, with the winners that need them.
 TILEWRIGHT_API CacheChange merge_caches(const std::string& into, std::span<const std::string> from);
 
 /// Writes one compact file, fit to be shipped as a read-only cache. It replaces `to` in one step.

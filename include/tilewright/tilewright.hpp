@@ -4,6 +4,7 @@
 #include <tilewright/cache.hpp>
 #include <tilewright/device.hpp>
 #include <tilewright/error.hpp>
+#include <tilewright/files.hpp>
 #include <tilewright/log.hpp>
 #include <tilewright/operator.hpp>
 #include <tilewright/operators.hpp>

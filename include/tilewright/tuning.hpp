@@ -14,6 +14,7 @@
 namespace tilewright {
 
 class ProblemLine;
+struct OwnKernelLine;
 
 /// A variant in one of its configurations.
 struct CandidateName {
@@ -74,7 +75,8 @@ struct ProblemReport {
   std::vector<CandidateReport> candidates;  ///< the fastest first, then those without a time
   std::vector<VariantRefusal> refusals;
   double tuning_seconds = 0;  ///< what `tune` spent on it
-  std::string error;          ///< why `tune` or `bench` has no result; the rest go on without it
+  /// Why it has no result, or why that is not in the cache's file. The rest go on without it.
+  std::string error;
 };
 
 struct TuneProgress {
@@ -130,6 +132,8 @@ TILEWRIGHT_API ProblemReport explain(const Runtime& runtime, Device device,
 
 /// Whether `cache-only` would serve the problem.
 TILEWRIGHT_API bool is_covered(const Runtime& runtime, Device device, const ProblemLine& problem);
+/// Without its definition, an own kernel counts only if this model of device has tuned it.
+TILEWRIGHT_API bool is_covered(const Runtime& runtime, Device device, const OwnKernelLine& kernel);
 
 /// Does all that the problems' first calls would but launch, and keeps their kernels loaded.
 TILEWRIGHT_API void preload(const Runtime& runtime, Device device,

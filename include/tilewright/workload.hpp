@@ -34,11 +34,26 @@ class TILEWRIGHT_API WorkloadLine {
   std::vector<ProblemLine> problems_;
 };
 
-/// Reads UTF-8 or UTF-16 with any line endings. Throws InvalidArgument, giving the file, the line
-/// and the cause for each of the first bad lines.
+/// Reads UTF-8, UTF-16 or Latin-1 with any line endings. Throws InvalidArgument, giving the file,
+/// the line and the cause for each of the first bad lines.
 TILEWRIGHT_API std::vector<WorkloadLine> read_workload(const std::string& path);
 /// `name` stands for the file in messages.
 TILEWRIGHT_API std::vector<WorkloadLine> read_workload(std::istream& text, const std::string& name);
+
+/// The comment that TILEWRIGHT_CAPTURE writes for a call of an application's own kernel.
+struct OwnKernelLine {
+  std::string text;  ///< without the #
+  std::string place;
+};
+
+struct CapturedWorkload {
+  std::vector<WorkloadLine> lines;
+  std::vector<OwnKernelLine> own_kernels;
+};
+
+/// Like `read_workload`, with the own kernels too.
+TILEWRIGHT_API CapturedWorkload read_capture(const std::string& path);
+TILEWRIGHT_API CapturedWorkload read_capture(std::istream& text, const std::string& name);
 
 /// What `tune` and `preload` take: the problems of all the lines, in order.
 TILEWRIGHT_API std::vector<ProblemLine> problems_of(std::span<const WorkloadLine> workload);

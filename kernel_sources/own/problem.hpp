@@ -17,6 +17,10 @@ class OwnVariant : public Variant {
 
   const KernelDefinition& definition() const { return definition_; }
   const core::Kind& kind() const { return kind_; }
+  /// A digest of what the application has written. It is part of the problem's line.
+  std::string identity() const;
+  /// Of what the library adds, and so the same for all own kernels.
+  static std::string fingerprint();
 
   std::string_view name() const override { return definition_.name; }
   bool has_generic_form() const override { return definition_.shape_generic; }

@@ -3,11 +3,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 #include <mutex>
 
 #include "core/base/hash.hpp"
+#include "core/base/source_digest.hpp"
+#include "core/base/text.hpp"
 #include "kernel_sources/own/problem.hpp"
 
 namespace tilewright::kernels {
@@ -38,11 +39,6 @@ class Case final : public KernelCase {
   const Config& config_;
 };
 
-std::string upper_case(std::string name) {
-  for (char& c : name) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
-  return name;
-}
-
 // Never destroyed: a captured graph's plan may outlive the kernel's object.
 const core::KernelText& text_of(const KernelDefinition& definition) {
   static auto& mutex = *new std::mutex;
@@ -50,18 +46,9 @@ const core::KernelText& text_of(const KernelDefinition& definition) {
   const std::string text =
       fmt::format("{}#line 1 \"{}\"\n{}\n", kernel_text("common/elements.kernel").text,
                   definition.name, definition.source);
-  const std::string digest = core::digest({text});
+  const core::KernelText kernel{"own_" + definition.name, text, core::source_digest(text)};
   const std::lock_guard lock(mutex);
-  return texts.try_emplace(digest, core::KernelText{"own_" + definition.name, text, digest})
-      .first->second;
-}
-
-std::string fingerprint_of(const KernelDefinition& definition, const core::KernelText& text) {
-  std::string space;
-  for (const KernelDefinition::Parameter& parameter : definition.parameters) {
-    space += fmt::format("{}={};", parameter.name, fmt::join(parameter.values, ","));
-  }
-  return core::digest({text.digest, space, definition.backend, folder_fingerprint("own")});
+  return texts.try_emplace(core::digest({text}), kernel).first->second;
 }
 
 // Those that depart least from the best guess come first.
@@ -88,7 +75,18 @@ std::vector<Config> combinations(const std::vector<KernelDefinition::Parameter>&
 OwnVariant::OwnVariant(KernelDefinition definition)
     : definition_(std::move(definition)),
       text_(text_of(definition_)),
-      kind_{"own kernel", fingerprint_of(definition_, text_), {this}} {}
+      kind_{"own kernel", fingerprint(), {this}} {}
+
+std::string OwnVariant::fingerprint() { return folder_fingerprint("own"); }
+
+std::string OwnVariant::identity() const {
+  std::string space;
+  for (const KernelDefinition::Parameter& parameter : definition_.parameters) {
+    space += fmt::format("{}={};", parameter.name, fmt::join(parameter.values, ","));
+  }
+  return core::digest({definition_.name, core::source_digest(definition_.source), space,
+                       definition_.backend, fmt::to_string(fmt::join(definition_.inputs, " "))});
+}
 
 Fit OwnVariant::fit(const core::Problem& /*problem*/, const Target& target) const {
   if (definition_.backend.empty() || definition_.backend == target.backend) return Fit::good();
@@ -115,9 +113,9 @@ Plan OwnVariant::plan(const core::Problem& problem, const Target& target, const 
   }
   Launch launch(text_, binding, core::needs_wide_indices(problem));
   launch.grid(workgroups, size);
-  for (const auto& [name, value] : config.items()) launch.constant(upper_case(name), value);
+  for (const auto& [name, value] : config.items()) launch.constant(core::upper_case(name), value);
   for (const Operand& operand : problem.operands()) {
-    const std::string name = upper_case(operand.name);
+    const std::string name = core::upper_case(operand.name);
     launch.address(name, operand)
         .constant(name + "_DTYPE", operand.dtype)
         .constant(name + "_RANK", operand.rank())

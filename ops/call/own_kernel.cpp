@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "core/base/hash.hpp"
 #include "kernel_sources/own/problem.hpp"
 #include "ops/runtime/runtime_state.hpp"
 #include "ops/syntax/refusal.hpp"
@@ -54,19 +53,13 @@ KernelDefinition validated(KernelDefinition definition) {
   return definition;
 }
 
-std::string identity_of(const kernels::OwnVariant& variant) {
-  std::string inputs;
-  for (const std::string& input : variant.definition().inputs) inputs += input + " ";
-  return core::digest({variant.kind().fingerprint, inputs});
-}
-
 }  // namespace
 
 class OwnKernelState : public core::Lowering {
  public:
   OwnKernelState(KernelDefinition definition, std::optional<Runtime> runtime)
       : variant_(std::make_shared<kernels::OwnVariant>(validated(std::move(definition)))),
-        identity_(identity_of(*variant_)),
+        identity_(variant_->identity()),
         runtime_(std::move(runtime)) {}
 
   const std::string& identity() const override { return identity_; }

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+
+#include "core/base/files.hpp"
 
 namespace tilewright::ops {
 
@@ -25,10 +28,11 @@ class InputFile {
   int64_t size_ = 0;
 };
 
-/// Leaves `path` as it was until `commit`. A device or a pipe is written to directly.
+/// Leaves the file that `path` leads to as it was until `commit`. A device or a pipe is written to
+/// directly.
 class OutputFile {
  public:
-  /// Throws InvalidArgument.
+  /// Throws InvalidArgument, as `check_output` does.
   explicit OutputFile(std::string path);
   ~OutputFile();
   OutputFile(const OutputFile&) = delete;
@@ -38,11 +42,9 @@ class OutputFile {
   void commit();
 
  private:
-  [[noreturn]] void fail() const;
-
   std::string path_;
-  std::string draft_path_;
-  int descriptor_;
+  std::optional<core::Draft> draft_;
+  int descriptor_ = -1;
 };
 
 }  // namespace tilewright::ops

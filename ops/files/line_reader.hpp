@@ -19,16 +19,14 @@ class LineReader {
   int line_number() const { return line_number_; }
 
  private:
-  enum class Encoding { utf8, utf16_little, utf16_big };
-
-  int next_byte();
-  int next_unit();
-  /// Appends the character that starts with `unit`.
-  void append(std::string& line, int unit);
+  /// The bytes of the next code unit; none at the end.
+  std::string next_unit();
+  std::string unit_of(char ascii) const;
 
   std::streambuf& bytes_;
   std::string looked_ahead_;
-  Encoding encoding_ = Encoding::utf8;
+  size_t unit_bytes_ = 1;
+  bool is_big_endian_ = false;
   int line_number_ = 0;
   bool after_carriage_return_ = false;
 };

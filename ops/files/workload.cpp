@@ -1,4 +1,4 @@
-#include <tilewright/workload.hpp>
+#include "ops/files/workload.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -80,8 +80,16 @@ WorkloadLine::WorkloadLine(std::string text, std::string place)
 }
 
 std::vector<ProblemLine> WorkloadLine::members() const {
-  if (!is_range()) return problems_;
-  const ops::LinePattern pattern(text_);
+  return is_range() ? ops::members_of(text_) : problems_;
+}
+
+bool ops::is_own_kernel_line(std::string_view line) {
+  constexpr std::string_view kMark = " source=x";
+  return line.substr(std::min(line.find(' '), line.size())).starts_with(kMark);
+}
+
+std::vector<ProblemLine> ops::members_of(std::string_view text) {
+  const ops::LinePattern pattern(text);
   double all = 1;
   int varying = 0;
   for (const ops::Range& range : pattern.ranges()) {
@@ -103,14 +111,14 @@ std::vector<ProblemLine> WorkloadLine::members() const {
   return members;
 }
 
-std::vector<WorkloadLine> read_workload(std::istream& text, const std::string& name) {
-  std::vector<WorkloadLine> workload;
+CapturedWorkload read_capture(std::istream& text, const std::string& name) {
+  CapturedWorkload workload;
   std::vector<std::string> errors;
   ops::LineReader reader(*text.rdbuf());
   const auto place = [&] { return fmt::format("{}:{}", name, reader.line_number()); };
   const auto add = [&](std::string line) {
     try {
-      workload.emplace_back(std::move(line), place());
+      workload.lines.emplace_back(std::move(line), place());
     } catch (const InvalidArgument& error) {
       errors.emplace_back(error.what());
     }
@@ -118,7 +126,11 @@ std::vector<WorkloadLine> read_workload(std::istream& text, const std::string& n
 
   try {
     for (auto line = reader.next(); line && errors.size() < kMaxErrors; line = reader.next()) {
-      if (!ProblemLine::is_blank(*line)) add(std::move(*line));
+      if (!ProblemLine::is_blank(*line)) {
+        add(std::move(*line));
+      } else if (line->starts_with("# ") && ops::is_own_kernel_line(line->substr(2))) {
+        workload.own_kernels.push_back({line->substr(2), place()});
+      }
     }
   } catch (const InvalidArgument& error) {
     errors.push_back(fmt::format("{}: {}", place(), error.what()));
@@ -127,14 +139,22 @@ std::vector<WorkloadLine> read_workload(std::istream& text, const std::string& n
   return workload;
 }
 
-std::vector<WorkloadLine> read_workload(const std::string& path) {
+CapturedWorkload read_capture(const std::string& path) {
   try {
     std::ifstream file(path, std::ios::binary);
     if (!file) throw std::system_error(errno, std::generic_category());
-    return read_workload(file, path);
+    return read_capture(file, path);
   } catch (const std::system_error& error) {
     ops::refuse("cannot read {}: {}", path, error.code().message());
   }
+}
+
+std::vector<WorkloadLine> read_workload(const std::string& path) {
+  return read_capture(path).lines;
+}
+
+std::vector<WorkloadLine> read_workload(std::istream& text, const std::string& name) {
+  return read_capture(text, name).lines;
 }
 
 std::vector<ProblemLine> problems_of(std::span<const WorkloadLine> workload) {

@@ -1,10 +1,12 @@
 // The public tuning functions: from problem lines to the tuner.
 #include <tilewright/error.hpp>
 #include <tilewright/tuning.hpp>
+#include <tilewright/workload.hpp>
 
 #include <fmt/format.h>
 
 #include "core/device/registry.hpp"
+#include "kernel_sources/own/problem.hpp"
 #include "ops/call/request.hpp"
 #include "ops/runtime/runtime_state.hpp"
 #include "tuner/check/conformance.hpp"
@@ -105,6 +107,11 @@ ProblemReport explain(const Runtime& runtime, Device device, const ProblemLine& 
 bool is_covered(const Runtime& runtime, Device device, const ProblemLine& problem) {
   const std::vector<tuner::Job> jobs = jobs_of({&problem, 1}, opened(device));
   return jobs.empty() || runtime.internal().tuner().covering(jobs.front()).has_value();
+}
+
+bool is_covered(const Runtime& runtime, Device device, const OwnKernelLine& kernel) {
+  return store_of(runtime).has_whole_winner(kernel.text, opened(device),
+                                            kernels::OwnVariant::fingerprint());
 }
 
 void preload(const Runtime& runtime, Device device, std::span<const ProblemLine> problems) {

@@ -1,3 +1,6 @@
+#include <filesystem>
+#include <tuple>
+
 #include "cache/files.hpp"
 #include "cache/schema.hpp"
 #include "cache/tables.hpp"
@@ -48,7 +51,7 @@ TEST_F(CacheTest, ALookupCreatesNoFile) {
 TEST_F(CacheTest, CreatesFoldersAndTakesAnyName) {
   path = folder / "new folder/a?mode=ro#%41.sqlite";
   store_in(path, result_for("a"));
-  EXPECT_TRUE(identity_of(path));
+  EXPECT_TRUE(stamp_of(path));
   EXPECT_TRUE(is_stored("a"));
 }
 
@@ -106,6 +109,68 @@ TEST_F(CacheTest, OnANetworkEachHostWritesItsOwnFileAndReadsTheOthers) {
   EXPECT_THAT(folder.names(), ElementsAre("cache.sqlite", "cache.sqlite.host-node1.sqlite",
                                           "cache.sqlite.host-node2.sqlite"));
   EXPECT_EQ(test::read_file(path), before);
+}
+
+TEST_F(CacheTest, ACacheThatTakesThePlaceOfAnOpenOneIsUsedWhole) {
+  const std::string good = folder / "good.sqlite";
+  Cache application(options(path));
+  for (const bool is_copied : {false, true}) {
+    application.store(result_for("a"));
+    EXPECT_TRUE(has_result(application, "a"));
+    for (const char* line : {"b", "c", "d"}) store_in(good, result_for(line));
+    is_copied ? test::write_file(path, test::read_file(good)) : std::filesystem::rename(good, path);
+    store_in(path, result_for("e"));
+    EXPECT_TRUE(application.store(result_for("f")));
+    EXPECT_FALSE(has_result(application, "a"));
+    for (const char* line : {"b", "c", "d", "e", "f"}) EXPECT_TRUE(has_result(application, line));
+  }
+  EXPECT_THAT(folder.names(), ElementsAre("cache.sqlite", "good.sqlite"));
+}
+
+TEST_F(CacheTest, AReaderOfAFileInWalModeMakesNoFile) {
+  store_in(path, result_for("a"));
+  edit("PRAGMA journal_mode = WAL");
+  Cache cache(options(path));
+  EXPECT_TRUE(has_result(cache, "a"));
+  EXPECT_THAT(folder.names(), ElementsAre("cache.sqlite"));
+}
+
+TEST_F(CacheTest, ALeftOverLogIsReadAsItIsAndTakenInByTheNextWrite) {
+  store_in(path, result_for("a"));
+  leave_in_log(result_for("b"));
+  const auto files = [&] {
+    return std::tuple(folder.names(), test::read_file(path), test::read_file(path + "-wal"));
+  };
+  const auto before = files();
+  Cache shipped({.readonly_paths = {path}});
+  EXPECT_TRUE(has_result(shipped, "b"));
+  EXPECT_TRUE(is_stored("b"));
+  EXPECT_TRUE(files() == before);
+
+  store_in(path, result_for("c"));
+  EXPECT_THAT(folder.names(), ElementsAre("cache.sqlite"));
+  for (const char* line : {"a", "b", "c"}) EXPECT_TRUE(has_result(shipped, line));
+}
+
+TEST_F(CacheTest, TheLogOfAFileThatHasBeenReplacedIsNotApplied) {
+  store_in(path, result_for("a"));
+  leave_in_log(result_for("b"));
+  store_in(folder / "good.sqlite", result_for("c"));
+  std::filesystem::rename(folder / "good.sqlite", path);
+  EXPECT_TRUE(is_stored("c"));
+  store_in(path, result_for("d"));
+  EXPECT_TRUE(is_stored("c"));
+  EXPECT_FALSE(is_stored("b"));
+}
+
+TEST_F(CacheTest, AFileThatAnotherProgramKeepsInWalModeIsShared) {
+  store_in(path, result_for("a"));
+  Database other(path, "mode=rw");
+  other.run("PRAGMA journal_mode = WAL");
+  other.write_transaction([&] { write_records(other, result_for("b")); });
+  store_in(path, result_for("c"));
+  EXPECT_TRUE(is_stored("b"));
+  EXPECT_EQ(read_all_winners(other).size(), 3);
 }
 
 class MigrationTest : public CacheTest {

@@ -1,9 +1,9 @@
 #include <fcntl.h>
 #include <sqlite3.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <tilewright/cache.hpp>
 
 #include <csignal>
 #include <cstdarg>
@@ -75,6 +75,42 @@ TEST_F(FaultTest, AnotherProgramsDatabaseIsLeftUntouched) {
   std::filesystem::remove(path);
   edit("CREATE TABLE letters (text)");
   expect_untouched("another program");
+}
+
+TEST_F(FaultTest, AFileThatNeverWasACacheIsLeftUntouched) {
+  edit("PRAGMA application_id = 7");
+  const std::string damaged_database = test::read_file(path).substr(0, 6000);
+  path = folder / "model";
+  for (const std::string& bytes : {std::string("x"), std::string(9000, 'x'), damaged_database}) {
+    test::write_file(path, bytes);
+    warnings.clear();
+    expect_served_with_one_warning("cannot be used");
+    EXPECT_EQ(test::read_file(path), bytes);
+    EXPECT_THAT(folder.names(), ElementsAre("cache.sqlite", "model"));
+  }
+}
+
+TEST_F(FaultTest, ADamagedCacheOfAnyNameIsSetAsideBehindItsLinkButNotByAReader) {
+  test::write_file(folder / "model", test::read_file(path).substr(0, 6000));
+  std::filesystem::remove(path);
+  std::filesystem::create_symlink("model", path);
+  EXPECT_FALSE(is_stored("old"));
+  EXPECT_THAT(folder.names(), SizeIs(2));
+  store_in(path, result_for("a"));
+  EXPECT_TRUE(std::filesystem::is_symlink(path));
+  EXPECT_THAT(folder.names(), ElementsAre("cache.sqlite", "model", HasSubstr("model.damaged")));
+}
+
+TEST_F(FaultTest, SavingNamesTheCauseUntilItSucceeds) {
+  test::write_file(folder / "obstacle", "");
+  path = folder / "obstacle/cache.sqlite";
+  Cache cache(impatient());
+  EXPECT_EQ(cache.save(), std::nullopt);
+  EXPECT_FALSE(cache.store(result_for("a")));
+  EXPECT_THAT(cache.save(), testing::Optional(HasSubstr("Not a directory")));
+  std::filesystem::remove(folder / "obstacle");
+  EXPECT_EQ(cache.save(), std::nullopt);
+  EXPECT_TRUE(is_stored("a"));
 }
 
 TEST_F(FaultTest, APathThatCannotBeAFileIsSurvived) {
@@ -198,9 +234,26 @@ class SystemCall {
   const char* name_;
 };
 
-void* mmap_unsupported(void*, size_t, int, int, int, off_t) {
-  errno = ENODEV;
-  return MAP_FAILED;
+// No file can grow.
+ssize_t write_in_place(int file, const void* bytes, size_t size, off_t offset) {
+  struct stat status{};
+  fstat(file, &status);
+  if (offset + static_cast<off_t>(size) <= status.st_size) return pwrite(file, bytes, size, offset);
+  errno = ENOSPC;
+  return -1;
+}
+
+TEST_F(FaultTest, PruneNeedsNoRoomOnTheDisk) {
+  for (const char* mode : {"PRAGMA journal_mode = DELETE", "PRAGMA journal_mode = WAL"}) {
+    for (int i = 1; i <= 20; ++i) store_in(path, result_for(std::to_string(i), 1, i));
+    edit(mode);
+    const SystemCall call("pwrite64", write_in_place);
+    EXPECT_FALSE(Cache(impatient()).store(result_for("new")));
+    EXPECT_GT(prune_cache(path, {.max_bytes = 100'000}).winners, 0);
+    EXPECT_LE(std::filesystem::file_size(path), 100'000);
+    EXPECT_THAT(verify_cache(path), IsEmpty());
+    EXPECT_TRUE(is_stored("old"));
+  }
 }
 
 template <int Error>
@@ -223,11 +276,6 @@ class FilesystemTest : public FaultTest {
     EXPECT_THAT(warnings, IsEmpty());
   }
 };
-
-TEST_F(FilesystemTest, WithoutSharedMemory) {
-  const SystemCall call("mmap", mmap_unsupported);
-  expect_winners_persist();
-}
 
 TEST_F(FilesystemTest, WithoutLocks) {
   const SystemCall call("fcntl", locks_unsupported<ENOSYS>);

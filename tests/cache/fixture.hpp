@@ -3,11 +3,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <cstdio>
 #include <string>
 #include <vector>
 
 #include "cache/cache.hpp"
 #include "cache/sqlite.hpp"
+#include "cache/tables.hpp"
 #include "tests/support/temporary_folder.hpp"
 
 namespace tilewright::cache {
@@ -55,6 +57,16 @@ class CacheFixture : public testing::Test {
     return has_result(cache, line);
   }
   void edit(const char* sql) const { Database(path, "mode=rwc").run_script(sql); }
+  /// Leaves the file in WAL mode, with records that only its log has.
+  void leave_in_log(const Records& records) const {
+    {
+      Database database(path, "mode=rw");
+      database.keep_log();
+      database.run("PRAGMA journal_mode = WAL");
+      database.write_transaction([&] { write_records(database, records); });
+    }
+    std::remove((path + "-shm").c_str());
+  }
 
   test::TemporaryFolder folder;
   std::string path = folder / "cache.sqlite";

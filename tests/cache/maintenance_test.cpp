@@ -1,5 +1,7 @@
 #include <tilewright/cache.hpp>
 
+#include <filesystem>
+
 #include "cache/files.hpp"
 #include "cache/tables.hpp"
 #include "tests/cache/fixture.hpp"
@@ -51,7 +53,32 @@ TEST_F(MaintenanceTest, MergeWithABadSourceWritesNothing) {
   for (const char* bad : {"text", "missing"}) {
     EXPECT_THROW(merge_caches(path, std::vector{other, folder / bad}), InvalidArgument);
   }
-  EXPECT_FALSE(identity_of(path));
+  EXPECT_FALSE(stamp_of(path));
+}
+
+TEST_F(MaintenanceTest, MergeLeavesOutWhatIsDamagedAndSaysSo) {
+  store_in(other, result_for("a", 2));
+  Records faster = result_for("a", 1);
+  faster.binaries[0].key = faster.winners[0].binary_keys[0] = "faster";
+  for (const Records& records : {faster, result_for("b"), result_for("c")}) store_in(path, records);
+  edit(
+      "UPDATE binaries SET bytes = 'x' WHERE key = 'faster'; DELETE FROM binaries WHERE key = 'b'");
+  EXPECT_THAT(merge_caches(other, {&path, 1}).left_out,
+              ElementsAre(HasSubstr("checksum"), HasSubstr("'a' lacks"), HasSubstr("'b' lacks")));
+  EXPECT_THAT(listed(other), ElementsAre(Pair("a", 2), Pair("c", 1)));
+  EXPECT_THAT(verify_cache(other), IsEmpty());
+}
+
+TEST_F(MaintenanceTest, ExportKeepsALinkAndItsFilesPermissions) {
+  namespace fs = std::filesystem;
+  store_in(path, result_for("a"));
+  store_in(other, result_for("b"));
+  fs::permissions(other, fs::perms(0600));
+  fs::create_symlink(other, folder / "link");
+  export_cache(path, folder / "link");
+  EXPECT_THAT(listed(other), ElementsAre(Pair("a", 1)));
+  EXPECT_EQ(fs::status(other).permissions(), fs::perms(0600));
+  EXPECT_THROW(export_cache(other, folder / "link"), InvalidArgument);
 }
 
 TEST_F(MaintenanceTest, ExportWritesOneFileThatServesReadonly) {

@@ -59,6 +59,13 @@ TEST_F(ProcessesTest, SixteenShareANewFile) {
   EXPECT_THAT(folder.names(), testing::ElementsAre("cache.sqlite"));
 }
 
+TEST_F(ProcessesTest, SixteenShareAFileThatWasLeftInWalMode) {
+  store_in(path, {});
+  leave_in_log({.ranges = {{"family", kScope, "1", "9"}}});
+  expect_sixteen_lose_nothing();
+  EXPECT_EQ(Cache(options(path)).ranges("family", kScope).size(), 1);
+}
+
 TEST_F(ProcessesTest, SixteenSetADamagedFileAsideOnce) {
   test::write_file(path, std::string(9000, 'x'));
   expect_sixteen_lose_nothing();

@@ -6,13 +6,14 @@
 #include <random>
 
 #include "core/base/math.hpp"
+#include "core/base/source_digest.hpp"
 #include "embedded_files.hpp"
 
 namespace tilewright::test {
 namespace {
 
 const core::KernelText kText{"doubling", kEmbeddedFiles[0].text,
-                             std::string(kEmbeddedFiles[0].digest)};
+                             core::source_digest(kEmbeddedFiles[0].text)};
 
 class DoublingProblem : public core::Problem {
  public:

@@ -67,8 +67,10 @@ TEST_P(OwnKernelTest, AChangedSourceIsAnotherProblemAndNoneIsCapturedAsOne) {
   capturing.capture_path = folder / "workload.txt";
   const Runtime runtime(capturing);
   KernelDefinition changed = tripling();
-  changed.source += "// changed";
+  changed.source += "\n#define CHANGED";
   expect_triples(OwnKernel(tripling(), runtime));
+  expect_triples(OwnKernel(changed, runtime));
+  changed.source = "// A comment is no change.\n" + changed.source;
   expect_triples(OwnKernel(changed, runtime));
   EXPECT_EQ(runtime.statistics().problems_tuned, 2);
   EXPECT_THAT(read_file(capturing.capture_path), testing::StartsWith("# tripling"));

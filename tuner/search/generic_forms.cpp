@@ -128,6 +128,7 @@ int cover_range(WinnerStore& store, std::span<const Job> members) {
     batch.add(job, guess->candidate);
   }
   store.cache().store({.binaries = batch.all(), .ranges = ranges_of(members)});
+  if (const auto trouble = store.cache().save()) throw Error("the range is lost: " + *trouble);
   return batch.compiled();
 }
 
@@ -155,6 +156,7 @@ std::vector<std::string> compile_untimed(WinnerStore& store, std::span<const Job
       store.store_winner(record, finished(orders[i].specialized));
       store.cache().store(
           {.binaries = finished(orders[i].generic), .ranges = {{record.family, record.scope}}});
+      failures[i] = store.cache().save().value_or("");
     } catch (const CompileError& error) {
       failures[i] = error.what();
     }

@@ -1,17 +1,23 @@
 #include "tuner/store/family.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <limits>
+
+#include "core/base/text.hpp"
 
 namespace tilewright::tuner {
 namespace {
 
 // The digits of "conv2d", "f16" and "0.5" are no numbers of their own.
-bool continues_word(char previous) {
-  return std::isalnum(static_cast<unsigned char>(previous)) || previous == '_' || previous == '.';
+bool continues_word(char previous) { return core::is_word(previous) || previous == '.'; }
+
+// The length of an item with an expression, if `text` starts with one. Its integers are no extents.
+size_t expression_length(std::string_view text) {
+  if (!text.starts_with(' ')) return 0;
+  const std::string_view item = text.substr(0, text.find(' ', 1));
+  return item.find('(') == std::string_view::npos ? 0 : item.size();
 }
 
 }  // namespace
@@ -20,6 +26,11 @@ FamilyMember FamilyMember::of(std::string_view line) {
   FamilyMember member;
   const char* const end = line.data() + line.size();
   for (const char* at = line.data(); at != end;) {
+    if (const size_t length = expression_length({at, end}); length > 0) {
+      member.family.append(at, length);
+      at += length;
+      continue;
+    }
     int64_t number = 0;
     const auto parsed = std::from_chars(at, end, number);
     if (parsed.ec == std::errc() && *at != '-' && (at == line.data() || !continues_word(at[-1]))) {

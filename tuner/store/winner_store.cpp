@@ -34,6 +34,15 @@ bool contains(const cache::Range& range, const std::vector<int64_t>& numbers) {
          std::ranges::equal(numbers, FamilyMember::of(range.high).numbers, std::less_equal());
 }
 
+std::string model_of(const core::Device& device) {
+  return fmt::format("{} x{}", device.description().model, device.target().compute_units);
+}
+
+cache::Scope scope_of(const core::Plugin& plugin, const core::Target& target,
+                      const std::string& fingerprint) {
+  return {plugin.name(), target.name, core::digest({fingerprint, plugin.prelude_digest()})};
+}
+
 cache::Binary stored_form(core::Binary binary) {
   return {std::move(binary.key), std::move(binary.bytes), std::move(binary.compiler)};
 }
@@ -42,16 +51,14 @@ cache::Binary stored_form(core::Binary binary) {
 
 Job::Job(core::Request request, const core::Device& device)
     : Job(std::move(request), device.plugin(), device.target()) {
-  model = fmt::format("{} x{}", device.description().model, device.target().compute_units);
+  model = model_of(device);
 }
 
 Job::Job(core::Request request, const core::Plugin& plugin, const core::Target& target)
     : request(std::move(request)),
       plugin(&plugin),
       target(&target),
-      scope{plugin.name(), target.name,
-            core::digest(
-                {core::fingerprint_of(this->request, plugin.name()), plugin.prelude_digest()})} {}
+      scope(scope_of(plugin, target, core::fingerprint_of(this->request, plugin.name()))) {}
 
 std::optional<core::Candidate> Job::find(const std::string& variant, const std::string& config,
                                          core::Binding binding) const {
@@ -124,6 +131,16 @@ bool WinnerStore::is_in_stored_range(const Job& job) {
 bool WinnerStore::has_binaries(const Job& job, const core::Plan& plan) {
   return std::ranges::all_of(launches_of(plan), [&](const core::Launch* launch) {
     return find_binary(core::binary_key(*job.plugin, *job.target, *launch)).has_value();
+  });
+}
+
+bool WinnerStore::has_whole_winner(const std::string& line, const core::Device& device,
+                                   const std::string& fingerprint) {
+  const cache::Scope scope = scope_of(device.plugin(), device.target(), fingerprint);
+  const auto is_stored = [&](const std::string& key) { return find_binary(key).has_value(); };
+  return std::ranges::any_of(cache_.winners(line, scope), [&](const cache::Winner& winner) {
+    return winner.scope.fingerprint == scope.fingerprint && winner.device == model_of(device) &&
+           std::ranges::all_of(winner.binary_keys, is_stored);
   });
 }
 

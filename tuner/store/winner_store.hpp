@@ -60,6 +60,10 @@ class WinnerStore : public core::BinaryStore {
   std::optional<cache::Winner> nearest(const Job& job);
   bool is_in_stored_range(const Job& job);
   bool has_binaries(const Job& job, const core::Plan& plan);
+  /// For a line that gives no plan: whether this model has tuned it with the kernels of that
+  /// fingerprint, and the winner's binaries are there.
+  bool has_whole_winner(const std::string& line, const core::Device& device,
+                        const std::string& fingerprint);
 
   void store_winner(cache::Winner winner, std::vector<cache::Binary> binaries);
   void store_binaries(const core::Executable& executable);

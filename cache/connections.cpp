@@ -1,0 +1,175 @@
+#include "cache/connections.hpp"
+
+#include <chrono>
+#include <filesystem>
+#include <mutex>
+
+#include "cache/files.hpp"
+#include "cache/schema.hpp"
+#include "core/base/files.hpp"
+
+namespace tilewright::cache {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using enum FileError::Cause;
+
+constexpr const char* kWithoutLocks = "mode=ro&immutable=1";
+
+/// What a file's first bytes say: "Database File Format", section 1.3, in SQLite's manual.
+struct Header {
+  bool is_sqlite = false;
+  bool has_our_id = false;
+  bool is_wal = false;
+
+  static Header of(Database& database) {
+    const std::string bytes = database.first_bytes(100);
+    int64_t id = 0;
+    for (const char byte : bytes.substr(68, 4)) id = id << 8 | static_cast<unsigned char>(byte);
+    return {.is_sqlite = bytes.starts_with(std::string_view("SQLite format 3\0", 16)),
+            .has_our_id = id == kApplicationId,
+            .is_wal = bytes[19] == 2};
+  }
+};
+
+// Closing a connection that takes no locks drops those that the process holds on the file, so it
+// must not happen during a write. Never destroyed: runtimes save at exit.
+std::mutex& write_mutex() {
+  static auto& mutex = *new std::mutex;
+  return mutex;
+}
+
+Database empty_cache() {
+  Database database = Database::in_memory();
+  migrate(database);
+  return database;
+}
+
+// With exclusive locking SQLite keeps the log's index in memory, not in a -shm file.
+Database copy_with_log(const std::string& file) {
+  const std::lock_guard lock(write_mutex());
+  Database database(file, "mode=ro&vfs=unix-none");
+  database.keep_log();
+  database.run("PRAGMA locking_mode = EXCLUSIVE");
+  return database.copy_to_memory();
+}
+
+// A process that is killed leaves its lock file behind, and no transaction lasts this long.
+void remove_stale_lock(const std::string& file) {
+  std::error_code error;
+  const auto written = fs::last_write_time(file + ".lock", error);
+  if (!error && fs::file_time_type::clock::now() - written > 1min) {
+    fs::remove(file + ".lock", error);
+  }
+}
+
+Database open_with_locks(const std::string& file, Locking locking, const std::string& mode) {
+  if (locking == Locking::posix) return {file, mode};
+  remove_stale_lock(file);
+  return {file, mode + "&vfs=unix-dotfile"};
+}
+
+// Takes in the log, and removes it. That needs the file to itself: while another process has it
+// open, it is written in WAL mode, and a later write tries again.
+void leave_wal_mode(Database database, const std::string& file) {
+  if (database.is_readonly()) return;
+  try {
+    database.run("PRAGMA locking_mode = EXCLUSIVE");
+    database.run("PRAGMA journal_mode = MEMORY");  // one page changes, even on a full disk
+    std::error_code error;
+    fs::remove(file + "-shm", error);
+  } catch (const FileError& error) {
+    if (error.cause() != busy) throw;
+  }
+}
+
+/// A file as it is before SQLite reads, and perhaps repairs, anything.
+class Sighting {
+ public:
+  explicit Sighting(const std::string& path) : file(core::follow_links(path)) {
+    const std::optional<FileStamp> stamp = stamp_of(file);
+    if (!stamp) return;
+    std::error_code error;
+    if (!fs::is_regular_file(file, error)) throw FileError(foreign, "it is not a regular file");
+    is_empty = stamp->bytes == 0;
+    has_log = stamp->log_bytes > 0;
+    if (is_empty) return;
+    Database database(file, kWithoutLocks);
+    header = Header::of(database);
+    // A cache that is overwritten from its first byte is known only by the default name.
+    was_cache_ =
+        header.has_our_id ||
+        (header.is_sqlite ? stamp->bytes < 100 : fs::path(file).filename() == kDefaultName);
+    if (!header.is_sqlite) throw verdict_on(FileError(damaged, "it is not a database"));
+  }
+
+  /// Only a cache counts as damaged, since what is damaged gets set aside.
+  FileError verdict_on(const FileError& error) const {
+    if (error.cause() != damaged || was_cache_) return error;
+    return {foreign, "it is not a cache, and is left as it is"};
+  }
+
+  std::string file;
+  bool is_empty = true;
+  bool has_log = false;
+  Header header;
+
+ private:
+  static constexpr const char* kDefaultName = "cache.sqlite";
+
+  bool was_cache_ = false;
+};
+
+Database open_to_read(const Sighting& seen, Locking locking, int patience_milliseconds) {
+  if (seen.is_empty) return empty_cache();
+  try {
+    if (seen.header.is_wal && seen.has_log) return up_to_date_view(copy_with_log(seen.file));
+    // With locks, SQLite would make files beside one in WAL mode, and apply another file's log.
+    if (locking == Locking::none || seen.header.is_wal || seen.has_log || !seen.header.has_our_id) {
+      return up_to_date_view(Database(seen.file, kWithoutLocks));
+    }
+    // Whoever may write it rolls back what a killed process has left half done.
+    Database database = open_with_locks(seen.file, locking, "mode=rw");
+    database.set_patience(patience_milliseconds);
+    return up_to_date_view(std::move(database));
+  } catch (const FileError& error) {
+    throw seen.verdict_on(error);
+  }
+}
+
+}  // namespace
+
+Database open_to_read(const std::string& path, Locking locking, int patience_milliseconds) {
+  std::error_code error;
+  if (!fs::exists(fs::status(path, error))) throw FileError(other, error.message());
+  return open_to_read(Sighting(path), locking, patience_milliseconds);
+}
+
+void with_writer(const std::string& path, Locking locking, int patience_milliseconds,
+                 const Work& work) {
+  const Sighting seen(path);
+  try {
+    if (!seen.header.has_our_id || seen.header.is_wal) open_to_read(seen, Locking::none, 0);
+  } catch (const FileError& error) {
+    if (error.cause() == foreign) throw;  // anything else may come from reading without locks
+  }
+  std::error_code error;
+  fs::create_directories(fs::path(anchored(seen.file)).parent_path(), error);
+  if (error) throw FileError(other, error.message());
+
+  const std::lock_guard lock(write_mutex());
+  if (seen.header.is_wal) {
+    leave_wal_mode(open_with_locks(seen.file, locking, "mode=rw"), seen.file);
+  } else if (seen.has_log) {
+    fs::remove(seen.file + "-wal", error);  // it belongs to a file that this one has replaced
+  }
+  Database database = open_with_locks(seen.file, locking, "mode=rwc");
+  if (database.is_readonly()) throw FileError(other, "it is read-only");
+  database.set_patience(patience_milliseconds);
+  migrate(database);
+  work(database);
+  database.checkpoint();
+}
+
+}  // namespace tilewright::cache
