@@ -50,8 +50,11 @@ class Cache::Layers {
   template <class Read>
   auto collect(Read read_layer) {
     std::invoke_result_t<Read, Database&> all;
-    read([&](Database& database, const std::string&) {
-      std::ranges::move(read_layer(database), std::back_inserter(all));
+    read([&](Database& database, const std::string& path) {
+      for (auto& record : read_layer(database)) {
+        if constexpr (requires { record.file; }) record.file = path;
+        all.push_back(std::move(record));
+      }
     });
     return all;
   }

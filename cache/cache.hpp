@@ -28,7 +28,7 @@ class Cache {
   explicit Cache(Options options);
   ~Cache();
 
-  /// These list what every layer has, the uppermost first.
+  /// These list what every layer has, the uppermost first, whatever its fingerprint.
   std::vector<Winner> winners(const std::string& line, const Scope& scope);
   std::vector<std::string> family(const std::string& family, const Scope& scope);
   std::vector<Range> ranges(const std::string& family, const Scope& scope);

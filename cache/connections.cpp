@@ -167,6 +167,7 @@ void with_writer(const std::string& path, Locking locking, int patience_millisec
   Database database = open_with_locks(seen.file, locking, "mode=rwc");
   if (database.is_readonly()) throw FileError(other, "it is read-only");
   database.set_patience(patience_milliseconds);
+  database.run("PRAGMA synchronous = NORMAL");
   migrate(database);
   work(database);
   database.checkpoint();

@@ -1,8 +1,12 @@
-#include <tilewright/cache.hpp>
+#include "cache/maintenance.hpp"
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <iterator>
+#include <map>
+#include <tuple>
 
 #include "cache/connections.hpp"
 #include "cache/files.hpp"
@@ -132,7 +136,32 @@ std::vector<std::string> troubles_of(Database& database) {
   return troubles;
 }
 
+// A winner stays in the file when it is stored again for other kernels.
+std::vector<cache::Winner> latest_winners(Database& database) {
+  std::vector<cache::Winner> latest;
+  std::map<std::tuple<std::string, std::string, std::string, std::string>, size_t> places;
+  for (cache::Winner& winner : cache::read_all_winners(database)) {
+    const auto [place, is_new] = places.try_emplace(
+        {winner.line, winner.scope.backend, winner.scope.target, winner.device}, latest.size());
+    if (is_new) latest.emplace_back();
+    if (winner.created >= latest[place->second].created) latest[place->second] = std::move(winner);
+  }
+  return latest;
+}
+
 }  // namespace
+
+cache::Records cache::read_contents(const std::string& path) {
+  Records records;
+  for (const std::string& file : files_of(path)) {
+    read_file(file, [&](Database& database) {
+      std::ranges::move(read_all_winners(database), std::back_inserter(records.winners));
+      std::ranges::move(read_all_ranges(database), std::back_inserter(records.ranges));
+      for (const std::string& key : read_binary_keys(database)) records.binaries.push_back({key});
+    });
+  }
+  return records;
+}
 
 void check_cache_path(const std::string& path) {
   if (!cache::stamp_of(path)) return;
@@ -149,7 +178,7 @@ std::vector<CacheEntry> list_cache(const std::string& path) {
   std::vector<CacheEntry> entries;
   for (const std::string& file : files_of(path)) {
     read_file(file, [&](Database& database) {
-      for (const cache::Winner& winner : cache::read_all_winners(database)) {
+      for (const cache::Winner& winner : latest_winners(database)) {
         int64_t bytes = 0;
         for (const std::string& key : winner.binary_keys) {
           bytes += database.integer("SELECT length(bytes) FROM binaries WHERE key = ?", key);

@@ -1,4 +1,4 @@
-// What a cache holds. docs/tuning.md describes the tables.
+// What a cache holds. docs/cache.md describes the tables.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +11,12 @@ namespace tilewright::cache {
 struct Scope {
   std::string backend;
   std::string target;
-  std::string fingerprint;  ///< of the kind's variants and the backend's prelude
+  /// Of the library's kernels and the backend's prelude; in a fault, of the candidate's own.
+  std::string fingerprint;
 };
+
+/// The `failure` of a candidate that a search has known of, but not reached.
+inline constexpr const char* kUntried = "the budget ran out";
 
 struct Measurement {
   std::string variant;
@@ -33,7 +37,8 @@ struct Winner {
   std::string compiler;
   int64_t created = 0;
   std::vector<std::string> binary_keys;
-  std::vector<Measurement> measurements;
+  std::vector<Measurement> measurements;  ///< one for each candidate that the search knew
+  std::string file;                       ///< where a lookup has found it
 };
 
 struct Binary {
@@ -50,6 +55,7 @@ struct Range {
   std::string low;  ///< "1,80,100"
   std::string high;
   int64_t created = 0;
+  std::string file;  ///< where a lookup has found it
 };
 
 /// A candidate that has faulted a device, and so is not tried again.

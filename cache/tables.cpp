@@ -18,7 +18,6 @@ constexpr std::string_view kRangeColumns =
     "family, backend, target, fingerprint, low, high, created";
 constexpr std::string_view kFaultColumns =
     "line, backend, target, fingerprint, variant, config, reason, created";
-constexpr std::string_view kInScope = "backend = ? AND target = ? AND fingerprint = ?";
 
 // The key takes part, so that sound bytes under another key fail too.
 int64_t checksum_of(const Binary& binary) {
@@ -28,10 +27,11 @@ int64_t checksum_of(const Binary& binary) {
 
 int64_t or_now(int64_t created) { return created != 0 ? created : seconds_since_1970(); }
 
-Statement select_in_scope(Database& database, std::string_view selection, const std::string& key,
-                          const Scope& scope) {
-  return database.query(fmt::format("SELECT {} = ? AND {}", selection, kInScope), key,
-                        scope.backend, scope.target, scope.fingerprint);
+Statement select_for_target(Database& database, std::string_view selection, const std::string& key,
+                            const Scope& scope) {
+  return database.query(
+      fmt::format("SELECT {} = ? AND backend = ? AND target = ? ORDER BY created DESC", selection),
+      key, scope.backend, scope.target);
 }
 
 template <class Read>
@@ -72,8 +72,10 @@ std::vector<Winner> winners_of(Database& database, Statement rows) {
 
 void write(Database& database, const Winner& winner) {
   const Scope& scope = winner.scope;
-  database.run(fmt::format("DELETE FROM winners WHERE line = ? AND device = ? AND {}", kInScope),
-               winner.line, winner.device, scope.backend, scope.target, scope.fingerprint);
+  database.run(
+      "DELETE FROM winners "
+      "WHERE line = ? AND device = ? AND backend = ? AND target = ? AND fingerprint = ?",
+      winner.line, winner.device, scope.backend, scope.target, scope.fingerprint);
   database.run(fmt::format("INSERT INTO winners ({}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                            kWinnerColumns),
                winner.line, scope.backend, scope.target, scope.fingerprint, winner.device,
@@ -113,7 +115,8 @@ void write(Database& database, const Fault& fault) {
 // A tie goes to the later: it is the same winner, stored again with other binaries.
 bool improves(Database& database, const Winner& winner) {
   for (const Winner& rival : read_winners(database, winner.line, winner.scope)) {
-    if (rival.device != winner.device) continue;
+    if (rival.device != winner.device || rival.scope.fingerprint != winner.scope.fingerprint)
+      continue;
     return winner.seconds < rival.seconds ||
            (winner.seconds == rival.seconds && winner.created > rival.created);
   }
@@ -126,7 +129,7 @@ int64_t seconds_since_1970() { return std::time(nullptr); }
 
 std::vector<Winner> read_winners(Database& database, const std::string& line, const Scope& scope) {
   const std::string selection = fmt::format("id, {} FROM winners WHERE line", kWinnerColumns);
-  return winners_of(database, select_in_scope(database, selection, line, scope));
+  return winners_of(database, select_for_target(database, selection, line, scope));
 }
 
 std::vector<Winner> read_all_winners(Database& database) {
@@ -137,18 +140,22 @@ std::vector<Winner> read_all_winners(Database& database) {
 std::vector<std::string> read_family(Database& database, const std::string& family,
                                      const Scope& scope) {
   return read_rows(
-      select_in_scope(database, "line FROM winners WHERE device <> '' AND family", family, scope),
+      select_for_target(database, "line FROM winners WHERE device <> '' AND family", family, scope),
       text_of);
 }
 
 std::vector<Range> read_ranges(Database& database, const std::string& family, const Scope& scope) {
   const std::string selection = fmt::format("{} FROM ranges WHERE family", kRangeColumns);
-  return read_rows(select_in_scope(database, selection, family, scope), range_of);
+  return read_rows(select_for_target(database, selection, family, scope), range_of);
+}
+
+std::vector<Range> read_all_ranges(Database& database) {
+  return read_rows(database.query(fmt::format("SELECT {} FROM ranges", kRangeColumns)), range_of);
 }
 
 std::vector<Fault> read_faults(Database& database, const std::string& line, const Scope& scope) {
   const std::string selection = fmt::format("{} FROM faults WHERE line", kFaultColumns);
-  return read_rows(select_in_scope(database, selection, line, scope), fault_of);
+  return read_rows(select_for_target(database, selection, line, scope), fault_of);
 }
 
 std::optional<CheckedBinary> read_binary(Database& database, const std::string& key) {
@@ -194,8 +201,7 @@ Copied merge_records(Database& into, Database& from) {
     }
   }
   write_records(
-      into, {.ranges = read_rows(from.query(fmt::format("SELECT {} FROM ranges", kRangeColumns)),
-                                 range_of),
+      into, {.ranges = read_all_ranges(from),
              .faults = read_rows(from.query(fmt::format("SELECT {} FROM faults", kFaultColumns)),
                                  fault_of)});
   return copied;

@@ -10,13 +10,16 @@
 
 namespace tilewright::cache {
 
-/// One for each device that has tuned the line.
+// A lookup gives the records of the scope's backend and target with any fingerprint, newest first.
+
+/// One for each device and fingerprint with which the line has been tuned.
 std::vector<Winner> read_winners(Database& database, const std::string& line, const Scope& scope);
 std::vector<Winner> read_all_winners(Database& database);
 /// The lines of a family that have a timed winner.
 std::vector<std::string> read_family(Database& database, const std::string& family,
                                      const Scope& scope);
 std::vector<Range> read_ranges(Database& database, const std::string& family, const Scope& scope);
+std::vector<Range> read_all_ranges(Database& database);
 std::vector<Fault> read_faults(Database& database, const std::string& line, const Scope& scope);
 
 struct CheckedBinary {

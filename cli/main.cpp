@@ -149,6 +149,8 @@ void add_cache(CLI::App& parent, Action& chosen) {
   export_app.add_option("FILE", exported.destination, "The file to write")->required();
 
   add_cache_prune(cache, chosen);
+  add_command<CacheUpgradeCommand>(cache, chosen, "upgrade",
+                                   "Compile and check what another version has stored");
 
   auto [verify_app, verify] = add_command<CacheVerifyCommand>(cache, chosen, "verify",
                                                               "Check the file, and what it covers");

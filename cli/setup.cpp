@@ -107,7 +107,8 @@ void require_own_output(const std::string& option, const std::string& output,
     refuse_if_same(input == "-" ? "/dev/stdin" : input, "an input");
   }
   refuse_if_same(settings.cache_path, "the cache");
-  refuse_if_same(settings.cache_path + "-journal", "the cache's journal");
+  if (!settings.cache_path.empty())
+    refuse_if_same(settings.cache_path + "-journal", "the cache's journal");
   for (const std::string& cache : settings.readonly_caches) refuse_if_same(cache, "a cache");
   refuse_if_same(settings.capture_path, "the captured workload");
   check_output(output);

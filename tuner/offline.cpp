@@ -10,6 +10,7 @@
 #include "tuner/check/conformance.hpp"
 #include "tuner/report.hpp"
 #include "tuner/search/generic_forms.hpp"
+#include "tuner/search/older_winners.hpp"
 #include "tuner/timing/stopwatch.hpp"
 #include "tuner/timing/timer.hpp"
 
@@ -56,26 +57,24 @@ class Campaign {
  private:
   bool is_cancelled() const { return options_.cancelled && options_.cancelled(); }
 
-  bool is_settled(const Job& job) {
-    if (job.request.problem->has_empty_outputs()) return true;
-    const std::vector<StoredWinner> winners = store_.winners(job);
-    if (winners.empty()) return false;
-    const auto& [candidate, origin, record] = winners.front();
+  /// What has been done for a problem ahead of its turn.
+  struct Start {
+    std::shared_ptr<Search> search;     ///< null if there is nothing to search for
+    std::optional<StoredWinner> older;  ///< whose check decides that, and has to wait for its turn
+  };
+
+  bool stands(const Job& job, const StoredWinner& winner) {
+    const cache::Winner& record = winner.record;
     if (record.compiler != job.plugin->compiler_version().value_or(record.compiler)) {
       store_.retire_compiler(record.compiler);
       return false;
     }
-    return !options_.retune && origin == Origin::cached &&
+    return !options_.retune && winner.origin == Origin::cached && !winner.is_older &&
            (record.exhaustive || !options_.exhaustive) &&
-           store_.has_binaries(job, job.plan(candidate));
+           store_.has_binaries(job, job.plan(winner.candidate));
   }
 
-  // Null if there is nothing to search for.
-  std::shared_ptr<Search> begin_search(size_t index) {
-    const Job job(requests_[index], device_);
-    const bool is_repeated = !lines_begun_.insert(requests_[index].line).second;
-    if (is_repeated || is_settled(job)) return nullptr;
-
+  SearchLimits limits_for(size_t index, const Job& job) {
     SearchLimits limits = tuner_.limits_for(job);
     if (options_.retune) limits.dropped.clear();
     limits.budget_seconds = options_.exhaustive
@@ -84,18 +83,47 @@ class Campaign {
     for (const DroppedCandidate& dropped : options_.dropped) {
       if (dropped.problem == index) limits.dropped[dropped.name.text()] = dropped.reason;
     }
+    return limits;
+  }
+
+  std::shared_ptr<Search> search_for(size_t index, const Job& job,
+                                     std::span<const StoredWinner> winners) {
+    SearchLimits limits = limits_for(index, job);
+    if (!winners.empty() && stands(job, winners.front())) {
+      if (challengers_of(job, winners.front().record).empty()) return nullptr;
+      if (!limits.dropped.contains(winners.front().candidate.text())) {
+        limits.incumbent = winners.front();
+      }
+    }
     return std::make_shared<Search>(tuner_.context(), device_, job, std::move(limits), pool_);
   }
 
+  Start begin(size_t index) {
+    const bool is_repeated = !lines_begun_.insert(requests_[index].line).second;
+    if (is_repeated || requests_[index].problem->has_empty_outputs()) return {};
+    const Job job(requests_[index], device_);
+    const std::vector<StoredWinner> winners = store_.winners(job);
+    if (!options_.retune && !winners.empty() && winners.front().is_older &&
+        winners.front().origin == Origin::cached) {
+      return {.older = winners.front()};
+    }
+    return {.search = search_for(index, job, winners)};
+  }
+
   // What one of them throws is kept for its own turn.
-  std::shared_ptr<Search> take_search(size_t index) {
+  Start take_start(size_t index) {
     while (ahead_.size() < kProblemsAhead && index + ahead_.size() < requests_.size()) {
       const size_t next = index + ahead_.size();
-      ahead_.emplace_back([this, next] { return begin_search(next); }).runner()();
+      ahead_.emplace_back([this, next] { return begin(next); }).runner()();
     }
-    const Task<std::shared_ptr<Search>> search = std::move(ahead_.front());
+    const Task<Start> start = std::move(ahead_.front());
     ahead_.pop_front();
-    return search.get();
+    return start.get();
+  }
+
+  void add_generic_forms(const Job& job, const cache::Winner& record) {
+    afterwork_.push_back(
+        pool_.submit([&store = store_, job, record] { store_generic_forms(store, job, record); }));
   }
 
   SearchHooks hooks_for(size_t index) const {
@@ -112,16 +140,21 @@ class Campaign {
 
   ProblemReport tune_one(size_t index) {
     const Job job(requests_[index], device_);
-    const std::shared_ptr<Search> search = take_search(index);
+    auto [search, older] = take_start(index);
+    if (older) {
+      hooks_for(index).before_run(older->candidate);
+      Recheck recheck(tuner_.context(), device_, job, limits_for(index, job));
+      const bool is_right = recheck.renew(*older) != nullptr;
+      search = search_for(index, job, store_.winners(job));
+      if (is_right && !search) add_generic_forms(job, older->record);
+    }
     if (!search) return explain(store_, job);
     const std::optional<SearchResult> result = search->run(hooks_for(index));
     interrupted_ = !result;
     if (interrupted_) return {};
 
     const StoredWinner& winner = result->winner;
-    afterwork_.push_back(pool_.submit([&store = store_, job, record = winner.record] {
-      store_generic_forms(store, job, record);
-    }));
+    add_generic_forms(job, winner.record);
     return report_of(job, {winner.candidate, winner.origin}, &winner.record);
   }
 
@@ -131,7 +164,7 @@ class Campaign {
   std::span<const core::Request> requests_;
   const TuneOptions& options_;
   TaskPool pool_{compile_threads(device_)};
-  std::deque<Task<std::shared_ptr<Search>>> ahead_;
+  std::deque<Task<Start>> ahead_;
   std::vector<Task<void>> afterwork_;
   std::unordered_set<std::string_view> lines_begun_;
   bool interrupted_ = false;

@@ -24,10 +24,11 @@ CandidateReport candidate_report(const CandidateName& name, const cache::Winner*
   }
   for (const cache::Measurement& each : record->measurements) {
     if (each.variant != name.variant || each.config != name.config) continue;
+    if (each.failure == cache::kUntried) return {.name = name, .reason = each.failure};
     return {name, each.failure.empty() ? Status::timed : Status::failed, each.seconds,
             each.failure};
   }
-  return {.name = name, .reason = "the budget ran out"};
+  return {.name = name, .reason = "the search did not try it"};
 }
 
 }  // namespace

@@ -48,13 +48,13 @@ core::Selector::Selection Tuner::select(const core::Request& request, core::Devi
       return tune_in_background(job, device, replace);
     });
   }
-  return {choice.executable, /*provisional=*/wants_tuning && capturing};
+  return {choice.executable, /*provisional=*/(wants_tuning && capturing) || choice.awaits_check};
 }
 
 Tuner::Choice Tuner::choose(const Job& job, core::Device& device, bool may_tune) {
   if (settings_.tuning == TuningMode::cache_only) return cached_choice(job, device);
   const bool tunes = may_tune && settings_.tuning == TuningMode::first_call;
-  std::optional<Choice> choice = stored_choice(job, device, /*must_be_timed=*/tunes);
+  std::optional<Choice> choice = stored_choice(job, device, may_tune);
   if (!choice && tunes) choice = tuned_choice(job, device);
   return choice ? *choice : guessed_choice(job, device);
 }
@@ -67,33 +67,8 @@ std::shared_ptr<const core::Executable> Tuner::build(const Job& job, core::Devic
   return executable;
 }
 
-std::optional<Tuner::Choice> Tuner::stored_choice(const Job& job, core::Device& device,
-                                                  bool must_be_timed) {
-  for (const StoredWinner& winner : context_.store.winners(job)) {
-    // Another model's plan may need other binaries, and a generic one may be at hand.
-    const bool may_compile = winner.origin == Origin::cached || must_be_timed;
-    if (must_be_timed && winner.origin == Origin::untimed) continue;
-    try {
-      const auto executable = may_compile ? build(job, device, winner.candidate)
-                                          : core::Executable::build_if_compiled(
-                                                context_.jit, device, job.plan(winner.candidate));
-      if (!executable) continue;
-      ++cache_hits_;
-      core::log_debug("cache hit for {}: {}", job.request.line, winner.candidate.text());
-      return Choice{winner.candidate, winner.origin, executable};
-    } catch (const CompileError& error) {
-      core::log_debug("the winner of {} is of no use: {}", job.request.line, error.what());
-    }
-  }
-  return std::nullopt;
-}
-
 SearchLimits Tuner::limits_for(const Job& job) {
-  SearchLimits limits{.budget_seconds = settings_.budget_seconds};
-  for (const cache::Fault& fault : context_.store.cache().faults(job.request.line, job.scope)) {
-    limits.dropped[CandidateName{fault.variant, fault.config}.text()] = fault.reason;
-  }
-  return limits;
+  return {.budget_seconds = settings_.budget_seconds, .dropped = context_.store.faults(job)};
 }
 
 std::optional<Tuner::Choice> Tuner::tuned_choice(const Job& job, core::Device& device) {
@@ -110,34 +85,6 @@ std::optional<Tuner::Choice> Tuner::tuned_choice(const Job& job, core::Device& d
     core::log_debug("{} cannot be tuned: {}", job.request.line, error.what());
   }
   return std::nullopt;
-}
-
-std::optional<Guess> Tuner::covering(const Job& job) {
-  WinnerStore& store = context_.store;
-  const auto is_stored = [&](const core::Candidate& candidate) {
-    return store.has_binaries(job, job.plan(candidate));
-  };
-  const std::vector<StoredWinner> winners = store.winners(job);
-  for (const StoredWinner& winner : winners) {
-    if (is_stored(winner.candidate)) return Guess{winner.candidate, winner.origin};
-  }
-  if (winners.empty() && !store.is_in_stored_range(job)) return std::nullopt;
-  return Guesses(store, job).first(Binding::generic, Quality::any, is_stored);
-}
-
-Tuner::Choice Tuner::cached_choice(const Job& job, core::Device& device) {
-  if (const std::optional<Guess> found = covering(job)) {
-    if (const auto executable =
-            core::Executable::build_if_compiled(context_.jit, device, job.plan(found->candidate))) {
-      ++cache_hits_;
-      core::log_debug("cache hit for {}: {}", job.request.line, found->candidate.text());
-      return {found->candidate, found->origin, executable};
-    }
-  }
-  throw CacheMiss(
-      fmt::format("tuning is cache-only, and no cache covers '{0}' on {1} ({2}); run `tilewright "
-                  "tune '{0}'` with this cache, or choose another mode",
-                  job.request.line, device.name(), job.model));
 }
 
 Tuner::Choice Tuner::guessed_choice(const Job& job, core::Device& device) {
@@ -206,7 +153,7 @@ bool Tuner::tune_in_background(const Job& job, core::Device& device, const Repla
   try {
     // Another process, or an earlier chore, may have tuned it meanwhile.
     const std::vector<StoredWinner> winners = context_.store.winners(job);
-    if (!winners.empty() && is_tuned_here(winners.front().origin)) {
+    if (!winners.empty() && is_tuned_here(winners.front().origin) && !winners.front().is_older) {
       replace(build(job, device, winners.front().candidate));
       return true;
     }

@@ -17,13 +17,15 @@ class Tuner : public core::Selector {
     core::Candidate candidate;
     Origin origin;
     std::shared_ptr<const core::Executable> executable;
+    bool awaits_check = false;  ///< an older winner, which a capture has left unchecked
   };
 
   explicit Tuner(Settings settings);
 
   Selection select(const core::Request& request, core::Device& device, bool capturing,
                    Replace replace) override;
-  /// What a first call runs. Only if `may_tune` does it time anything, and it starts no worker.
+  /// What a first call runs. Only if `may_tune` does it check or time anything. It starts no
+  /// worker.
   Choice choose(const Job& job, core::Device& device, bool may_tune);
   /// What `cache-only` would run. It loads nothing.
   std::optional<Guess> covering(const Job& job);
@@ -35,9 +37,14 @@ class Tuner : public core::Selector {
   Statistics statistics() const;
 
  private:
-  std::optional<Choice> stored_choice(const Job& job, core::Device& device, bool must_be_timed);
-  std::optional<Choice> tuned_choice(const Job& job, core::Device& device);
+  // What the caches can serve, in stored_choice.cpp.
+  std::optional<Choice> stored_choice(const Job& job, core::Device& device, bool may_tune);
+  std::optional<Choice> older_choice(const Job& job, core::Device& device,
+                                     const StoredWinner& winner, bool may_check);
   Choice cached_choice(const Job& job, core::Device& device);
+  Choice hit(const Job& job, Choice choice);
+
+  std::optional<Choice> tuned_choice(const Job& job, core::Device& device);
   Choice guessed_choice(const Job& job, core::Device& device);
   bool has_varying_length(const Job& job, const Guesses& guesses);
   Choice compile_guess(const Job& job, core::Device& device, const Guesses& guesses, Guess guess);

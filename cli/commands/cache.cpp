@@ -101,6 +101,11 @@ Exit CachePruneCommand::run() const {
   return report_change(*this, "removed", path, prune_cache(path, {max_bytes, max_age_seconds}));
 }
 
+Exit CacheUpgradeCommand::run() const {
+  const std::string path = cache_path(*this);
+  return report_change(*this, "stored", path, upgrade_cache(path));
+}
+
 Exit CacheVerifyCommand::run() const {
   const auto workload = sources.empty() ? CapturedWorkload() : read_captures(sources);
   const std::string path = cache_path(*this);

@@ -101,6 +101,10 @@ struct CachePruneCommand : CommonOptions {
   Exit run() const;
 };
 
+struct CacheUpgradeCommand : CommonOptions {
+  Exit run() const;
+};
+
 struct CacheVerifyCommand : WorkloadOptions {
   Exit run() const;
 };

@@ -1,4 +1,8 @@
+#include <tilewright/error.hpp>
+#include <tilewright/files.hpp>
+
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -147,7 +151,12 @@ Exit TuneCommand::run() const {
   const auto problems = problems_of(workload);
   const Settings settings = settings_to_fill(*this, share);
   const std::string report_path = share.own_path(report);
-  if (!report.empty()) require_own_output("--report", report_path, sources, settings);
+  if (!report.empty()) {
+    // A new cache is worth filling even if the report then cannot be written.
+    Settings present = settings;
+    if (access(settings.cache_path.c_str(), F_OK) != 0) present.cache_path.clear();
+    require_own_output("--report", report_path, sources, present);
+  }
 
   const auto results = tune_in_workers(*this, settings, share, problems);
   const bool complete = results.size() == problems.size();
@@ -160,6 +169,12 @@ Exit TuneCommand::run() const {
   }
 
   cover_ranges(*this, settings, share, workload);
+  if (is_same_file(report_path, settings.cache_path)) {
+    throw Error(
+        fmt::format("the winners are stored, but --report {} would overwrite their cache; "
+                    "name another file",
+                    report_path));
+  }
   if (!report.empty()) write_html_report(report_path, results);
   return report_failures(results) ? Exit::failed : Exit::done;
 }

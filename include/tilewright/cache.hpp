@@ -39,6 +39,7 @@ struct PruneLimits {
 /// Throws if something other than a cache is at `path`. It may be damaged, or not be there yet.
 TILEWRIGHT_API void check_cache_path(const std::string& path);
 
+/// The latest winner of each problem on each device.
 TILEWRIGHT_API std::vector<CacheEntry> list_cache(const std::string& path);
 
 /// Of two winners for one problem and device, the faster stays. `into` is created if need be.
@@ -49,6 +50,11 @@ TILEWRIGHT_API CacheChange merge_caches(const std::string& into, std::span<const
 TILEWRIGHT_API CacheChange export_cache(const std::string& path, const std::string& to);
 
 TILEWRIGHT_API CacheChange prune_cache(const std::string& path, const PruneLimits& limits);
+
+/// Lets `cache-only` serve a file that another version has filled: compiles and checks its winners,
+/// searches anew where that fails, and compiles its ranges and untimed entries again. Winners and
+/// ranges need a device of their target. It removes nothing.
+TILEWRIGHT_API CacheChange upgrade_cache(const std::string& path);
 
 /// What is wrong with the file, its checksums or its winners' binaries; empty if nothing is.
 TILEWRIGHT_API std::vector<std::string> verify_cache(const std::string& path);

@@ -33,10 +33,12 @@ TEST_F(CacheTest, KeepsRecordsForLaterProcesses) {
   EXPECT_THAT(cache.faults("b", kScope), ElementsAre(Field(&Fault::reason, "faulted")));
 }
 
-TEST_F(CacheTest, ShowsNoWinnerOfOtherKernels) {
+TEST_F(CacheTest, ShowsTheWinnersOfOtherKernelsButNotOfOtherTargets) {
   store_in(path, result_for("a"));
   Cache cache(options(path));
-  for (std::string Scope::* part : {&Scope::backend, &Scope::target, &Scope::fingerprint}) {
+  EXPECT_THAT(cache.winners("a", {kScope.backend, kScope.target, "other"}),
+              ElementsAre(Field(&Winner::file, path)));
+  for (std::string Scope::* part : {&Scope::backend, &Scope::target}) {
     Scope other = kScope;
     other.*part += "2";
     EXPECT_THAT(cache.winners("a", other), IsEmpty());

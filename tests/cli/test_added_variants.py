@@ -38,8 +38,10 @@ def test_a_wrong_one_fails_the_check(cli):
 
 def test_they_are_tuned_as_source_or_binary_and_challenge_old_winners(cli):
     tune = ("tune", COPY, "--device", "vulkan", "--exhaustive")
+    cli(*tune, env={"TILEWRIGHT_PLUGIN_PATH": ""})
+    assert explain(cli, COPY)[0] == "cached"
     (problem,) = cli.json(*tune)["problems"]
     timed = {entry["variant"] for entry in problem["candidates"] if entry["us"]}
     assert {"from_source", "from_binary"} < timed
     assert explain(cli, COPY)[0] == "cached"
-    assert explain(cli, COPY, env={"TILEWRIGHT_PLUGIN_PATH": ""})[0] == "best guess"
+    assert explain(cli, COPY, env={"TILEWRIGHT_PLUGIN_PATH": ""})[0] == "cached"

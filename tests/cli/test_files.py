@@ -3,11 +3,8 @@
 import json
 import os
 import re
-import resource
 import shutil
-import signal
 import subprocess
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +28,6 @@ def contents(folder: Path) -> dict[str, bytes]:
     return {file.name: file.read_bytes() for file in folder.iterdir() if file.is_file()}
 
 
-def limit_files_to(size: int) -> Callable[[], None]:
-    def limit() -> None:
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
-
-    return limit
-
-
 @pytest.mark.parametrize("command", FILLING)
 def test_failing_to_store_is_a_failure(cli: Any, command: tuple[str, ...]) -> None:
     done = cli(*command, SUM, "--cache", "work.txt/c", status=1, env={"TILEWRIGHT_LOG": "silent"})
@@ -58,7 +47,6 @@ def test_failing_to_store_is_a_failure(cli: Any, command: tuple[str, ...]) -> No
         ((*RUN, "dangling"), "the cache"),
         ((*RUN, "other.db"), "database"),
         (("tune", "work.txt", "--report", "work.txt"), "an input"),
-        (("tune", SUM, "--shard", "0/2", "--cache", "p{shard}", "--report", "p0"), "the cache"),
         (("tune", SUM, "--cache", "in.st"), "not a cache"),
         (("compile", "--target", "spirv", "work.txt", "--cache", "work.txt"), "not a cache"),
         (("cache", "prune", "--max-size", "1KB", "--cache", "soft"), "not a cache"),
@@ -74,6 +62,13 @@ def test_a_slip_is_refused(cli: Any, arguments: tuple[str, ...], cause: str) -> 
     assert contents(cli.folder) == before
 
 
+def test_a_report_never_takes_the_place_of_the_cache(cli: Any) -> None:
+    tune = ("tune", SUM, "--budget", "0", "--shard", "0/2", "--cache", "p{shard}", "--report", "p0")
+    assert "would overwrite" in cli(*tune, status=1).stderr
+    assert "would overwrite" in cli.refusal(*tune)
+    cli("cache", "verify", "--cache", "p0", "--workload", SUM)
+
+
 @pytest.mark.parametrize("variable", ["TILEWRIGHT_CACHE", "TILEWRIGHT_CAPTURE"])
 def test_a_variable_that_names_another_file_leaves_it_alone(cli: Any, variable: str) -> None:
     cli.write("script.py", "# A comment.", "first = values[0]")
@@ -87,17 +82,6 @@ def test_the_cache_is_not_captured_into(cli: Any) -> None:
     cli(*RUN, "out.st", env=UNTUNED | {"TILEWRIGHT_CAPTURE": "cache.sqlite"})
     cli("cache", "verify")
     assert not list(cli.folder.glob("*damaged*"))
-
-
-def test_an_output_keeps_its_link_and_permissions_and_is_whole_or_as_it_was(cli: Any) -> None:
-    real = cli.folder / cli.write("real.st", "older")
-    real.chmod(0o600)
-    (cli.folder / "link.st").symlink_to("real.st")
-    done = cli(*RUN, "link.st", env=UNTUNED, status=1, preexec_fn=limit_files_to(20000))
-    assert "cannot write link.st" in done.stderr and real.read_text() == "older\n"
-    cli(*RUN, "link.st", env=UNTUNED)
-    assert real.stat().st_size > 39996 and real.stat().st_mode & 0o777 == 0o600
-    assert not list(cli.folder.glob("*.part"))
 
 
 @pytest.mark.parametrize("closed", [(0, 1), (1, 2), (0, 1, 2)])

@@ -124,10 +124,9 @@ TEST_P(SearchTest, ACancelledRunResumesWhereItStopped) {
               ElementsAre(from(Origin::cached), from(Origin::tuned), from(Origin::cached)));
 }
 
-TEST_P(SearchTest, AWinnerOfOtherKernelsOrNoLongerOnOfferIsNotUsed) {
+TEST_P(SearchTest, AWinnerThatIsNoLongerOnOfferIsNotUsed) {
   tuned(Doubling({kFast}));
   EXPECT_EQ(chosen(Doubling({kFast}).request(), TuningMode::cache_only).origin, Origin::cached);
-  EXPECT_THROW(chosen(Doubling({kFast}, "2").request(), TuningMode::cache_only), CacheMiss);
   EXPECT_THROW(chosen(Doubling({kSlow}).request(), TuningMode::cache_only), CacheMiss);
   edit_cache("UPDATE winners SET config = 'flaw=2 delay=0'");
   EXPECT_EQ(chosen(Doubling({kFast}).request(), TuningMode::first_call).origin, Origin::tuned);

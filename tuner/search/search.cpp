@@ -9,6 +9,7 @@
 #include "core/base/process.hpp"
 #include "tuner/check/conformance.hpp"
 #include "tuner/search/guesses.hpp"
+#include "tuner/search/older_winners.hpp"
 #include "tuner/timing/clock.hpp"
 #include "tuner/timing/stopwatch.hpp"
 
@@ -63,7 +64,7 @@ Search::Search(TunerContext& context, core::Device& device, Job job, SearchLimit
   if (set_bytes(*job_->request.problem) > limits_.memory_bytes) {
     throw OutOfMemory("the problem's tensors are more than tuning may take");
   }
-  const int64_t effort = can_afford_reference() ? kReferenceEffort : 0;
+  const int64_t effort = reference_effort(*job_->request.problem, limits_);
   expectation_ = pool.submit([problem = job_->request.problem, effort] {
     return std::make_shared<const Expectation>(problem, core::InputStyle::plain, 0, effort);
   });
@@ -71,24 +72,31 @@ Search::Search(TunerContext& context, core::Device& device, Job job, SearchLimit
   add_trials(pool);
 }
 
-bool Search::can_afford_reference() const {
-  return static_cast<double>(job_->request.problem->reference_cost()) <=
-         kReferenceRate * std::max(limits_.budget_seconds, 1.0);
-}
-
-void Search::add_trials(TaskPool& pool) {
+void Search::list_trials() {
+  if (limits_.incumbent) {
+    trials_.push_back({limits_.incumbent->candidate});
+    for (const Challenger& each : challengers_of(*job_, limits_.incumbent->record)) {
+      trials_.push_back({.candidate = each.candidate, .is_owed_a_turn = each.leads_new_variant});
+    }
+    return;
+  }
   std::vector<core::Candidate> candidates = all_candidates(*job_);
   const Guess start =
       *Guesses(context_.store, *job_).first(core::Binding::specialized, Guesses::Quality::any);
   if (const auto at = std::ranges::find(candidates, start.candidate); at > candidates.begin()) {
     std::rotate(candidates.begin() + 1, at, at + 1);
   }
+  for (const core::Candidate& candidate : candidates) trials_.push_back({candidate});
+}
 
+void Search::add_trials(TaskPool& pool) {
+  list_trials();
   // With no values to compare, speed must not decide: the first that passes the other checks stays.
-  const auto budget =
-      std::make_shared<Budget>(can_afford_reference() ? limits_.budget_seconds : -1);
-  for (const core::Candidate& candidate : candidates) {
-    Trial& trial = trials_.emplace_back(Trial{candidate});
+  const bool compares = reference_effort(*job_->request.problem, limits_) > 0;
+  const auto budget = std::make_shared<Budget>(compares ? limits_.budget_seconds : -1);
+  for (Trial& trial : trials_) {
+    const core::Candidate& candidate = trial.candidate;
+    trial.is_owed_a_turn &= compares;
     const auto dropped = limits_.dropped.find(name_of(candidate).text());
     if (dropped != limits_.dropped.end()) {
       trial.failure = dropped->second;
@@ -135,7 +143,7 @@ std::optional<SearchResult> Search::run(const SearchHooks& hooks) {
 // The budget does not bind until one candidate has been found right.
 void Search::obtain_executable(Trial& trial, const SearchHooks& hooks) {
   if (!trial.failure.empty()) return;
-  const bool may_skip = fastest() != nullptr;
+  const bool may_skip = fastest() != nullptr && !trial.is_owed_a_turn;
   const Task<Built> build = std::exchange(trial.build, {});
   if (may_skip && device_seconds_ > limits_.budget_seconds) return;
   if (hooks.before_run) hooks.before_run(trial.candidate);  // a compiler can hang or crash too
@@ -158,12 +166,7 @@ void Search::use_device(Trial& trial, const SearchHooks& hooks, const std::funct
   try {
     work();
   } catch (const DeviceLost& error) {
-    const CandidateName name = name_of(trial.candidate);
-    context_.store.cache().store(
-        {.faults = {{job_->request.line, job_->scope, name.variant, name.config,
-                     fmt::format("faulted the device: {}", error.what())}}});
-    throw DeviceLost(fmt::format("{} faulted the device on '{}': {}", name.text(),
-                                 job_->request.line, error.what()));
+    throw fault_of(context_.store, *job_, trial.candidate, error);
   } catch (const Error& error) {
     trial.failure = fmt::format("did not run: {}", error.what());
   }
@@ -258,14 +261,19 @@ SearchResult Search::conclude(const Trial& winner) {
   cache::Winner record = job_->record_of(winner.candidate);
   record.seconds = *winner.seconds;
   record.compiler = job_->plugin->compiler_version().value_or("");
+  if (limits_.incumbent) record.measurements = limits_.incumbent->record.measurements;
   for (const Trial& trial : trials_) {
-    if (!trial.seconds && trial.failure.empty()) continue;
     const CandidateName name = name_of(trial.candidate);
-    record.measurements.push_back(
-        {name.variant, name.config, trial.seconds.value_or(0), trial.failure});
+    std::erase_if(record.measurements, [&](const cache::Measurement& earlier) {
+      return earlier.variant == name.variant && earlier.config == name.config;
+    });
+    const bool is_untried = !trial.seconds && trial.failure.empty();
+    record.measurements.push_back({name.variant, name.config, trial.seconds.value_or(0),
+                                   is_untried ? cache::kUntried : trial.failure});
   }
-  record.exhaustive = record.measurements.size() == trials_.size() &&
-                      std::ranges::count(trials_, kOverMemoryLimit, &Trial::failure) == 0;
+  record.exhaustive = std::ranges::none_of(record.measurements, [](const auto& each) {
+    return each.failure == cache::kUntried || each.failure == kOverMemoryLimit;
+  });
   context_.store.store_winner(record, binaries_of(*winner.executable));
   ++context_.problems_tuned;
   core::log_debug("tuned {}: {} at {:.2f} us", record.line, winner.candidate.text(),
@@ -284,6 +292,18 @@ void Search::give_up() const {
   if (std::ranges::all_of(trials_, did_not_compile)) throw CompileError(message);
   if (first.failure == kOverMemoryLimit) throw OutOfMemory(message);
   throw Error(message);
+}
+
+int64_t reference_effort(const core::Problem& problem, const SearchLimits& limits) {
+  const double affordable = kReferenceRate * std::max(limits.budget_seconds, 1.0);
+  return static_cast<double>(problem.reference_cost()) <= affordable ? kReferenceEffort : 0;
+}
+
+DeviceLost fault_of(WinnerStore& store, const Job& job, const core::Candidate& candidate,
+                    const DeviceLost& error) {
+  store.store_fault(job, candidate, fmt::format("faulted the device: {}", error.what()));
+  return DeviceLost(fmt::format("{} faulted the device on '{}': {}", candidate.text(),
+                                job.request.line, error.what()));
 }
 
 int compile_threads(const core::Device& device) {

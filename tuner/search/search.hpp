@@ -1,6 +1,8 @@
 // The search for one problem's fastest right candidate.
 #pragma once
 
+#include <tilewright/error.hpp>
+
 #include <functional>
 #include <limits>
 #include <map>
@@ -34,6 +36,8 @@ struct SearchLimits {
   bool may_raise_clock = true;
   /// Candidates that must not run, by their text, with the reason.
   std::map<std::string, std::string> dropped;
+  /// If given, only this winner and the candidates that its search did not know are tried.
+  std::optional<StoredWinner> incumbent;
 };
 
 /// All are optional, and called on the thread that runs the search.
@@ -72,9 +76,10 @@ class Search {
     std::optional<double> seconds;
     std::string failure;
     bool was_finalist = false;
+    bool is_owed_a_turn = false;  ///< whatever the budget says
   };
 
-  bool can_afford_reference() const;
+  void list_trials();
   void add_trials(TaskPool& pool);
   void obtain_executable(Trial& trial, const SearchHooks& hooks);
   Repetition repetition_within(double replay_seconds, double call_seconds) const;
@@ -96,6 +101,13 @@ class Search {
   std::vector<Trial> trials_;
   double device_seconds_ = 0;
 };
+
+/// What an Expectation may spend. It is 0 if a single element would take longer than the budget.
+int64_t reference_effort(const core::Problem& problem, const SearchLimits& limits);
+
+/// Records that a candidate has faulted the device, and returns the error that names it.
+DeviceLost fault_of(WinnerStore& store, const Job& job, const core::Candidate& candidate,
+                    const DeviceLost& error);
 
 /// How many threads should compile while `device` is being timed.
 int compile_threads(const core::Device& device);

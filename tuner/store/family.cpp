@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <iterator>
 #include <limits>
 
 #include "core/base/text.hpp"
@@ -18,6 +19,10 @@ size_t expression_length(std::string_view text) {
   if (!text.starts_with(' ')) return 0;
   const std::string_view item = text.substr(0, text.find(' ', 1));
   return item.find('(') == std::string_view::npos ? 0 : item.size();
+}
+
+double norm_of(const std::vector<int64_t>& numbers) {
+  return distance(numbers, std::vector<int64_t>(numbers.size()));
 }
 
 }  // namespace
@@ -68,6 +73,26 @@ double distance(const std::vector<int64_t>& a, const std::vector<int64_t>& b) {
     if (a[i] != b[i]) sum += std::abs(std::log((a[i] + 1.0) / (b[i] + 1.0)));
   }
   return sum;
+}
+
+void FamilyIndex::add(const std::string& line) {
+  const std::vector<int64_t> numbers = FamilyMember::of(line).numbers;
+  lines_[{norm_of(numbers), line}] = numbers;
+}
+
+std::optional<std::string> FamilyIndex::nearest(const std::vector<int64_t>& numbers) const {
+  constexpr double kRounding = 1e-9;
+  const double norm = norm_of(numbers);
+  std::pair<double, std::string_view> best(std::numeric_limits<double>::infinity(), "");
+  const auto walk = [&](auto at, auto end) {
+    for (; at != end && std::abs(at->first.first - norm) <= best.first + kRounding; ++at) {
+      best = std::min(best, {distance(at->second, numbers), at->first.second});
+    }
+  };
+  const auto middle = lines_.lower_bound({norm, ""});
+  walk(middle, lines_.end());
+  walk(std::make_reverse_iterator(middle), lines_.rend());
+  return best.second.empty() ? std::nullopt : std::optional(std::string(best.second));
 }
 
 }  // namespace tilewright::tuner

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace tilewright::tuner {
@@ -21,5 +24,18 @@ struct FamilyMember {
 
 /// The sum of the logarithms of the numbers' ratios; infinite between lists of different lengths.
 double distance(const std::vector<int64_t>& a, const std::vector<int64_t>& b);
+
+/// Lines of one family, among which the nearest is found without visiting them all.
+class FamilyIndex {
+ public:
+  bool empty() const { return lines_.empty(); }
+  void add(const std::string& line);
+  /// Of two that are as near, the first in the alphabet.
+  std::optional<std::string> nearest(const std::vector<int64_t>& numbers) const;
+
+ private:
+  /// By their distance from all zeros. Two lines are at least as far apart as those differ.
+  std::map<std::pair<double, std::string>, std::vector<int64_t>> lines_;
+};
 
 }  // namespace tilewright::tuner

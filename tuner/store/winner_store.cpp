@@ -1,9 +1,10 @@
 #include "tuner/store/winner_store.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <limits>
+#include <utility>
 
 #include "core/base/hash.hpp"
 
@@ -17,25 +18,48 @@ Origin origin_of(const cache::Winner& winner, const Job& job) {
   return winner.device == job.model ? Origin::cached : Origin::borrowed;
 }
 
+bool is_of_today(const cache::Winner& winner, const Job& job) {
+  return winner.scope.fingerprint == job.scope.fingerprint;
+}
+
 // Stable, so that an upper layer overrides a lower.
 std::vector<cache::Winner> by_trust(std::vector<cache::Winner> winners, const Job& job) {
-  std::ranges::stable_sort(winners, std::greater(),
-                           [&](const cache::Winner& winner) { return origin_of(winner, job); });
+  std::ranges::stable_sort(winners, std::greater(), [&](const cache::Winner& winner) {
+    return std::pair(origin_of(winner, job), is_of_today(winner, job));
+  });
   return winners;
 }
 
+std::set<std::string> binary_keys_of(const Job& job, const core::Candidate& candidate) {
+  const core::Plan plan = job.plan(candidate);
+  std::set<std::string> keys;
+  for (const core::Launch* launch : launches_of(plan)) {
+    keys.insert(core::binary_key(*job.plugin, *job.target, *launch));
+  }
+  return keys;
+}
+
+std::string kernels_digest(const Job& job, const core::Candidate& candidate) {
+  return core::digest({fmt::to_string(fmt::join(binary_keys_of(job, candidate), " "))});
+}
+
+// No fingerprint covers the code that makes plans, but a change in it shows in the binaries' keys.
+// Those of another model may differ in any case.
+bool is_older(const cache::Winner& record, const Job& job, const core::Candidate& candidate) {
+  if (!is_of_today(record, job)) return true;
+  return origin_of(record, job) == Origin::cached &&
+         binary_keys_of(job, candidate) !=
+             std::set(record.binary_keys.begin(), record.binary_keys.end());
+}
+
 std::string family_key(const std::string& family, const cache::Scope& scope) {
-  return fmt::format("{} {} {} {}", scope.backend, scope.target, scope.fingerprint, family);
+  return fmt::format("{} {} {}", scope.backend, scope.target, family);
 }
 
 bool contains(const cache::Range& range, const std::vector<int64_t>& numbers) {
   if (range.low.empty() && range.high.empty()) return true;
   return std::ranges::equal(FamilyMember::of(range.low).numbers, numbers, std::less_equal()) &&
          std::ranges::equal(numbers, FamilyMember::of(range.high).numbers, std::less_equal());
-}
-
-std::string model_of(const core::Device& device) {
-  return fmt::format("{} x{}", device.description().model, device.target().compute_units);
 }
 
 cache::Scope scope_of(const core::Plugin& plugin, const core::Target& target,
@@ -51,7 +75,7 @@ cache::Binary stored_form(core::Binary binary) {
 
 Job::Job(core::Request request, const core::Device& device)
     : Job(std::move(request), device.plugin(), device.target()) {
-  model = model_of(device);
+  model = model_of(device.description());
 }
 
 Job::Job(core::Request request, const core::Plugin& plugin, const core::Target& target)
@@ -92,8 +116,13 @@ void WinnerStore::retire_compiler(const std::string& version) {
 std::vector<StoredWinner> WinnerStore::winners(const Job& job) {
   std::vector<StoredWinner> winners;
   for (cache::Winner& record : by_trust(cache_.winners(job.request.line, job.scope), job)) {
+    const auto supersedes = [&](const StoredWinner& each) {
+      return each.record.device == record.device;
+    };
+    if (!is_of_today(record, job) && std::ranges::any_of(winners, supersedes)) continue;
     if (const auto candidate = job.find(record.variant, record.config)) {
-      winners.push_back({*candidate, origin_of(record, job), std::move(record)});
+      const bool older = is_older(record, job, *candidate);
+      winners.push_back({*candidate, origin_of(record, job), std::move(record), older});
     }
   }
   return winners;
@@ -104,15 +133,11 @@ std::optional<std::string> WinnerStore::nearest_line(const Job& job) {
   const std::string key = family_key(member.family, job.scope);
   const std::lock_guard lock(mutex_);
   if (families_.size() > kMostFamilies) families_.clear();
-  Lines& lines = families_[key];
+  FamilyIndex& lines = families_[key];
   if (lines.empty()) {
-    for (const std::string& line : cache_.family(member.family, job.scope)) {
-      lines[line] = FamilyMember::of(line).numbers;
-    }
+    for (const std::string& line : cache_.family(member.family, job.scope)) lines.add(line);
   }
-  const auto nearest = std::ranges::min_element(
-      lines, {}, [&](const auto& line) { return distance(line.second, member.numbers); });
-  return nearest == lines.end() ? std::nullopt : std::optional(nearest->first);
+  return lines.nearest(member.numbers);
 }
 
 std::optional<cache::Winner> WinnerStore::nearest(const Job& job) {
@@ -122,10 +147,22 @@ std::optional<cache::Winner> WinnerStore::nearest(const Job& job) {
   return winners.empty() ? std::nullopt : std::optional(std::move(winners.front()));
 }
 
-bool WinnerStore::is_in_stored_range(const Job& job) {
+std::vector<cache::Range> WinnerStore::ranges(const Job& job) {
   const FamilyMember member = FamilyMember::of(job.request.line);
-  return std::ranges::any_of(cache_.ranges(member.family, job.scope),
-                             [&](const auto& range) { return contains(range, member.numbers); });
+  std::vector<cache::Range> ranges = cache_.ranges(member.family, job.scope);
+  std::erase_if(ranges, [&](const auto& range) { return !contains(range, member.numbers); });
+  return ranges;
+}
+
+std::map<std::string, std::string> WinnerStore::faults(const Job& job) {
+  std::map<std::string, std::string> reasons;
+  for (const cache::Fault& fault : cache_.faults(job.request.line, job.scope)) {
+    const auto candidate = job.find(fault.variant, fault.config);
+    if (candidate && fault.scope.fingerprint == kernels_digest(job, *candidate)) {
+      reasons[candidate->text()] = fault.reason;
+    }
+  }
+  return reasons;
 }
 
 bool WinnerStore::has_binaries(const Job& job, const core::Plan& plan) {
@@ -139,7 +176,8 @@ bool WinnerStore::has_whole_winner(const std::string& line, const core::Device& 
   const cache::Scope scope = scope_of(device.plugin(), device.target(), fingerprint);
   const auto is_stored = [&](const std::string& key) { return find_binary(key).has_value(); };
   return std::ranges::any_of(cache_.winners(line, scope), [&](const cache::Winner& winner) {
-    return winner.scope.fingerprint == scope.fingerprint && winner.device == model_of(device) &&
+    return winner.scope.fingerprint == scope.fingerprint &&
+           winner.device == model_of(device.description()) &&
            std::ranges::all_of(winner.binary_keys, is_stored);
   });
 }
@@ -151,9 +189,14 @@ void WinnerStore::store_winner(cache::Winner winner, std::vector<cache::Binary> 
 
   const std::lock_guard lock(mutex_);
   const auto family = families_.find(family_key(winner.family, winner.scope));
-  if (family != families_.end() && !family->second.empty()) {
-    family->second[winner.line] = FamilyMember::of(winner.line).numbers;
-  }
+  if (family != families_.end() && !family->second.empty()) family->second.add(winner.line);
+}
+
+void WinnerStore::store_fault(const Job& job, const core::Candidate& candidate,
+                              const std::string& reason) {
+  const cache::Scope scope{job.scope.backend, job.scope.target, kernels_digest(job, candidate)};
+  cache_.store({.faults = {{job.request.line, scope, std::string(candidate.variant->name()),
+                            candidate.config.text(), reason}}});
 }
 
 void WinnerStore::store_binaries(const core::Executable& executable) {
@@ -163,6 +206,10 @@ void WinnerStore::store_binaries(const core::Executable& executable) {
 cache::Binary WinnerStore::compile(const Job& job, const core::Launch& launch) {
   ++compile_count_;
   return stored_form(core::compile(*job.plugin, *job.target, launch));
+}
+
+std::string model_of(const DeviceDescription& device) {
+  return fmt::format("{} x{}", device.model, device.compute_units);
 }
 
 std::vector<const core::Launch*> launches_of(const core::Plan& plan) {

@@ -41,6 +41,8 @@ struct StoredWinner {
   core::Candidate candidate;
   Origin origin;
   cache::Winner record;
+  /// It was stored with other kernels than today's, and has to pass a check again.
+  bool is_older = false;
 };
 
 /// Safe from any thread.
@@ -54,11 +56,15 @@ class WinnerStore : public core::BinaryStore {
   /// From now on that compiler's binaries count as missing, so that they are compiled again.
   void retire_compiler(const std::string& version);
 
-  /// Those that still apply: this model's first, then other models', then untimed ones.
+  /// Those that are still on offer: this model's first, then other models', then untimed ones.
   std::vector<StoredWinner> winners(const Job& job);
   /// The winner of the most similar problem that has been tuned.
   std::optional<cache::Winner> nearest(const Job& job);
-  bool is_in_stored_range(const Job& job);
+  /// Those that hold the problem, with any fingerprint.
+  std::vector<cache::Range> ranges(const Job& job);
+  bool is_in_stored_range(const Job& job) { return !ranges(job).empty(); }
+  /// The candidates whose present kernels have faulted a device, by their text, with the reason.
+  std::map<std::string, std::string> faults(const Job& job);
   bool has_binaries(const Job& job, const core::Plan& plan);
   /// For a line that gives no plan: whether this model has tuned it with the kernels of that
   /// fingerprint, and the winner's binaries are there.
@@ -66,24 +72,25 @@ class WinnerStore : public core::BinaryStore {
                         const std::string& fingerprint);
 
   void store_winner(cache::Winner winner, std::vector<cache::Binary> binaries);
+  void store_fault(const Job& job, const core::Candidate& candidate, const std::string& reason);
   void store_binaries(const core::Executable& executable);
   /// Compiles without a device, and stores nothing. Throws CompileError.
   cache::Binary compile(const Job& job, const core::Launch& launch);
   int64_t compile_count() const { return compile_count_; }
 
  private:
-  using Lines = std::map<std::string, std::vector<int64_t>>;
-
   std::optional<std::string> nearest_line(const Job& job);
 
   cache::Cache cache_;
   std::atomic<int64_t> compile_count_ = 0;
   std::mutex mutex_;
   /// The tuned lines of the families met so far, so that a new shape need not read them all again.
-  std::map<std::string, Lines> families_;
+  std::map<std::string, FamilyIndex> families_;
   std::set<std::string> retired_compilers_;
 };
 
+/// What a winner's row calls the device.
+std::string model_of(const DeviceDescription& device);
 /// The packing, then the launches.
 std::vector<const core::Launch*> launches_of(const core::Plan& plan);
 std::vector<cache::Binary> binaries_of(const core::Executable& executable);
