@@ -21,8 +21,8 @@ struct Tiling {
   }
 
   int64_t count() const {
-    return view.output.shape[0] * view.output.shape[1] * view.output.shape[2] * tile.bands() *
-           tile.strips();
+    return view.output.shape[0] * view.output.shape[1] * view.output.shape[2] * tile.row_tiles() *
+           tile.column_tiles();
   }
   int64_t words() const { return view.axes[0].window * tile.slots() * tile.strip_words(); }
   bool is_sound() const {
@@ -227,14 +227,14 @@ class StagedTile final : public core::VariantOf<PoolingProblem> {
 
   static int64_t longest_run(const StripTile& tile, int64_t tiles) {
     if (!takes_whole_rows(tile)) return longest_span(tile.width, tile.columns, tiles);
-    return longest_span(tile.height, tile.rows, tiles / tile.strips()) * tile.width.input;
+    return longest_span(tile.height, tile.rows, tiles / tile.column_tiles()) * tile.width.input;
   }
 
   /// Up to `wanted`, or one band, as far as shared memory and the registers for the loads allow.
   static int64_t tiles_in_run(const Tiling& tiling, const Target& target, int64_t wanted) {
     const StripTile& tile = tiling.tile;
     const int64_t room = std::min(target.shared_bytes / 2, 1 << 14) / size_of(tile.input.dtype);
-    const int64_t unit = takes_whole_rows(tile) ? tile.strips() : 1;
+    const int64_t unit = takes_whole_rows(tile) ? tile.column_tiles() : 1;
     if (unit > 8 * wanted) return 0;
     int64_t units = std::max<int64_t>(wanted / unit, 1);
     while (units > 0 && longest_run(tile, units * unit) > room) units = units * 3 / 4;

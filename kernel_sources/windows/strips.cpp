@@ -50,7 +50,7 @@ int64_t StripTile::strip_words() const {
 
 double StripTile::utilization() const {
   return static_cast<double>(height.output * width.output) /
-         static_cast<double>(bands() * rows * strips() * columns);
+         static_cast<double>(row_tiles() * rows * column_tiles() * columns);
 }
 
 void StripTile::define_geometry(Launch& launch) const {

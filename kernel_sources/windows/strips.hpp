@@ -42,8 +42,8 @@ struct StripTile {
   /// About how many registers one of them takes.
   int64_t strip_words() const;
 
-  int64_t strips() const { return ceil_div(width.output, columns); }
-  int64_t bands() const { return ceil_div(height.output, rows); }
+  int64_t column_tiles() const { return ceil_div(width.output, columns); }
+  int64_t row_tiles() const { return ceil_div(height.output, rows); }
   /// The part of the tiles' outputs that exist.
   double utilization() const;
 

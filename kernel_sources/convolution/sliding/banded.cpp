@@ -18,7 +18,8 @@ struct Tiling {
         rounds(equal_part(ceil_div(conv.batch, teams), config["rounds"])),
         workgroups(ceil_div(conv.batch, teams * rounds) * conv.groups * conv.output_channels *
                    ceil_div(height.output, 8 * row_groups) *
-                   ceil_div(width.output, 16 * team_warps)) {}
+                   ceil_div(width.output, 16 * team_warps)),
+        staged_bytes(conv.epilogue.is_channelwise() ? 2 : 4) {}
 
   int64_t lead() const { return round_up(width.padding, 8); }
   int64_t band_blocks() const { return ceil_div(lead() - width.padding + width.reach(16), 16); }
@@ -27,8 +28,8 @@ struct Tiling {
   int64_t storage_bytes() const {
     const int64_t input = round_up(height.reach(8 * row_groups), row_groups) *
                           (16 * (team_warps + band_blocks() - 1) + 8);
-    const int64_t output = 8 * row_groups * (16 * team_warps + 8);
-    return 2 * teams * ((rounds > 1 ? 2 : 1) * input + output) +
+    const int64_t output = 8 * row_groups * (16 * team_warps * staged_bytes + 16);
+    return teams * ((rounds > 1 ? 4 : 2) * input + output) +
            4 * height.taps * 16 * (band_blocks() + 1);
   }
 
@@ -39,6 +40,7 @@ struct Tiling {
   int64_t teams;
   int64_t rounds;
   int64_t workgroups;
+  int64_t staged_bytes;  ///< of an output, or of an accumulator whose epilogue is still to come
 };
 
 class Banded final : public ConvolutionVariant {
@@ -90,7 +92,7 @@ class Banded final : public ConvolutionVariant {
   Plan plan(const Convolution& conv, const Target& /*target*/, const Config& config,
             Binding /*binding*/) const override {
     const Tiling tiling(conv, config);
-    Launch launch = sliding_launch("convolution/sliding/banded.cu", conv, {});
+    Launch launch = sliding_launch("convolution/sliding/banded.cu", conv);
     strip_tile(conv, {}, 1, 1).define_geometry(launch);
     launch.grid(tiling.workgroups, static_cast<int>(kWarp * tiling.team_warps * tiling.teams))
         .dynamic_shared(static_cast<int>(tiling.storage_bytes()))
@@ -100,8 +102,8 @@ class Banded final : public ConvolutionVariant {
         .constant("ROUNDS", tiling.rounds)
         .constant("LEAD", tiling.lead())
         .constant("BAND_BLOCKS", tiling.band_blocks())
-        .constant("INPUT_VECTOR", widest_pack(conv.input, 4))
-        .constant("OUTPUT_VECTOR", widest_pack(conv.output, 4));
+        .constant("INPUT_VECTOR", widest_pack(conv.input, 4));
+    define_epilogue(launch, conv, conv.epilogue.longest_run(kAlongRow), kAlongRow);
     return {.launches = {std::move(launch)}};
   }
 

@@ -12,11 +12,6 @@ constexpr int64_t kMostProducts = 2400;
 constexpr int64_t kMostRegisters = 170;
 constexpr int kThreads = 128;
 
-int output_vector(const Convolution& conv) {
-  const int vector = widest_pack(conv.output, 1);
-  return conv.residual ? std::min(vector, widest_pack(*conv.residual, 1)) : vector;
-}
-
 /// One thread's share, and how many of them make a workgroup.
 class Tiling {
  public:
@@ -51,15 +46,18 @@ class Tiling {
   }
 
   Launch launch() const {
-    Launch launch = sliding_launch("convolution/sliding/channels.kernel", conv_, step_);
+    Launch launch = sliding_launch("convolution/sliding/channels.kernel", conv_);
+    step_.define(launch, conv_);
     tile_.define_geometry(launch);
     launch.grid(workgroups(), threads())
         .constant("IS_DEPTHWISE", is_depthwise(conv_))
         .constant("CHANNELS", channels_)
         .constant("LANES", lanes())
         .constant("AHEAD", rows_ahead())
-        .constant("TILE_COUNT", count())
-        .constant("OUTPUT_VECTOR", core::power_of_two_factor(channels_, output_vector(conv_)));
+        .constant("TILE_COUNT", count());
+    const int64_t run =
+        core::power_of_two_factor(channels_, conv_.epilogue.longest_run(kAlongChannels));
+    define_epilogue(launch, conv_, run, kAlongChannels);
     allow_registers(launch, target_, registers() + 8);
     return launch;
   }
@@ -67,7 +65,7 @@ class Tiling {
  private:
   int64_t packs() const { return conv_.groups * conv_.output_channels / channels_; }
   int64_t count() const {
-    return conv_.batch * conv_.axes[0].output * tile_.bands() * tile_.strips();
+    return conv_.batch * conv_.axes[0].output * tile_.row_tiles() * tile_.column_tiles();
   }
   int64_t workgroups() const { return packs() / lanes() * ceil_div(count(), tiles()); }
 
@@ -108,7 +106,8 @@ class Tiling {
         streams ? std::min<int64_t>(tile_.rows, ceil_div(tile_.height.taps, tile_.height.step))
                 : tile_.rows;
     const int64_t weights = tile_.rows > 1 ? step_weights() / layers() * channels_ : 8;
-    return 20 + open_rows * tile_.columns * channels_ + weights + (rows_ahead() + 1) * row_words();
+    return 20 + (open_rows * tile_.columns + later_channel_operands(conv_)) * channels_ + weights +
+           (rows_ahead() + 1) * row_words();
   }
 
   bool step_fits() const {
@@ -189,12 +188,12 @@ class ChannelsLastWindow final : public ConvolutionVariant {
                       const Config& config) const override {
     const Tiling tiling = tiling_of(conv, target, config);
     const StripTile& tile = tiling.tile();
-    return {
-        .channel_step = tiling.step_channels(),
-        .pixels = tiling.tiles() * tile.rows * tile.columns,
-        .input_channels = conv.input_channels,
-        .output_channels = tiling.block_channels(),
-        .rows = std::min(ceil_div(tiling.tiles(), tile.strips()) * tile.rows, tile.height.output)};
+    return {.channel_step = tiling.step_channels(),
+            .pixels = tiling.tiles() * tile.rows * tile.columns,
+            .input_channels = conv.input_channels,
+            .output_channels = tiling.block_channels(),
+            .rows = std::min(ceil_div(tiling.tiles(), tile.column_tiles()) * tile.rows,
+                             tile.height.output)};
   }
 
  private:

@@ -1,6 +1,13 @@
-// A filter as the left operand of patches.cu. Its K axis counts units of four input channels,
-// through a pixel's units and then through the taps; a product takes one unit from each quad
+// A filter as the A operand of the mma in patches.cu. Its K axis counts units of four input
+// channels, through a pixel's units and then through the taps; an mma takes one unit from each quad
 // member.
+//
+// Parameters
+//   constant  QUAD_CHANNELS   the neighbouring output channels that a quad takes
+//   flag      PACKS_WEIGHTS   whether a launch of its own lays the fragments out
+//   address   PACKED          if PACKS_WEIGHTS: where it leaves them
+//   require   SIZE_OF(DTYPE) == 2
+#include "convolution/sliding/tensors.kernel"
 #include "convolution/sliding/warp_matrix.cu"
 
 CONST i32 PIXEL_UNITS = CEIL_DIV(INPUT_CHANNELS, 4);

@@ -1,6 +1,5 @@
 // Few input channels in a group on NVIDIA's tensor cores: first layers and grouped convolutions.
 #include <algorithm>
-#include <utility>
 
 #include "kernel_sources/configs.hpp"
 #include "kernel_sources/convolution/sliding/view.hpp"
@@ -43,15 +42,15 @@ class Tiling {
   int64_t block_warps() const { return power_of_two_factor(blocks(), kWarps); }
   int64_t fragments() const { return k_steps(conv_) * ceil_div(quad_channels_, 2); }
   int64_t workgroups() const {
-    return conv_.batch * conv_.groups * conv_.axes[0].output * tile_.bands() * tile_.strips() *
-           (blocks() / block_warps());
+    return conv_.batch * conv_.groups * conv_.axes[0].output * tile_.row_tiles() *
+           tile_.column_tiles() * (blocks() / block_warps());
   }
   int64_t patch_bytes() const {
     return conv_.axes[0].filter * tile_.height.reach(tile_.rows) * row_pitch() * kUnitBytes;
   }
 
   Launch weights_launch(std::string_view kernel, const std::optional<Place>& packed) const {
-    Launch launch = sliding_launch(kernel, conv_, {});
+    Launch launch = sliding_launch(kernel, conv_);
     launch.constant("QUAD_CHANNELS", quad_channels_).constant("PACKS_WEIGHTS", packed.has_value());
     if (packed) launch.address("PACKED", *packed);
     return launch;
@@ -67,9 +66,9 @@ class Tiling {
         .constant("LOADS_UNITS", conv_.input_channels % kUnitChannels == 0 &&
                                      widest_pack(conv_.input, 1) >= kUnitChannels)
         .constant("INPUT_VECTOR", input_vector())
-        .constant("OUTPUT_VECTOR", output_vector())
         .constant("PIXEL_PITCH", pixel_pitch())
         .constant("ROW_PITCH", row_pitch());
+    define_runs(launch);
     return launch;
   }
 
@@ -80,18 +79,19 @@ class Tiling {
     return widest_pack(conv_.input, 1) > 1 ? 1 : std::min(widest_pack(conv_.input, 4), 2);
   }
 
-  int64_t output_vector() const {
+  /// In a tile of whole rows, a run may go on into the next row.
+  void define_runs(Launch& launch) const {
+    AxisRange axes = kAlongRow;
+    int64_t neighbours = tile_.columns;
     if (is_channels_last()) {
-      return power_of_two_factor(conv_.output_channels,
-                                 std::min<int64_t>(quad_channels_, widest_pack(conv_.output, 1)));
+      axes = kAlongChannels;
+      neighbours = power_of_two_factor(conv_.output_channels, quad_channels_);
+    } else if (tile_.columns == tile_.width.output) {
+      axes = kAcrossRows;
+      neighbours *= tile_.rows;
     }
-    TensorSpec output = conv_.output;
-    int64_t run = tile_.columns;
-    if (tile_.columns == output.shape[4] && output.strides[3] == output.shape[4]) {
-      output.shape[4] *= std::exchange(output.shape[3], 1);
-      run *= tile_.rows;
-    }
-    return power_of_two_factor(run, widest_pack(output, 4));
+    define_epilogue(launch, conv_,
+                    power_of_two_factor(neighbours, conv_.epilogue.longest_run(axes)), axes);
   }
 
   /// Half a warp reads four units each of four pixels at once, and there are banks for sixteen.

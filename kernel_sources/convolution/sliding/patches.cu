@@ -1,12 +1,22 @@
 // Convolution with few input channels in a group, on tensor cores. A workgroup stages the patch of
 // input under ROWS x COLUMNS outputs, channels innermost. Each warp keeps the whole filter of some
 // output channels in registers, and reads the other operand straight from the patch.
-#include "convolution/epilogue.kernel"
+//
+// Parameters
+//   constant  BLOCK_WARPS     the warps that take different blocks of channels, of the same pixels
+//   flag      CHANNELS_LAST   whether the epilogue's runs go along channels, rather than pixels
+//   flag      LOADS_UNITS     whether four input channels come in one load
+//   constant  INPUT_VECTOR    otherwise, the pixels in one load
+//   constant  PIXEL_PITCH, ROW_PITCH    of the patch, in units of four channels
+//   require   BLOCKS % BLOCK_WARPS == 0 && SUBGROUPS % BLOCK_WARPS == 0
+//   require   INPUT_VECTOR <= 2
+//   require   (CHANNELS_LAST ? QUAD_CHANNELS : 8) % EPILOGUE_RUN == 0
+#include "convolution/offsets.kernel"
 #include "convolution/sliding/patch_weights.cu"
 #include "windows/tiles.kernel"
 
 CONST i32 PIXELS = ROWS * COLUMNS;
-// A warp takes a chunk of pixels at a time, in four products' worth of eight.
+// A warp takes a chunk of pixels at a time, eight to an mma.
 CONST i32 CHUNK = 32;
 CONST i32 PATCH_ROWS = (ROWS - 1) * ROW_STEP + (ROW_TAPS - 1) * ROW_DILATION + 1;
 CONST i32 LEAD = CEIL_DIV(COLUMN_PADDING, INPUT_VECTOR) * INPUT_VECTOR;
@@ -31,8 +41,8 @@ FN Tile locate_tile() {
   tile.block += u32(subgroup_id()) % BLOCK_WARPS;
   // Neighbouring workgroups take what lies together in memory.
   if (CHANNELS_LAST) tile.group = take_coordinate(rest, GROUPS);
-  tile.x = take_coordinate(rest, STRIPS) * COLUMNS;
-  tile.y = take_coordinate(rest, BANDS) * ROWS;
+  tile.x = take_coordinate(rest, COLUMN_TILES) * COLUMNS;
+  tile.y = take_coordinate(rest, ROW_TILES) * ROWS;
   tile.z = take_coordinate(rest, OUTPUT_DEPTH);
   if (!CHANNELS_LAST) tile.group = take_coordinate(rest, GROUPS);
   tile.image = rest;
@@ -102,7 +112,7 @@ FN void stage_patch(Tile tile) {
 struct Filter {
   u32x4 weights[K_STEPS][M_TILES];
   u32 unit_addresses[K_STEPS];  // for the first pixel's window
-  f32 biases[2 * M_TILES];
+  ChannelOperands operands[2 * M_TILES];
 };
 
 FN void locate_units(Filter& filter) {
@@ -126,12 +136,14 @@ FN void load_filter(Filter& filter, Tile tile) {
   }
   UNROLL for (i32 i = 0; i < 2 * M_TILES; ++i) {
     i32 channel = min(own_channel(tile.block, i), OUTPUT_CHANNELS - 1);
-    filter.biases[i] = i < QUAD_CHANNELS ? bias_of(tile.group * OUTPUT_CHANNELS + channel) : 0.0f;
+    filter.operands[i] = i < QUAD_CHANNELS
+                             ? load_channel_operands(tile.group * OUTPUT_CHANNELS + channel)
+                             : ChannelOperands{};
   }
 }
 
 // A lane's pixels 2 * quad_member() and the next, of each eight, for each of its channels.
-struct Sums {
+struct Accumulators {
   f32 values[4][M_TILES][4];
 
   __device__ f32& at(i32 channel, i32 eight, i32 pixel) {
@@ -139,10 +151,10 @@ struct Sums {
   }
 };
 
-FN Sums multiply_chunk(const Filter& filter, i32 first_pixel) {
+FN Accumulators multiply_chunk(const Filter& filter, i32 first_pixel) {
   constexpr u32 ROW_BYTES = ROW_STEP * ROW_PITCH * sizeof(uint2);
   constexpr u32 COLUMN_BYTES = COLUMN_STEP * PIXEL_PITCH * sizeof(uint2);
-  Sums sums;
+  Accumulators accumulators;
   u32 windows[4];
   UNROLL for (i32 eight = 0; eight < 4; ++eight) {
     u32 pixel = min(first_pixel + 8 * eight + quad_id(), PIXELS - 1);
@@ -150,75 +162,92 @@ FN Sums multiply_chunk(const Filter& filter, i32 first_pixel) {
     // In rows of whole chunks the four lie at fixed distances, which the loads' offsets take up.
     if (COLUMNS % CHUNK == 0) windows[eight] = windows[0] + 8 * eight * COLUMN_BYTES;
     UNROLL for (i32 i = 0; i < 4 * M_TILES; ++i)
-      sums.at(i / 2, eight, i % 2) = filter.biases[i / 2];
+      accumulators.at(i / 2, eight, i % 2) = initial_accumulator(filter.operands[i / 2]);
   }
   UNROLL for (i32 step = 0; step < K_STEPS; ++step) {
     UNROLL for (i32 eight = 0; eight < 4; ++eight) {
       u32x2 unit = ld_shared_v2(filter.unit_addresses[step] + windows[eight]);
       UNROLL for (i32 m = 0; m < M_TILES; ++m) {
-        mma_m16n8k16<DTYPE>(sums.values[eight][m], filter.weights[step][m], unit);
+        mma_m16n8k16<DTYPE>(accumulators.values[eight][m], filter.weights[step][m], unit);
       }
     }
   }
-  return sums;
+  return accumulators;
 }
 
-// One of the tile's outputs. `channel` counts through all groups.
-struct Output {
-  idx image, channel, z, y, x;
-  bool exists;
+// A lane finishes eight pixels of QUAD_CHANNELS channels, in runs. With CHANNELS_LAST those are the
+// pixels that it computed. Otherwise a quad trades them, so that each member has eight neighbours.
+CONST i32 LANE_RUNS = 8 * QUAD_CHANNELS / EPILOGUE_RUN;
+
+struct Run {
+  i32 channel;  // of the quad's
+  i32 pixel;    // of the lane's
+  i32 count;    // 0 if it lies outside the output
+  Offsets at;
+
+  FN Run(Tile tile, i32 first_pixel, i32 number) {
+    const i32 first = number * EPILOGUE_RUN;
+    channel = CHANNELS_LAST ? first % QUAD_CHANNELS : first / 8;
+    pixel = CHANNELS_LAST ? first / QUAD_CHANNELS : first % 8;
+    const u32 in_tile = first_pixel + (CHANNELS_LAST ? pixel / 2 * 8 + 2 * quad_member() + pixel % 2
+                                                     : 8 * quad_member() + pixel);
+    const i32 in_group = own_channel(tile.block, channel);
+    const idx y = tile.y + i32(in_tile / COLUMNS);
+    const idx x = tile.x + i32(in_tile % COLUMNS);
+    const bool exists =
+        (OUTPUT_CHANNELS % (8 * QUAD_CHANNELS) == 0 || in_group < OUTPUT_CHANNELS) &&
+        (PIXELS % CHUNK == 0 || in_tile < PIXELS) &&
+        (OUTPUT_HEIGHT % ROWS == 0 || y < OUTPUT_HEIGHT) &&
+        (OUTPUT_WIDTH % COLUMNS == 0 || x < OUTPUT_WIDTH);
+    count = exists ? EPILOGUE_RUN : 0;
+    at = offsets_at(tile.image, tile.group * OUTPUT_CHANNELS + in_group, tile.z, y, x);
+  }
 };
 
-#define OFFSET_IN(stride, output) \
-  OFFSET_OF(stride, output.image, output.channel, output.z, output.y, output.x)
-
-FN Output output_at(Tile tile, i32 quad_channel, u32 pixel) {
-  i32 channel = own_channel(tile.block, quad_channel);
-  idx y = tile.y + i32(pixel / COLUMNS);
-  idx x = tile.x + i32(pixel % COLUMNS);
-  bool exists = (OUTPUT_CHANNELS % (8 * QUAD_CHANNELS) == 0 || channel < OUTPUT_CHANNELS) &&
-                (PIXELS % CHUNK == 0 || pixel < PIXELS) &&
-                (OUTPUT_HEIGHT % ROWS == 0 || y < OUTPUT_HEIGHT) &&
-                (OUTPUT_WIDTH % COLUMNS == 0 || x < OUTPUT_WIDTH);
-  return {tile.image, tile.group * OUTPUT_CHANNELS + channel, tile.z, y, x, exists};
-}
-
-FN void store_outputs(Output first, u32x4 pack) {
-  if (first.exists) store_pack(DTYPE, OUTPUT, OFFSET_IN(OUTPUT_STRIDE, first), OUTPUT_VECTOR, pack);
-}
-
-FN void finish_sums(Sums& sums, Tile tile, i32 first_pixel) {
-  UNROLL for (i32 i = 0; i < 8 * QUAD_CHANNELS; ++i) {
-    Output output = output_at(tile, i / 8, first_pixel + i % 8 / 2 * 8 + 2 * quad_member() + i % 2);
-    f32& sum = sums.at(i / 8, i % 8 / 2, i % 2);
-    if (!HAS_RESIDUAL || output.exists) sum = finish_sum(sum, OFFSET_IN(RESIDUAL_STRIDE, output));
+FN void trade_pixels(Accumulators& accumulators) {
+  UNROLL for (i32 i = 0; i < 2 * QUAD_CHANNELS; ++i) {
+    u32x4 words;
+    UNROLL for (i32 eight = 0; eight < 4; ++eight)
+      words[eight] = f32_bits(accumulators.at(i / 2, eight, i % 2));
+    words = transposed_in_quad(words);
+    UNROLL for (i32 pair = 0; pair < 4; ++pair)
+      accumulators.at(i / 2, pair, i % 2) = bits_f32(words[pair]);
   }
 }
 
-// Each quad member ends up with one of the four eights, whole.
-FN void store_along_pixels(Sums& sums, Tile tile, i32 first_pixel) {
+FN void finish_runs(Accumulators& accumulators, const Filter& filter,
+                    const FullOperands (&full)[LANE_RUNS], Tile tile, i32 first_pixel) {
+  if (!CHANNELS_LAST) trade_pixels(accumulators);
+  UNROLL for (i32 number = 0; number < LANE_RUNS; ++number) {
+    const Run run(tile, first_pixel, number);
+    OutputRun outputs;
+    UNROLL for (i32 i = 0; i < EPILOGUE_RUN; ++i) {
+      const i32 channel = run.channel + (CHANNELS_LAST ? i : 0);
+      const i32 pixel = run.pixel + (CHANNELS_LAST ? 0 : i);
+      apply_epilogue(outputs, i, accumulators.at(channel, pixel / 2, pixel % 2),
+                     filter.operands[channel], full[number]);
+    }
+    store_outputs(run.at, run.count, outputs);
+  }
+}
+
+// The same along pixels, with the epilogue before the trade: outputs take half the shuffles.
+FN void finish_channelwise(Accumulators& accumulators, const Filter& filter, Tile tile,
+                           i32 first_pixel) {
   UNROLL for (i32 channel = 0; channel < QUAD_CHANNELS; ++channel) {
+    const ChannelOperands& operands = filter.operands[channel];
     u32x4 pairs = u32x4(0u);
     UNROLL for (i32 eight = 0; eight < 4; ++eight) {
-      pairs[eight] = pack_halves(DTYPE, sums.at(channel, eight, 0), sums.at(channel, eight, 1));
+      pairs[eight] =
+          pack_halves(DTYPE, apply_channelwise(accumulators.at(channel, eight, 0), operands),
+                      apply_channelwise(accumulators.at(channel, eight, 1), operands));
     }
-    u32x4 pack = transposed_in_quad(pairs);
-    UNROLL for (i32 i = 0; i < 8; i += OUTPUT_VECTOR) {
-      store_outputs(output_at(tile, channel, first_pixel + 8 * quad_member() + i),
-                    part_of_pack(pack, i, OUTPUT_VECTOR));
-    }
-  }
-}
-
-FN void store_along_channels(Sums& sums, Tile tile, i32 first_pixel) {
-  UNROLL for (i32 i = 0; i < 8; ++i) {
-    u32x4 pack = u32x4(0u);
-    UNROLL for (i32 m = 0; m < M_TILES; ++m) {
-      pack[m] = pack_halves(DTYPE, sums.at(2 * m, i / 2, i % 2), sums.at(2 * m + 1, i / 2, i % 2));
-    }
-    UNROLL for (i32 channel = 0; channel < QUAD_CHANNELS; channel += OUTPUT_VECTOR) {
-      store_outputs(output_at(tile, channel, first_pixel + i / 2 * 8 + 2 * quad_member() + i % 2),
-                    part_of_pack(pack, channel, OUTPUT_VECTOR));
+    const u32x4 pack = transposed_in_quad(pairs);
+    UNROLL for (i32 i = 0; i < 8; i += EPILOGUE_RUN) {
+      const Run run(tile, first_pixel, (8 * channel + i) / EPILOGUE_RUN);
+      if (run.count == 0) continue;
+      store_pack(DTYPE, output_address(0, run.at), 0, EPILOGUE_RUN,
+                 part_of_pack(pack, i, EPILOGUE_RUN));
     }
   }
 }
@@ -234,12 +263,16 @@ EARLY_KERNEL {
   constexpr i32 STRIDE = SUBGROUPS / BLOCK_WARPS * CHUNK;
   NO_UNROLL for (i32 first = u32(subgroup_id()) / BLOCK_WARPS * CHUNK; first < PIXELS;
                      first += STRIDE) {
-    Sums sums = multiply_chunk(filter, first);
-    finish_sums(sums, tile, first);
-    if (CHANNELS_LAST) {
-      store_along_channels(sums, tile, first);
+    FullOperands full[LANE_RUNS];
+    UNROLL for (i32 number = 0; number < LANE_RUNS; ++number) {
+      const Run run(tile, first, number);
+      full[number] = load_full_operands(run.at, run.count);
+    }
+    Accumulators accumulators = multiply_chunk(filter, first);
+    if (EPILOGUE_IS_CHANNELWISE && !CHANNELS_LAST) {
+      finish_channelwise(accumulators, filter, tile, first);
     } else {
-      store_along_pixels(sums, tile, first);
+      finish_runs(accumulators, filter, full, tile, first);
     }
   }
 }

@@ -10,7 +10,7 @@ namespace {
 /// Limits on one unrolled step, which keep the code small and the strips in registers.
 constexpr int64_t kMostProducts = 1600;
 constexpr int64_t kMostStripWords = 80;
-constexpr int64_t kMostSums = 64;
+constexpr int64_t kMostAccumulators = 64;
 constexpr int kThreads = 128;
 
 Convolution view_of(const Convolution& conv) {
@@ -38,7 +38,7 @@ class Tiling {
   Tiling(const Convolution& view, const Target& target, const Config& config)
       : Tiling(view, target, config["channels"], config["rows"], config["columns"]) {}
 
-  bool is_sound() const { return sums() <= kMostSums && step_fits(); }
+  bool is_sound() const { return accumulators() <= kMostAccumulators && step_fits(); }
   const StripTile& tile() const { return tile_; }
   int64_t step_channels() const { return step_.channels; }
 
@@ -51,7 +51,7 @@ class Tiling {
 
   int64_t count() const {
     return conv_.batch * conv_.groups * ceil_div(conv_.output_channels, channels_) *
-           conv_.axes[0].output * tile_.bands() * tile_.strips();
+           conv_.axes[0].output * tile_.row_tiles() * tile_.column_tiles();
   }
 
   /// A rough time in cycles: the instructions that the busiest scheduler issues, slowed where it
@@ -66,30 +66,31 @@ class Tiling {
   }
 
   Launch launch(int threads, const Target& target) const {
-    Launch launch = sliding_launch("convolution/sliding/rows.kernel", conv_, step_);
+    Launch launch = sliding_launch("convolution/sliding/rows.kernel", conv_);
+    step_.define(launch, conv_);
     tile_.define(launch);
-    const int residual_vector = conv_.residual ? widest_pack(*conv_.residual, 4) : 1;
+    define_epilogue(launch, conv_, tile_.columns, kAlongRow);
     launch.grid(ceil_div(count(), threads), threads)
         .constant("CHANNELS", channels_)
         .constant("TILE_COUNT", count())
         .constant("WEIGHT_VECTOR", weight_vector())
-        .constant("WEIGHT_PACKS", weight_packs())
-        .constant("RESIDUAL_VECTOR", std::min(residual_vector, tile_.columns));
+        .constant("WEIGHT_PACKS", weight_packs());
     allow_registers(launch, target, registers());
     return launch;
   }
 
  private:
-  int64_t sums() const { return int64_t{channels_} * tile_.rows * tile_.columns; }
+  int64_t accumulators() const { return int64_t{channels_} * tile_.rows * tile_.columns; }
   int64_t planes() const { return step_.channels * (step_.all_layers ? conv_.axes[0].filter : 1); }
   int64_t step_taps() const { return planes() * tile_.height.taps * tile_.width.taps; }
   int64_t steps() const { return conv_.input_channels * conv_.taps() / step_taps(); }
-  int64_t products() const { return step_taps() * sums(); }
+  int64_t products() const { return step_taps() * accumulators(); }
   int64_t words() const { return planes() * tile_.slots() * tile_.strip_words(); }
   /// A plane's strips are widened to f32 for as long as its products take.
   int64_t registers() const {
     const int64_t weights = std::min<int64_t>(step_taps() * channels_, 48);
-    return 20 + sums() + words() + words() / planes() + weights / 2;
+    return 20 + accumulators() + words() + words() / planes() + weights / 2 +
+           channels_ * later_channel_operands(conv_);
   }
   bool step_fits() const { return products() <= most_products_ && words() <= kMostStripWords; }
 
@@ -200,7 +201,7 @@ class RowWindow final : public ConvolutionVariant {
     const Tiling tiling(view, target, config);
     const StripTile& tile = tiling.tile();
     const int64_t rows =
-        std::min(ceil_div(config["threads"], tile.strips()) * tile.rows, tile.height.output);
+        std::min(ceil_div(config["threads"], tile.column_tiles()) * tile.rows, tile.height.output);
     const bool rows_are_images = view.batch != conv.batch;
     return {.channel_step = tiling.step_channels(),
             .pixels = int64_t{config["threads"]} * tile.rows * tile.columns,

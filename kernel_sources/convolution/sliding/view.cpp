@@ -6,12 +6,6 @@
 namespace tilewright::kernels::sliding {
 namespace {
 
-std::vector<Operand*> images_of(Convolution& conv) {
-  std::vector<Operand*> images = {&conv.input, &conv.output};
-  if (conv.residual) images.push_back(&*conv.residual);
-  return images;
-}
-
 /// Whether `axis` continues where the tensor's last axis ends.
 bool continues_row(const Operand& image, int axis) {
   return image.shape[axis] == 1 || image.shape[4] == 1 ||
@@ -63,7 +57,7 @@ bool suits_scalar_units(const Convolution& conv, const Target& target) {
 
 Convolution with_joined_pixels(Convolution conv) {
   if (!conv.is_pointwise()) return conv;
-  const std::vector<Operand*> images = images_of(conv);
+  const std::vector<Operand*> images = conv.images();
   for (const int axis : {3, 2}) {
     const auto joins = [&](const Operand* image) { return continues_row(*image, axis); };
     if (!std::ranges::all_of(images, joins)) break;
@@ -83,7 +77,7 @@ Convolution with_batch_as_height(Convolution conv) {
   if (height.input != 1 || height.output != 1 || height.filter != 1 || height.pad_before != 0) {
     return conv;
   }
-  for (Operand* image : images_of(conv)) {
+  for (Operand* image : conv.images()) {
     std::swap(image->shape[0], image->shape[3]);
     std::swap(image->strides[0], image->strides[3]);
   }
@@ -92,7 +86,7 @@ Convolution with_batch_as_height(Convolution conv) {
   return conv;
 }
 
-Launch sliding_launch(std::string_view kernel, const Convolution& conv, const FilterStep& step) {
+Launch sliding_launch(std::string_view kernel, const Convolution& conv) {
   const SlidingAxis depth = sliding_axes(conv)[0];
   const WeightStrides weight = conv.weight_strides();
   Launch launch = convolution_launch(kernel, conv, Binding::specialized);
@@ -113,11 +107,18 @@ Launch sliding_launch(std::string_view kernel, const Convolution& conv, const Fi
       .extent("OUTPUT_DEPTH", depth.output)
       .constant("LAYER_STEP", depth.step)
       .constant("LAYER_PADDING", depth.padding)
-      .constant("LAYER_DILATION", depth.dilation)
-      .constant("STEP_CHANNELS", step.channels)
-      .constant("LAYER_TAPS", step.all_layers ? depth.taps : 1);
-  define_epilogue(launch, conv);
+      .constant("LAYER_DILATION", depth.dilation);
   return launch;
+}
+
+void FilterStep::define(Launch& launch, const Convolution& conv) const {
+  launch.constant("STEP_CHANNELS", channels)
+      .constant("LAYER_TAPS", all_layers ? conv.axes[0].filter : 1);
+}
+
+void define_epilogue(Launch& launch, const Convolution& conv, int64_t run, AxisRange axes) {
+  conv.epilogue.define(launch,
+                       {.run = static_cast<int>(run), .axes = axes, .bias_in_accumulator = true});
 }
 
 StripTile strip_tile(const Convolution& conv, const FilterStep& step, int rows, int columns) {

@@ -41,6 +41,9 @@ struct FilterStep {
   int64_t channels = 1;
   bool all_layers = true;
   bool all_rows = true;
+
+  /// Gives `launch` the parameters of filter.kernel.
+  void define(Launch& launch, const Convolution& conv) const;
 };
 
 /// How many products one unrolled step may have, of the `wanted`.
@@ -48,8 +51,20 @@ inline int64_t most_products(const Target& target, int64_t wanted) {
   return target.max_unrolled_products > 0 ? std::min(wanted, target.max_unrolled_products) : wanted;
 }
 
-/// A launch of `kernel` with all that filter.kernel and the epilogue read.
-Launch sliding_launch(std::string_view kernel, const Convolution& conv, const FilterStep& step);
+/// A launch of `kernel` with the parameters of tensors.kernel.
+Launch sliding_launch(std::string_view kernel, const Convolution& conv);
+
+inline constexpr AxisRange kAlongChannels = {1, 1};
+inline constexpr AxisRange kAlongRow = {4, 4};
+inline constexpr AxisRange kAcrossRows = {3, 4};
+/// Every sliding kernel starts its accumulators from the bias.
+void define_epilogue(Launch& launch, const Convolution& conv, int64_t run, AxisRange axes);
+
+/// How many registers the epilogue holds for each output channel until the end. It does not count a
+/// first operand, which most often is the bias.
+inline int64_t later_channel_operands(const Convolution& conv) {
+  return std::max<int64_t>(std::ssize(conv.epilogue.channel_operands) - 1, 0);
+}
 
 /// The tile of a kernel that takes `step`.
 StripTile strip_tile(const Convolution& conv, const FilterStep& step, int rows, int columns);

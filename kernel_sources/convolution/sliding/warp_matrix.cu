@@ -1,17 +1,11 @@
-// A warp's matrix instructions, for 16-bit DTYPE on sm_80 and later. In a fragment, a lane holds
-// elements 2 * quad_member() and the next of row quad_id().
+// How a warp holds the fragments of mma.sync, on sm_80 and later. A quad is four neighbouring
+// lanes. A lane has elements 2 * quad_member() and the next of row quad_id() in each 8 x 8 block.
 #include "common/elements.kernel"
-#include "ptx/cp_async.cu"
 #include "ptx/memory.cu"
 #include "ptx/mma_sync.cu"
 
 FN i32 quad_id() { return lane_id() >> 2; }
 FN i32 quad_member() { return lane_id() & 3; }
-
-// Where tap number `tap` along an axis of the filter lies.
-FN idx stored_tap_offset(i32 axis, i32 tap) {
-  return (FLIPS ? FILTER(axis) - 1 - tap : tap) * TAP_STRIDE(axis);
-}
 
 // Word i of member j becomes word j of member i.
 FN u32x4 transposed_in_quad(u32x4 words) {

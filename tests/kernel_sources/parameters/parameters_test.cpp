@@ -27,10 +27,8 @@ namespace fs = std::filesystem;
 // clang-format off
 const std::vector<std::string_view> kNotYetListed{
     "convolution/",
-    "epilogue/",
     "gemm/",
     "ptx/",
-    "windows/",
 };
 // clang-format on
 
