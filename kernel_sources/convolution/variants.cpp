@@ -1,5 +1,5 @@
 // The convolution variants, in order of preference.
-#include "kernel_sources/convolution/gemm/variants.hpp"
+#include "kernel_sources/convolution/implicit_gemm/variants.hpp"
 #include "kernel_sources/convolution/variant.hpp"
 
 namespace tilewright::kernels {

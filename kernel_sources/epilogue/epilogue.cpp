@@ -163,6 +163,17 @@ int Epilogue::longest_run(AxisRange axes) const {
   return static_cast<int>(run);
 }
 
+int Epilogue::narrowest_access(AxisRange axes) const {
+  int64_t elements = longest_run(axes);
+  for (const auto* tensors : {&outputs, &full_operands}) {
+    for (const Operand& tensor : *tensors) {
+      const Line line = line_of(tensor, axes);
+      if (line.stride != 0) elements = std::min(elements, line.vector);
+    }
+  }
+  return static_cast<int>(elements);
+}
+
 void Epilogue::define(core::Launch& launch, const EpilogueUse& use) const {
   const std::optional<Bias> bias = use.bias_in_accumulator ? find_bias(*this) : std::nullopt;
   launch.constant("EPILOGUE_OUTPUTS", std::ssize(outputs))

@@ -53,6 +53,9 @@ struct Epilogue {
   /// The longest run that divides `axes`, has one stride in every tensor, and goes to the first
   /// output in one store.
   int longest_run(AxisRange axes) const;
+  /// For cost models: the fewest elements of such a run that a tensor moves in one access, leaving
+  /// out those that are broadcast along it.
+  int narrowest_access(AxisRange axes) const;
 
   /// Gives `launch` the parameters of epilogue.kernel.
   void define(core::Launch& launch, const EpilogueUse& use = {}) const;

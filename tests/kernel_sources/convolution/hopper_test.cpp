@@ -7,7 +7,7 @@
 #include <random>
 
 #include "core/device/registry.hpp"
-#include "kernel_sources/convolution/hopper/search.hpp"
+#include "kernel_sources/convolution/sm90/search.hpp"
 #include "ops/call/request.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/devices.hpp"
@@ -55,6 +55,13 @@ std::string random_line(std::mt19937& random) {
       backward ? fmt::format("_backward_input input_size={} grad_output", result.text()) : " input",
       dtype, source.text(), layout, dtype, weight.text(), layout, stride.text(), padding.text(),
       dilation.text(), groups);
+  if (pick({0, 0, 1}) != 0) {
+    line += fmt::format(" scale=f32[{}{}]", result[1], std::string_view(",1,1,1", 2 * rank));
+    if (pick({0, 1}) != 0) return line + " epilogue=relu(mul(acc,scale))";
+    return line +
+           fmt::format(" a={0}[{1}]{2} b=f32[{1}] epilogue=y:add(mul(acc,scale),a);y,mul(y,b)",
+                       dtype, result.text(), layout);
+  }
   if (pick({0, 1}) != 0) line += fmt::format(" bias={}[{}] activation=relu", dtype, result[1]);
   if (pick({0, 0, 1}) != 0) line += fmt::format(" residual={}[{}]{}", dtype, result.text(), layout);
   return line;
@@ -66,6 +73,8 @@ TEST(HopperBoxes, CompilesEveryForm) {
            "conv2d input=bf16[1,512,7,7]:channels_last weight=bf16[64,512,3,3]:channels_last "
            "residual=bf16[1,64,5,5]:channels_last activation=gelu",
            "conv2d input=f16[8,64,16,16] weight=f16[256,64,1,1] constant_weight=true",
+           "conv2d input=f16[1,256,6,6] weight=f16[64,256,3,3] scale=f32[64,1,1] a=f32[1,64,4,4] "
+           "epilogue=y:mul(acc,scale);y,mul(relu(y),a)",
            "conv3d_backward_input grad_output=f32[1,32,4,8,8] weight=f32[32,48,3,3,3] "
            "input_size=1,48,8,16,16 stride=2 padding=1",
        }) {
@@ -85,10 +94,12 @@ TEST(HopperBoxes, EveryShapeFitsTheDevice) {
     const std::vector<Shape> shapes = promising_shapes(geometry, target);
     EXPECT_FALSE(shapes.empty()) << line;
     for (const Shape& shape : shapes) {
-      const Layout layout(geometry, target, Shape::from(shape.config()));
-      EXPECT_LT(layout.shared_bytes(), target.dynamic_shared_bytes) << line;
-      EXPECT_GE(layout.columns * shape.column_warpgroups, product(shape.box)) << line;
-      EXPECT_GE(layout.input_stage_bytes, product(layout.loaded) * shape.line_bytes) << line;
+      const Shape stored = Shape::from(shape.config());
+      const BoxLoads loads(geometry, stored);
+      const sm90::Gemm gemm(target, stored.tiling, work_of(geometry, stored, loads));
+      EXPECT_LT(gemm.shared_bytes(), target.dynamic_shared_bytes) << line;
+      EXPECT_GE(gemm.wgmma_n * shape.tiling.n_warpgroups, product(shape.box)) << line;
+      EXPECT_GE(gemm.b_stage_bytes, product(loads.loaded) * shape.tiling.line_bytes) << line;
     }
   }
 }

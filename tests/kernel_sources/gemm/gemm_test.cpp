@@ -1,16 +1,16 @@
-// The portable GEMM variants of convolution, in each form that their loads and stores take.
+// The implicit GEMM variants of convolution, in each form that their loads and stores take.
 #include <gmock/gmock.h>
 
 #include <cstdlib>
 #include <random>
 
 #include "core/device/registry.hpp"
-#include "kernel_sources/convolution/gemm/cost.hpp"
+#include "kernel_sources/convolution/implicit_gemm/lowering.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/devices.hpp"
 #include "tuner/check/conformance.hpp"
 
-namespace tilewright::kernels {
+namespace tilewright::kernels::implicit_gemm {
 namespace {
 
 struct Shape {
@@ -21,6 +21,8 @@ struct Shape {
   bool fused = false;
   bool backward = false;  ///< `input` is still that of the forward convolution
   int alignment = kFullAlignment;
+  /// Two channel operands, two full ones of unlike dtypes and layouts, and two outputs.
+  bool has_long_epilogue = false;
 };
 
 Convolution convolution(const Shape& shape) {
@@ -49,25 +51,37 @@ Convolution convolution(const Shape& shape) {
     call.residual = call.output;
     call.epilogue = core::Expression::parse("silu(add(add(acc,bias),residual))");
   }
+  if (shape.has_long_epilogue) {
+    const Dims& extents = call.output.shape;
+    TensorSpec scale = TensorSpec::contiguous(DType::f32, extents);
+    for (int axis = 0; axis < extents.size(); ++axis) scale.strides[axis] = axis == 1 ? 1 : 0;
+    const TensorSpec gate = shape.channels_last ? TensorSpec::contiguous(DType::f32, extents)
+                                                : TensorSpec::channels_last(DType::f32, extents);
+    call.bias = spec({extents[1]}, false);
+    call.residual = call.second_output = call.output;
+    call.operands = {{"scale", scale}, {"gate", gate}};
+    call.epilogue =
+        core::Expression::parse("y:add(add(mul(acc,scale),bias),residual);y,mul(relu(y),gate)");
+  }
   return Convolution(call);
 }
 
-/// Offers one product, whatever the cost model thinks of it.
+/// Offers one lowering, whatever the cost model thinks of it.
 class Forced final : public core::VariantOf<Convolution> {
  public:
-  explicit Forced(const gemm::Product& product) : product_(product) {}
+  explicit Forced(const Lowering& lowering) : lowering_(lowering) {}
 
   std::string_view name() const override { return "forced"; }
   Fit fit(const Convolution&, const Target&) const override { return Fit::good(); }
   std::vector<Config> configs(const Convolution&, const Target&) const override {
-    return {product_.choice.config(product_.source)};
+    return {lowering_.choice.config(lowering_.source)};
   }
   Plan plan(const Convolution&, const Target&, const Config&, Binding) const override {
-    return product_.plan();
+    return lowering_.plan();
   }
 
  private:
-  const gemm::Product& product_;
+  const Lowering& lowering_;
 };
 
 class Gemm : public test::DeviceTest {
@@ -84,12 +98,12 @@ class Gemm : public test::DeviceTest {
                                   {source + "_gemm_" + engine, is_quick ? 3 : 1, generic});
   }
 
-  void expect_right(const gemm::Product& product) const {
-    ASSERT_TRUE(gemm::fits(product));
+  void expect_right(const Lowering& lowering) const {
+    ASSERT_TRUE(lowering.fits());
     const core::Request request{
-        .line = product.choice.config(product.source).text(),
-        .problem = {std::shared_ptr<void>(), &product.conv},
-        .added_variants = {{GetParam(), "", std::make_shared<Forced>(product)}}};
+        .line = lowering.choice.config(lowering.source).text(),
+        .problem = {std::shared_ptr<void>(), &lowering.conv},
+        .added_variants = {{GetParam(), "", std::make_shared<Forced>(lowering)}}};
     const auto results = tuner::check(core_device(), {&request, 1}, {.variant = "forced"}, false);
     ASSERT_EQ(results.size(), 1);
     EXPECT_EQ(results[0].failure, "") << request.line;
@@ -107,22 +121,21 @@ class ForcedGemm : public Gemm {
   }
 
   /// On a tile of two subgroups, each with two matrix tiles.
-  gemm::Product implicit(const Convolution& conv, gemm::Choice choice) const {
+  Lowering implicit(const Convolution& conv, Choice choice) const {
     const Target& target = core_device().target();
     const int side = target.matrix_shape(DType::f16)->m;
     choice.tile = {4 * side, 16, 16, 2, 1, std::max(1, choice.tile.buffers)};
-    return {
-        conv, target, gemm::Source::implicit, gemm::Engine::matrix, choice, Binding::specialized};
+    return {conv, target, Source::implicit, Engine::matrix, choice, Binding::specialized};
   }
 
   /// The tile's `m` and `n` count matrix tiles.
-  void expect_patch_right(const Shape& shape, gemm::Choice choice) const {
+  void expect_patch_right(const Shape& shape, Choice choice) const {
     const Convolution conv = convolution(shape);
     const Target& target = core_device().target();
     choice.tile.m *= static_cast<int>(target.matrix_shape(DType::f16)->m);
     choice.tile.n *= static_cast<int>(target.matrix_shape(DType::f16)->n);
-    expect_right(gemm::Product(conv, target, gemm::Source::patch, gemm::Engine::matrix, choice,
-                               Binding::specialized));
+    expect_right(
+        Lowering(conv, target, Source::patch, Engine::matrix, choice, Binding::specialized));
   }
 };
 
@@ -251,17 +264,17 @@ TEST_P(ForcedGemm, SkipsTapsThatLieInThePadding) {
                                         .channels_last = true,
                                         .fused = true,
                                         .backward = true});
-  const gemm::Product product = implicit(conv, {.splits = 2, .packs_weights = true});
-  ASSERT_EQ(product.skipping_axes(), 2);
-  expect_right(product);
+  const Lowering lowering = implicit(conv, {.splits = 2, .packs_weights = true});
+  ASSERT_EQ(lowering.skipping_axes(), 2);
+  expect_right(lowering);
 }
 
 TEST_P(ForcedGemm, LooksTapsUpInATable) {
   for (const Dims& weight : {Dims{9, 21, 1, 2, 1}, Dims{9, 21, 3, 4, 4}}) {
     const Convolution conv = convolution({{2, 21, 3, 5, 6}, weight, 1, 1});
-    const gemm::Product product = implicit(conv, {.splits = 2});
-    ASSERT_TRUE(product.has_tap_table());
-    expect_right(product);
+    const Lowering lowering = implicit(conv, {.splits = 2});
+    ASSERT_TRUE(lowering.has_tap_table());
+    expect_right(lowering);
   }
 }
 
@@ -301,10 +314,36 @@ TEST_P(ForcedGemm, AddsSplitsInTheSameLaunchOrInAnother) {
   const Convolution conv =
       convolution({.input = {2, 1024, 20}, .weight = {18, 1024, 1}, .fused = true});
   for (const int splits : {3, 64}) {
-    const gemm::Product product = implicit(conv, {.splits = splits});
-    ASSERT_EQ(product.joins_splits(), splits == 3);
-    expect_right(product);
+    const Lowering lowering = implicit(conv, {.splits = splits});
+    ASSERT_EQ(lowering.as_gemm().joins_splits(), splits == 3);
+    expect_right(lowering);
   }
+}
+
+// A scale is wrong, and an activation too, if it is applied to each split.
+TEST_P(ForcedGemm, AppliesAnyEpilogueAfterTheSplits) {
+  const Convolution conv = convolution({.input = {1, 800, 12},
+                                        .weight = {20, 800, 1},
+                                        .channels_last = true,
+                                        .has_long_epilogue = true});
+  for (const int splits : {3, 50}) {
+    const Lowering lowering = implicit(conv, {.splits = splits});
+    ASSERT_EQ(lowering.as_gemm().joins_splits(), splits == 3);
+    expect_right(lowering);
+  }
+}
+
+TEST_P(Gemm, AppliesAnyEpilogueOnEveryEngine) {
+  const Shape pointwise{
+      .input = {2, 64, 4, 8}, .weight = {64, 64, 1, 1}, .has_long_epilogue = true};
+  const Shape square{
+      .input = {1, 16, 6, 16}, .weight = {12, 16, 3, 3}, .padding = 1, .has_long_epilogue = true};
+  expect_right("implicit", square, "registers", true);
+  const Target& target = core_device().target();
+  if (!target.matrix_shape(DType::f16)) return;
+  expect_right("patch", square);
+  if (target.has(TW_FEATURE_MATRIX_FETCH)) expect_right("unstaged", pointwise);
+  if (GetParam() == "cuda") expect_right("pointwise", pointwise, "pipelined");
 }
 
 Shape random_shape(std::mt19937& random) {
@@ -369,4 +408,4 @@ TEST(GemmOffline, CompilesForOtherDevices) {
 }
 
 }  // namespace
-}  // namespace tilewright::kernels
+}  // namespace tilewright::kernels::implicit_gemm

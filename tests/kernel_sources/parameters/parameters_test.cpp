@@ -27,8 +27,6 @@ namespace fs = std::filesystem;
 // clang-format off
 const std::vector<std::string_view> kNotYetListed{
     "convolution/",
-    "gemm/",
-    "ptx/",
 };
 // clang-format on
 

@@ -1,0 +1,149 @@
+// The variant that runs a convolution on Hopper's GEMM, with a box of pixels for each tile.
+#include <algorithm>
+#include <utility>
+
+#include "kernel_sources/convolution/sm90/operands.hpp"
+#include "kernel_sources/convolution/sm90/search.hpp"
+
+namespace tilewright::kernels {
+namespace {
+
+using namespace hopper;
+
+void define_loads(Launch& launch, const Geometry& geometry, const Shape& shape,
+                  const BoxLoads& box_loads, const Sources& sources) {
+  const DType dtype = geometry.conv.dtype();
+  const int64_t channels = shape.tiling.line_bytes / geometry.element_bytes;
+  Dims box = {channels};
+  Dims steps = {1};
+  for (int axis = kWidth; axis >= kImage; --axis) {
+    box.push_back(box_loads.loaded[axis]);
+    steps.push_back(geometry.phases[axis].front().stride);
+  }
+  if (geometry.input_is_planar) box = {sm90::kPanelRows, channels, 1};
+  launch.constants("BOX", shape.box)
+      .constants("LOADED", box_loads.loaded)
+      .constants("LOADS", box_loads.loads)
+      .tensor_map("B_MAP", sources.input.place, sources.input.map(dtype, box, steps))
+      .tensor_map("A_MAP", sources.weights.place,
+                  sources.weights.map(dtype, {channels, 1, shape.tiling.tile_m()}, {1, 1, 1}));
+}
+
+void define_axes(Launch& launch, const Geometry& geometry) {
+  const Convolution& conv = geometry.conv;
+  PerAxis input{}, output{}, filter{}, stride{}, dilation{}, tap_step{}, phases{};
+  std::vector<int64_t> taps, first_input, first_tap;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const int tensor_axis = axis == kImage ? 0 : axis + 1;
+    const AxisPhase& first = geometry.phases[axis].front();
+    input[axis] = conv.input.shape[tensor_axis];
+    output[axis] = conv.output.shape[tensor_axis];
+    filter[axis] = axis == kDepth || axis == kHeight ? conv.weight.shape[tensor_axis] : first.taps;
+    stride[axis] = first.stride;
+    dilation[axis] = first.dilation;
+    tap_step[axis] = first.tap_step;
+    phases[axis] = std::ssize(geometry.phases[axis]);
+    for (const AxisPhase& phase : geometry.phases[axis]) {
+      taps.push_back(phase.taps);
+      first_input.push_back(phase.first_input);
+      first_tap.push_back(phase.first_tap);
+    }
+  }
+  launch.constants("INPUT_EXTENT", input)
+      .constants("OUTPUT_EXTENT", output)
+      .constants("FILTER", filter)
+      .constants("STRIDE", stride)
+      .constants("DILATION", dilation)
+      .constants("TAP_STEP", tap_step)
+      .constants("PHASES", phases)
+      .constants("PHASE_TAPS", taps)
+      .constants("PHASE_FIRST_INPUT", first_input)
+      .constants("PHASE_FIRST_TAP", first_tap)
+      .constant("FOLD", geometry.fold)
+      .constant("GROUPS", conv.groups)
+      .constant("INPUT_CHANNELS", conv.input_channels)
+      .constant("OUTPUT_CHANNELS", conv.output_channels);
+}
+
+class HopperBoxes final : public ConvolutionVariant {
+  std::string_view name() const override { return "hopper_boxes"; }
+
+  Fit fit(const Convolution& conv, const Target& target) const override {
+    if (!target.is_hopper()) return Fit::refused("it needs Hopper's wgmma");
+    if (!conv.may_use_matrix_units()) return Fit::refused("allow_tf32 is false");
+    if (conv.spatial_rank() > 3) return Fit::refused("it takes at most three spatial axes");
+    if (conv.input.elements() == 0) return Fit::refused("the input is empty");
+    const int64_t channel_bytes = conv.input_channels * size_of(conv.dtype());
+    if (channel_bytes < 16) return Fit::refused("too few input channels for the matrix units");
+    if (conv.groups > 1 && channel_bytes % 32 != 0) {
+      return Fit::refused("a group's channels are not a multiple of 32 bytes");
+    }
+    const auto is_far = [&](const ConvolutionAxis& axis) {
+      return std::max({axis.pad_before, axis.pad_after, axis.dilation, axis.filter}) > (1 << 12) ||
+             axis.stride > 16 || (conv.backward && axis.stride > axis.output);
+    };
+    if (std::ranges::any_of(conv.axes, is_far))
+      return Fit::refused("a stride, pad or filter is too large");
+    if (std::max({conv.input_pixels(), conv.output_pixels(), conv.batch, conv.input.shape[1],
+                  conv.output.shape[1]}) > (1 << 26)) {
+      return Fit::refused("an extent is beyond TMA's coordinates");
+    }
+    return Fit::good_if(channel_bytes >= 32 && conv.output_channels >= 16);
+  }
+
+  std::vector<Config> configs(const Convolution& conv, const Target& target) const override {
+    std::vector<Config> result;
+    for (const Shape& shape : promising_shapes(Geometry(conv), target))
+      result.push_back(shape.config());
+    return result;
+  }
+
+  Plan plan(const Convolution& conv, const Target& target, const Config& config,
+            Binding binding) const override {
+    const Geometry geometry(conv);
+    const Shape shape = Shape::from(config);
+    const BoxLoads box_loads(geometry, shape);
+    Plan plan;
+    Launch launch = convolution_launch("convolution/sm90/boxes.cu", conv, binding);
+    define_loads(launch, geometry, shape, box_loads, prepare_sources(geometry, plan));
+    define_axes(launch, geometry);
+    sm90::Gemm(target, shape.tiling, work_of(geometry, shape, box_loads)).define(launch);
+    plan.launches.push_back(std::move(launch));
+    return plan;
+  }
+
+  KernelTiling tiling(const Convolution& conv, const Target& target,
+                      const Config& config) const override {
+    const Geometry geometry(conv);
+    const Shape shape = Shape::from(config);
+    const sm90::Tiling& tiling = shape.tiling;
+    const sm90::Gemm gemm(target, tiling, work_of(geometry, shape, BoxLoads(geometry, shape)));
+    const int64_t channel_step = tiling.line_bytes / geometry.element_bytes;
+    return {.channel_step = channel_step,
+            .pixels = product(shape.box) * geometry.fold,
+            .input_channels = std::min(conv.input_channels,
+                                       ceil_div(gemm.work.k_blocks, tiling.split) * channel_step),
+            .output_channels = ceil_div(tiling.tile_m(), geometry.fold),
+            .rows = shape.box[kHeight],
+            .depth = shape.box[kDepth],
+            .batch = shape.box[kImage],
+            .base_m = gemm.wgmma_n,
+            .base_n = sm90::kWgmmaM,
+            .base_k = sm90::kWgmmaKBytes / geometry.element_bytes,
+            .steps_m = tiling.n_warpgroups,
+            .steps_n = tiling.m_warpgroups,
+            .input_steps_k = tiling.line_bytes / sm90::kWgmmaKBytes,
+            .weight_steps_k = tiling.line_bytes / sm90::kWgmmaKBytes,
+            .input_shared_buffers = gemm.b_stages,
+            .weight_shared_buffers = gemm.a_stages};
+  }
+};
+
+}  // namespace
+
+const Variant* hopper_boxes_convolution() {
+  static const auto* variant = new HopperBoxes;
+  return variant;
+}
+
+}  // namespace tilewright::kernels

@@ -1,0 +1,133 @@
+#include "kernel_sources/convolution/sm90/operands.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tilewright::kernels::hopper {
+namespace {
+
+using sm90::TmaTensor;
+
+constexpr int kThreads = 256;
+constexpr int kSectorBytes = 32;
+
+TmaTensor weights_as_they_lie(const Convolution& conv) {
+  const Dims& strides = conv.weight.strides;
+  const int64_t tap_stride = strides[4] != 0   ? strides[4]
+                             : strides[3] != 0 ? strides[3]
+                                               : strides[2];
+  return {conv.weight,
+          {conv.input_channels, conv.taps(), conv.weight.shape[0]},
+          {1, tap_stride, strides[0]}};
+}
+
+// How many neighbouring pixels one aligned load can take.
+int64_t pixel_run(const TensorSpec& input) {
+  int64_t run = input.alignment / size_of(input.dtype);
+  int64_t contiguous = 1;
+  int axis = 4;
+  for (; axis >= 2 && (input.shape[axis] == 1 || input.strides[axis] == contiguous); --axis) {
+    contiguous *= input.shape[axis];
+  }
+  for (; axis >= 0; --axis) run = core::power_of_two_factor(input.strides[axis], run);
+  return core::power_of_two_factor(contiguous, run);
+}
+
+int64_t define_input_repack(Launch& launch, const Geometry& geometry, const TmaTensor& packed) {
+  const Convolution& conv = geometry.conv;
+  const int64_t run = pixel_run(conv.input);
+  const int64_t packs = packed.shape[0] * geometry.element_bytes / 16;
+  // A warp should read at least a sector of each channel.
+  const int64_t lanes =
+      core::power_of_two_factor(packs, std::clamp<int64_t>(run * geometry.element_bytes / 2, 2, 8));
+  launch.constant("RUN", run)
+      .constant("CHANNEL_LANES", lanes)
+      .extent("INPUT_PITCH", packed.shape[0])
+      .extents("INPUT_SHAPE", conv.input.shape)
+      .extents("INPUT_STRIDE", conv.input.strides)
+      .address("INPUT", conv.input)
+      .address("PACKED_INPUT", packed.place);
+  return ceil_div(conv.batch * conv.input_pixels() / run * packs, kThreads);
+}
+
+int64_t define_weight_repack(Launch& launch, const Geometry& geometry, const TmaTensor& packed) {
+  const Convolution& conv = geometry.conv;
+  const WeightStrides strides = conv.weight_strides();
+  const ConvolutionAxis& width = conv.axes.back();
+  const AxisPhase& folded = geometry.phases[kWidth].front();
+  launch.constant("BACKWARD", conv.backward)
+      .constant("OUTPUT_IS_N_MAJOR", geometry.planar_output)
+      .extent("GROUPS", conv.groups)
+      .extent("INPUT_CHANNELS", conv.input_channels)
+      .extent("OUTPUT_CHANNELS", conv.output_channels)
+      .extent("FOLD", geometry.fold)
+      .extent("FIRST_OFFSET", folded.first_input)
+      .extent("OFFSET_STEP", folded.dilation)
+      .extent("WIDTH_PAD", width.pad_before)
+      .extent("WIDTH_DILATION", width.dilation)
+      .extent("FILTER_WIDTH", width.filter)
+      .extent("FILTER_HEIGHT", conv.axes[1].filter)
+      .extent("PACKED_WIDTH", folded.taps)
+      .extent("PACKED_TAPS", geometry.packed_taps())
+      .extent("WEIGHT_GROUP_STRIDE", strides.group)
+      .extent("WEIGHT_OUTPUT_STRIDE", strides.output_channel)
+      .extent("WEIGHT_INPUT_STRIDE", strides.input_channel)
+      .extents("TAP_STRIDE", strides.taps)
+      .address("WEIGHT", conv.weight)
+      .address("PACKED_WEIGHT", packed.place);
+  return ceil_div(packed.shape.product() * geometry.element_bytes / 16, kThreads);
+}
+
+// Either of the two may be null.
+Launch repack(const Geometry& geometry, const TmaTensor* input, const TmaTensor* weights) {
+  const auto is_large = [](const TmaTensor* source) {
+    return source != nullptr && source->shape.product() > (1 << 30);
+  };
+  Launch launch(kernel_text("convolution/sm90/repack.kernel"), Binding::specialized,
+                core::needs_wide_indices(geometry.conv) || is_large(input) || is_large(weights));
+  const int64_t for_weights =
+      weights != nullptr ? define_weight_repack(launch, geometry, *weights) : 0;
+  const int64_t for_input = input != nullptr ? define_input_repack(launch, geometry, *input) : 0;
+  return launch.grid(for_weights + for_input, kThreads)
+      .constant("DTYPE", geometry.conv.dtype())
+      .constant("REPACK_INPUT", input != nullptr)
+      .constant("WEIGHT_WORKGROUPS", for_weights);
+}
+
+}  // namespace
+
+Sources prepare_sources(const Geometry& geometry, Plan& plan) {
+  const Convolution& conv = geometry.conv;
+  const auto padded = [&](int64_t channels) {
+    return round_up(channels, kSectorBytes / geometry.element_bytes);
+  };
+  Sources sources{geometry.input_is_planar ? TmaTensor::of(conv.input, {4, 1, 0})
+                                           : TmaTensor::of(conv.input, {1, 4, 3, 2, 0}),
+                  weights_as_they_lie(conv)};
+  const TmaTensor* input = nullptr;
+  const TmaTensor* weights = nullptr;
+  if (!geometry.input_is_ready && !geometry.input_is_planar) {
+    Dims shape = sources.input.shape;
+    shape[0] = padded(shape[0]);
+    sources.input =
+        TmaTensor::dense(plan.add_scratch(shape.product() * geometry.element_bytes), shape);
+    input = &sources.input;
+  }
+  if (!geometry.weights_are_ready) {
+    const Dims shape = {padded(conv.input_channels), geometry.packed_taps(),
+                        conv.groups * geometry.rows()};
+    const int64_t bytes = shape.product() * geometry.element_bytes;
+    sources.weights = TmaTensor::dense(
+        conv.constant_weight ? plan.add_packed(bytes) : plan.add_scratch(bytes), shape);
+    weights = &sources.weights;
+  }
+  // Weights that may change share the input's launch.
+  if (weights != nullptr && conv.constant_weight) {
+    plan.packing.push_back(repack(geometry, nullptr, std::exchange(weights, nullptr)));
+  }
+  if (input != nullptr || weights != nullptr)
+    plan.launches.push_back(repack(geometry, input, weights));
+  return sources;
+}
+
+}  // namespace tilewright::kernels::hopper

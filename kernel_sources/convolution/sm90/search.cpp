@@ -1,0 +1,111 @@
+#include "kernel_sources/convolution/sm90/search.hpp"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "kernel_sources/gemm/sm90/cost.hpp"
+
+namespace tilewright::kernels::hopper {
+namespace {
+
+constexpr size_t kMostShapes = 14;
+
+// The least extent that covers `total` in as few tiles as `most` does.
+int64_t balanced(int64_t total, int64_t most) {
+  return ceil_div(total, ceil_div(total, std::clamp<int64_t>(most, 1, total)));
+}
+
+std::set<PerAxis> boxes(const Geometry& geometry) {
+  const PerAxis& outputs = geometry.outputs;
+  std::set<PerAxis> result;
+  for (const int64_t pixels : {16, 32, 48, 64, 96, 128, 160, 192, 224, 240, 256, 384, 448, 512}) {
+    if (geometry.input_is_planar) {
+      result.insert({1, 1, 1,
+                     std::min(round_up(pixels, sm90::kPanelRows),
+                              round_up(outputs[kWidth], sm90::kPanelRows))});
+      continue;
+    }
+    for (const int64_t most : {int64_t{16}, int64_t{32}, int64_t{64}, int64_t{120}, pixels}) {
+      PerAxis box{};
+      box[kWidth] = balanced(outputs[kWidth], std::min(most, pixels));
+      if (box[kWidth] < outputs[kWidth]) box[kWidth] = round_up(box[kWidth], 8);
+      int64_t room = pixels / box[kWidth];
+      for (int axis = kHeight; axis >= kImage; --axis) {
+        box[axis] = balanced(outputs[axis], room);
+        room /= box[axis];
+      }
+      result.insert(box);
+    }
+  }
+  return result;
+}
+
+// Long lines load fastest, and short ones pad the channels least. No block may span two groups, or
+// one group's NaN would reach the other.
+std::vector<int> line_lengths(const Geometry& geometry) {
+  if (geometry.input_is_planar) return {128};
+  const int64_t bytes = geometry.conv.input_channels * geometry.element_bytes;
+  std::vector<int> lengths;
+  for (const int length : {128, 64, 32}) {
+    if (geometry.conv.groups > 1 && bytes % length != 0) continue;
+    if (lengths.empty() || round_up(bytes, length) < round_up(bytes, lengths.back()))
+      lengths.push_back(length);
+  }
+  return lengths;
+}
+
+struct Estimate {
+  double cycles;
+  Shape shape;
+};
+
+void add_estimates(const Geometry& geometry, const Target& target, const Shape& shape,
+                   std::vector<Estimate>& estimates) {
+  const BoxLoads box_loads(geometry, shape);
+  if (!box_loads.is_within_tma_limits) return;
+  const sm90::Work work = work_of(geometry, shape, box_loads);
+  for (const auto& [cycles, tiling] : sm90::estimate_splits(target, shape.tiling, work)) {
+    estimates.push_back({cycles, {tiling, shape.box, shape.halo}});
+  }
+}
+
+std::vector<Estimate> all_estimates(const Geometry& geometry, const Target& target) {
+  std::vector<Halo> halos = {Halo::none};
+  if (geometry.taps[kHeight] > 1) halos.push_back(Halo::height);
+  if (geometry.taps[kWidth] > 1) halos.push_back(Halo::both);
+  const std::vector<int> lengths = line_lengths(geometry);
+  std::vector<Estimate> estimates;
+  for (const PerAxis& box : boxes(geometry)) {
+    for (const auto& [rows, columns] : {std::pair{1, 1}, {2, 1}, {1, 2}}) {
+      if ((rows == 2 && geometry.rows() <= 64) || (columns == 2 && product(box) < 96)) continue;
+      for (const Halo halo : halos) {
+        for (const int length : lengths) {
+          add_estimates(geometry, target, {{rows, columns, length}, box, halo}, estimates);
+        }
+      }
+    }
+  }
+  return estimates;
+}
+
+}  // namespace
+
+std::vector<Shape> promising_shapes(const Geometry& geometry, const Target& target) {
+  std::vector<Estimate> estimates = all_estimates(geometry, target);
+  std::ranges::stable_sort(estimates, {}, &Estimate::cycles);
+  std::vector<Shape> shapes;
+  std::set<std::tuple<int, int, int64_t, Halo, int, int>> seen;
+  for (const auto& [cycles, shape] : estimates) {
+    if (shapes.size() == kMostShapes || cycles > 2 * estimates.front().cycles) break;
+    const sm90::Tiling& tiling = shape.tiling;
+    if (seen.emplace(tiling.m_warpgroups, tiling.n_warpgroups, ceil_div(product(shape.box), 32),
+                     shape.halo, tiling.line_bytes, tiling.split)
+            .second) {
+      shapes.push_back(shape);
+    }
+  }
+  return shapes;
+}
+
+}  // namespace tilewright::kernels::hopper

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "kernel_sources/convolution/sm90/shape.hpp"
+
+namespace tilewright::kernels::hopper {
+
+/// The shapes that a model of the device expects most of, the best first and no two much alike.
+std::vector<Shape> promising_shapes(const Geometry& geometry, const Target& target);
+
+}  // namespace tilewright::kernels::hopper
