@@ -6,13 +6,10 @@
 
 #include "core/device/registry.hpp"
 #include "core/tensor/dlpack.hpp"
+#include "core/tensor/element.hpp"
 
 namespace tilewright {
 namespace {
-
-constexpr std::pair<DType, DLDataTypeCode> kTypeCodes[] = {
-    {DType::f32, kDLFloat},    {DType::f16, kDLFloat}, {DType::bf16, kDLBfloat},
-    {DType::boolean, kDLBool}, {DType::i32, kDLInt},   {DType::i64, kDLInt}};
 
 // As NumPy and PyTorch call it.
 std::string type_name(DLDataType type) {
@@ -33,16 +30,17 @@ int64_t signed_stride(int64_t stride, int64_t element_bytes) {
 }
 
 DType dtype_of(DLDataType type) {
-  for (const auto& [dtype, code] : kTypeCodes) {
-    if (type.code == code && type.bits == 8 * size_of(dtype) && type.lanes == 1) return dtype;
+  for (const DTypeInfo& each : kDTypes) {
+    if (type.code == each.dlpack_code && type.bits == 8 * each.bytes && type.lanes == 1) {
+      return each.dtype;
+    }
   }
-  throw InvalidArgument(fmt::format(
-      "a tensor is of {}; convert it to f16, bf16, f32, bool, i32 or i64", type_name(type)));
+  throw InvalidArgument(fmt::format("a tensor is of {}; convert it to {}", type_name(type),
+                                    core::dtype_names(&DTypeInfo::python_name)));
 }
 
 DLDataType dlpack_type_of(DType dtype) {
-  const auto* entry = std::ranges::find(kTypeCodes, dtype, [](auto each) { return each.first; });
-  return {static_cast<uint8_t>(entry->second), static_cast<uint8_t>(8 * size_of(dtype)), 1};
+  return {info_of(dtype).dlpack_code, static_cast<uint8_t>(8 * size_of(dtype)), 1};
 }
 
 Device device_of(DLDevice device) {

@@ -45,6 +45,7 @@ def assert_same(result, expected):
         (nn.Conv2d(2, 2, 3), "dilation", [2, 1]),
         (nn.Conv2d(2, 2, 3), "bias", None),
         (nn.ConvTranspose2d(2, 2, 3, stride=2), "output_padding", (1, 0)),
+        (nn.ConvTranspose2d(2, 2, 2, dilation=2), "output_padding", (1, 1)),
         (nn.MaxPool2d(2), "return_indices", True),
         (nn.AvgPool2d(2), "divisor_override", 3),
         (nn.AdaptiveAvgPool2d(2), "output_size", (None, 3)),

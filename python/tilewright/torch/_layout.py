@@ -70,6 +70,9 @@ def of_convolution(
         return None  # a kernel that makes it dense first loses its format
     if input.is_cpu and module.groups > 1 and _may_give_one_position(module, axes, input, weight):
         return None  # some kernels concatenate the groups, which then count as contiguous
+    pairs = zip(per_axis(module.output_padding, axes), per_axis(module.stride, axes), strict=False)
+    if any([extra >= stride for extra, stride in pairs]):
+        return None  # cuDNN and oneDNN do not take it
     has_cudnn = torch.backends.cudnn.enabled and torch.version.hip is None
     if axes == 2 and (has_cudnn or not input.is_cuda):
         return True

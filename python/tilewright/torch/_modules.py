@@ -107,9 +107,11 @@ def _has_operator(module: Any, translation: Translation, rank: int) -> bool:
         return True
     if isinstance(module.padding, str):
         return False
-    axes = translation.axes
-    pairs = zip(per_axis(module.output_padding, axes), per_axis(module.stride, axes), strict=False)
-    return all([extra < stride for extra, stride in pairs])
+    extra, stride, dilation = [
+        per_axis(each, translation.axes)
+        for each in (module.output_padding, module.stride, module.dilation)
+    ]
+    return all([0 <= a < max(b, c) for a, b, c in zip(extra, stride, dilation, strict=False)])
 
 
 @functools.lru_cache(maxsize=1024)
