@@ -68,8 +68,6 @@ Convolution::Convolution(const ConvolutionCall& call)
   if (call.residual) {
     epilogue.full_operands.push_back(add_input("residual", with_all_axes(*call.residual, rank)));
   }
-  if (call.bias) bias = epilogue.channel_operands[0];
-  if (call.residual) residual = epilogue.full_operands[0];
   for (const auto& [name, spec] : call.operands) {
     epilogue.add_operand(add_input(name, with_all_axes(spec, rank)), /*channel_axis=*/1);
   }
@@ -93,7 +91,6 @@ Convolution::Convolution(const ConvolutionCall& call)
 std::vector<core::Operand*> Convolution::images() {
   std::vector<core::Operand*> images = epilogue.tensors();
   images.insert(images.end(), {&input, &output});
-  if (residual) images.push_back(&*residual);
   return images;
 }
 

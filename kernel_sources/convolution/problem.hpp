@@ -60,7 +60,6 @@ class Convolution final : public core::Problem {
 
   /// Tensors are [N, C, spatial...], with leading spatial axes of extent 1 added up to three.
   core::Operand input, weight;
-  std::optional<core::Operand> bias, residual;
   core::Operand output;  ///< the epilogue's first
   Epilogue epilogue;
 

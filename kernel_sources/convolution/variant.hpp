@@ -31,7 +31,4 @@ bool has_wide_indices(const Convolution& conv);
 /// A launch of `path` with DTYPE defined, and indices that are wide enough.
 Launch convolution_launch(std::string_view path, const Convolution& conv, Binding binding);
 
-/// Defines what epilogue.kernel reads, and OUTPUT with its OUTPUT_STRIDE(axis).
-void define_epilogue(Launch& launch, const Convolution& conv);
-
 }  // namespace tilewright::kernels

@@ -23,13 +23,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Kernels with a file in these folders are exempt, unless TILEWRIGHT_AUDIT_ALL is set.
-// clang-format off
-const std::vector<std::string_view> kNotYetListed{
-    "convolution/",
-};
-// clang-format on
-
 const fs::path kRoot = TILEWRIGHT_SOURCE_DIR;
 
 const KernelFiles& kernel_files() {
@@ -46,23 +39,6 @@ const KernelFiles& kernel_files() {
     return files;
   }();
   return kFiles;
-}
-
-bool is_exempt(const KernelFile& file) {
-  if (std::getenv("TILEWRIGHT_AUDIT_ALL") != nullptr) return false;
-  return std::ranges::any_of(with_includes(kernel_files(), file), [](const KernelFile* each) {
-    return std::ranges::any_of(kNotYetListed,
-                               [&](auto folder) { return each->path.starts_with(folder); });
-  });
-}
-
-bool is_exempt(const core::Plan& plan) {
-  const auto has_exempt_file = [](const core::Launch& launch) {
-    const KernelFile* file = file_of(kernel_files(), launch);
-    return file != nullptr && is_exempt(*file);
-  };
-  return std::ranges::any_of(plan.launches, has_exempt_file) ||
-         std::ranges::any_of(plan.packing, has_exempt_file);
 }
 
 const std::vector<std::pair<std::string, std::string>> kTargetNames{
@@ -121,7 +97,7 @@ void audit_candidate(const core::Request& request, const core::Target& target,
   }
   ++findings.plans[candidate.variant];
   const Faults faults = audit_plan(kernel_files(), plan, target, findings.files);
-  if (faults.empty() || is_exempt(plan)) return;
+  if (faults.empty()) return;
   const std::string place =
       fmt::format("{} on {}, for {}", candidate.text(), target.name, request.line);
   for (const std::string& fault : faults) findings.faults.try_emplace(fault, place);
@@ -161,7 +137,6 @@ Faults audit_utility_kernels(std::set<const KernelFile*>& reached) {
 
 TEST(Lists, NameWhatTheirFilesUse) {
   for (const auto& [path, file] : kernel_files()) {
-    if (is_exempt(file)) continue;
     for (const std::string& fault : audit_file(kernel_files(), file)) ADD_FAILURE() << fault;
   }
 }
