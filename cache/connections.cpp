@@ -2,7 +2,10 @@
 
 #include <chrono>
 #include <filesystem>
+#include <fstream>
 #include <mutex>
+#include <optional>
+#include <string_view>
 
 #include "cache/files.hpp"
 #include "cache/schema.hpp"
@@ -17,6 +20,39 @@ using enum FileError::Cause;
 
 constexpr const char* kWithoutLocks = "mode=ro&immutable=1";
 
+int64_t word_at(std::string_view bytes, size_t offset) {
+  int64_t word = 0;
+  for (const char byte : bytes.substr(offset, 4)) word = word << 8 | static_cast<uint8_t>(byte);
+  return word;
+}
+
+std::string bytes_at(std::ifstream&& file, int64_t offset) {
+  std::string bytes(32, '\0');
+  file.seekg(offset).read(bytes.data(), std::ssize(bytes));
+  return file ? bytes : "";
+}
+
+// Whether the journal beside a file is that of a write to another, which this one has replaced.
+// SQLite would roll it back all the same. A write adds 1 to the change counter on page 1, and its
+// journal has that page as it was: "Database File Format", section 3.
+bool has_stray_journal(const std::string& file, Database& database) {
+  constexpr size_t kCounter = 24;
+  const auto read = [&](int64_t offset) {
+    return bytes_at(std::ifstream(file + "-journal"), offset);
+  };
+  const std::string header = read(0);
+  if (header.empty() || header[0] == 0) return false;  // it is not complete, and so is never used
+  std::optional<int64_t> before;
+  if (word_at(header, 16) == 0) before = 0;  // the file was new
+  for (int64_t i = 0; !before && i < word_at(header, 8); ++i) {
+    const std::string record = read(word_at(header, 20) + i * (word_at(header, 24) + 8));
+    if (record.empty()) break;
+    if (word_at(record, 0) == 1) before = word_at(record, 4 + kCounter);
+  }
+  const int64_t now = word_at(database.first_bytes(100), kCounter);
+  return before && now != *before && now != *before + 1 && read(0) == header;
+}
+
 /// What a file's first bytes say: "Database File Format", section 1.3, in SQLite's manual.
 struct Header {
   bool is_sqlite = false;
@@ -25,10 +61,8 @@ struct Header {
 
   static Header of(Database& database) {
     const std::string bytes = database.first_bytes(100);
-    int64_t id = 0;
-    for (const char byte : bytes.substr(68, 4)) id = id << 8 | static_cast<unsigned char>(byte);
     return {.is_sqlite = bytes.starts_with(std::string_view("SQLite format 3\0", 16)),
-            .has_our_id = id == kApplicationId,
+            .has_our_id = word_at(bytes, 68) == kApplicationId,
             .is_wal = bytes[19] == 2};
   }
 };
@@ -97,6 +131,7 @@ class Sighting {
     if (is_empty) return;
     Database database(file, kWithoutLocks);
     header = Header::of(database);
+    is_journal_stray = header.has_our_id && has_stray_journal(file, database);
     // A cache that is overwritten from its first byte is known only by the default name.
     was_cache_ =
         header.has_our_id ||
@@ -113,6 +148,7 @@ class Sighting {
   std::string file;
   bool is_empty = true;
   bool has_log = false;
+  bool is_journal_stray = false;
   Header header;
 
  private:
@@ -125,8 +161,10 @@ Database open_to_read(const Sighting& seen, Locking locking, int patience_millis
   if (seen.is_empty) return empty_cache();
   try {
     if (seen.header.is_wal && seen.has_log) return up_to_date_view(copy_with_log(seen.file));
-    // With locks, SQLite would make files beside one in WAL mode, and apply another file's log.
-    if (locking == Locking::none || seen.header.is_wal || seen.has_log || !seen.header.has_our_id) {
+    // With locks, SQLite would make files beside one in WAL mode, and apply what another file has
+    // left.
+    if (locking == Locking::none || seen.header.is_wal || seen.has_log || seen.is_journal_stray ||
+        !seen.header.has_our_id) {
       return up_to_date_view(Database(seen.file, kWithoutLocks));
     }
     // Whoever may write it rolls back what a killed process has left half done.
@@ -159,6 +197,8 @@ void with_writer(const std::string& path, Locking locking, int patience_millisec
   if (error) throw FileError(other, error.message());
 
   const std::lock_guard lock(write_mutex());
+  if (seen.is_journal_stray) fs::remove(seen.file + "-journal", error);
+  if (error) throw FileError(other, "another file's journal lies beside it: " + error.message());
   if (seen.header.is_wal) {
     leave_wal_mode(open_with_locks(seen.file, locking, "mode=rw"), seen.file);
   } else if (seen.has_log) {

@@ -165,6 +165,26 @@ TEST_F(CacheTest, TheLogOfAFileThatHasBeenReplacedIsNotApplied) {
   EXPECT_FALSE(is_stored("b"));
 }
 
+TEST_F(CacheTest, AJournalIsRolledBackIntoItsOwnFileAndNoOther) {
+  const std::string busy = folder / "busy.sqlite";
+  const std::string good = folder / "good.sqlite";
+  store_in(busy, result_for("a"));
+  for (const char* line : {"b", "c", "d"}) store_in(good, result_for(line));
+  Database writer(busy, "mode=rw");
+  writer.run_script("PRAGMA cache_size = 1; BEGIN; DELETE FROM binaries");
+  for (int i = 0; i < 20; ++i) write_records(writer, result_for(std::to_string(i)));
+
+  // The copies are as a kill would leave them.
+  for (const auto& [file, line] : {std::pair(busy, "a"), std::pair(good, "b")}) {
+    test::write_file(path, test::read_file(file));
+    test::write_file(path + "-journal", test::read_file(busy + "-journal"));
+    EXPECT_TRUE(is_stored(line));
+    store_in(path, result_for("e"));
+    EXPECT_TRUE(is_stored(line));
+    EXPECT_FALSE(is_stored("0"));
+  }
+}
+
 TEST_F(CacheTest, AFileThatAnotherProgramKeepsInWalModeIsShared) {
   store_in(path, result_for("a"));
   Database other(path, "mode=rw");
