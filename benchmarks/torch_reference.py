@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -40,7 +41,8 @@ def parameters_of(call: str) -> Parameters:
                 continue
         return _WORDS.get(text, text)
 
-    return {name: value_of(text) for name, text in (item.split("=") for item in call.split()[1:])}
+    items = (item.split("=") for item in call.split()[1:])
+    return {name: text if name == "expression" else value_of(text) for name, text in items}
 
 
 def _per_axis(value: int | Sequence[int], axes: int) -> list[int]:
@@ -155,9 +157,47 @@ def _mean_pooling(x: Tensor, offsets: Any = None, indices: Any = None, *, size: 
     return torch.stack(chunks, 1) if chunks else x[:, :0]
 
 
+_OPERATIONS: dict[str, Callable[..., Any]] = {
+    "min": torch.minimum,
+    "max": torch.maximum,
+    "trunc_divide": functools.partial(torch.div, rounding_mode="trunc"),
+    "gelu_tanh": functools.partial(functional.gelu, approximate="tanh"),
+    "prelu": lambda x, slope: torch.where(x > 0, x, x * slope),
+    **{name: functools.partial(Tensor.to, dtype=dtype) for name, dtype in DTYPES.items()},
+}
+
+
+def _elementwise(expression: str, dtype: torch.dtype | None = None) -> Callable[..., Any]:
+    """But for its definitions, an expression is Python."""
+    scope: dict[str, Any] = {"true": True, "false": False, "inf": math.inf, "nan": math.nan}
+    operands = sorted(set(re.findall(r"\b[a-z]\w*\b(?![(:])", expression)) - set(scope))
+    for name in re.findall(r"(\w+)\(", expression):
+        scope[name] = _OPERATIONS.get(name) or getattr(functional, name, getattr(torch, name, None))
+    *definitions, results = expression.split(";")
+    steps = [f"({each.replace(':', ':=')})" for each in definitions]
+    function = eval(
+        f"lambda {','.join(operands)}: [{','.join([*steps, f'({results})'])}][-1]", scope
+    )
+    if dtype is None:
+        return lambda *tensors: function(*tensors)
+    return lambda *tensors: tuple(each.to(dtype) for each in as_tuple(function(*tensors)))
+
+
+def _interpolate(x: Tensor, mode: str = "nearest", **given: Any) -> Any:
+    if mode == "linear":
+        mode = ("linear", "bilinear", "trilinear")[x.dim() - 3]
+    return functional.interpolate(x, mode=mode.replace("_", "-"), **given)
+
+
 def torch_function(name: str, parameters: Parameters) -> Callable[..., Any]:
     """What takes the operator's tensors in order, and returns a tensor or a tuple of two."""
     given = {key: value for key, value in parameters.items() if key not in _ONLY_OURS}
+    if name == "elementwise":
+        return _elementwise(**given)
+    if name == "interpolate":
+        return functools.partial(_interpolate, **given)
+    if name == "pad":
+        return functools.partial(functional.pad, **given)
     if name == "onnx_conv":
         return _fused(_onnx_conv, **given)
     if name.endswith("backward_input"):
@@ -204,7 +244,7 @@ def exact_results(
 def tolerance(name: str, parameters: Parameters, dtype: torch.dtype) -> float:
     """The `rtol` of an output of `dtype`."""
     selects = "max_pool" in name or name in ("amax", "amin") or math.isinf(parameters.get("ord", 2))
-    if selects or not dtype.is_floating_point:
+    if selects or name == "pad" or not dtype.is_floating_point:
         return 0.0
     tf32 = "conv" in name and parameters.get("allow_tf32", name != "onnx_conv")
     return _TF32_TOLERANCE if tf32 and dtype == torch.float32 else _TOLERANCES[dtype]

@@ -6,7 +6,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cfloat>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 namespace tilewright::core {
@@ -48,6 +51,22 @@ Number convert(Number number, DType type) {
   if (type == DType::f32) return double{static_cast<float>(integer)};
   if (type == DType::boolean) return int64_t{integer != 0};
   return type == DType::i32 ? int64_t{static_cast<int32_t>(integer)} : integer;
+}
+
+bool is_out_of_range(Number number, DType type) {
+  const double* real = std::get_if<double>(&number);
+  return real != nullptr && !(std::abs(*real) < (type == DType::i32 ? 0x1p31 : 0x1p63));
+}
+
+/// What a kernel might get for `exact`. Operations that integers have too are exact if they can be,
+/// but for a zero's sign; `pow` is the exception.
+double as_in_f32(double exact, const Operation& operation, bool goes_up) {
+  constexpr double kError = 0x1p-20;
+  if (std::abs(exact) < FLT_MIN) return goes_up ? 0.0 : -0.0;
+  if (std::abs(exact) > FLT_MAX) return exact * std::numeric_limits<double>::infinity();
+  const bool is_exact = operation.integer.value != nullptr && operation.name != "pow" &&
+                        exact == static_cast<float>(exact);
+  return is_exact ? exact : exact * (goes_up ? 1 + kError : 1 - kError);
 }
 
 template <class Value>
@@ -102,6 +121,27 @@ DType TypedExpression::argument_type(size_t step, size_t argument) const {
 }
 
 std::vector<Number> TypedExpression::evaluate(std::span<const Number> operands) const {
+  return evaluate(operands, 0);
+}
+
+// Monte Carlo arithmetic. A smaller error than kLargestChange is left to a check's own tolerance.
+bool TypedExpression::is_stable(std::span<const Number> operands) const {
+  constexpr int kTrials = 4;
+  constexpr double kLargestChange = 1e-3;
+  const auto agree = [](Number exact, Number other) {
+    const double* real = std::get_if<double>(&exact);
+    if (exact == other || real == nullptr) return exact == other;
+    if (!std::isfinite(*real)) return std::isnan(*real) && std::isnan(to_double(other));
+    return std::abs(to_double(other) - *real) <= kLargestChange * std::abs(*real) + FLT_MIN;
+  };
+  const std::vector<Number> exact = evaluate(operands, 0);
+  for (int trial = 1; trial <= kTrials; ++trial) {
+    if (!std::ranges::equal(exact, evaluate(operands, trial), agree)) return false;
+  }
+  return true;
+}
+
+std::vector<Number> TypedExpression::evaluate(std::span<const Number> operands, int trial) const {
   std::vector<Number> values;
   values.reserve(types_.size());
   for (size_t i = 0; i < types_.size(); ++i) {
@@ -118,6 +158,16 @@ std::vector<Number> TypedExpression::evaluate(std::span<const Number> operands) 
       }
       value = types_[i].arguments == DType::f32 ? value_of(step.operation->real, arguments)
                                                 : value_of(step.operation->integer, arguments);
+      if (trial > 0 && types_[i].result == DType::f32) {
+        // Trials come in pairs of opposite signs: all alike, and then mixed.
+        const bool goes_up =
+            (trial + (trial > 2 ? std::popcount(i * 0x9e3779b97f4a7c15U) : 0)) % 2 == 0;
+        value = as_in_f32(to_double(value), *step.operation, goes_up);
+      }
+      if (trial > 0 && step.operation->typing == Typing::cast &&
+          is_out_of_range(values[step.arguments[0]], types_[i].result)) {
+        return {};
+      }
     }
     values.push_back(convert(value, types_[i].result));
   }

@@ -20,10 +20,14 @@ class TypedExpression {
   /// Throws InvalidArgument if an operation does not take the types that it gets.
   TypedExpression(Expression expression, std::span<const DType> operand_dtypes);
 
-  DType result_type(int index) const { return types_[expression_.results()[index]].result; }
+  DType step_type(int step) const { return types_[step].result; }
+  DType result_type(int index) const { return step_type(expression_.results()[index]); }
 
   /// One number for each result.
   std::vector<Number> evaluate(std::span<const Number> operands) const;
+  /// Whether f32 arithmetic gives about those numbers however it rounds. It does not at a jump or
+  /// a pole, after an overflow or a deep cancellation, or in a cast that is out of range.
+  bool is_stable(std::span<const Number> operands) const;
 
   /// The kernel functions that `statements` calls, and no others. They need common/elements.kernel.
   std::string functions() const;
@@ -41,6 +45,8 @@ class TypedExpression {
   };
 
   StepTypes types_of_call(const Expression::Step& step) const;
+  /// Trial 0 is exact. The others imitate f32, each with its own pattern of errors.
+  std::vector<Number> evaluate(std::span<const Number> operands, int trial) const;
   DType argument_type(size_t step, size_t argument) const;
 
   Expression expression_;

@@ -3,6 +3,7 @@
 
 #include <tilewright/cache.hpp>
 #include <tilewright/device.hpp>
+#include <tilewright/elementwise.hpp>
 #include <tilewright/error.hpp>
 #include <tilewright/files.hpp>
 #include <tilewright/log.hpp>

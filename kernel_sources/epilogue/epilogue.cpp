@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/base/math.hpp"
+#include "core/plan/unspecified.hpp"
 
 namespace tilewright::kernels {
 namespace {
@@ -19,8 +20,35 @@ std::optional<size_t> place_of(std::string_view name, const std::vector<Operand>
   return found != operands.end() ? std::optional(found - operands.begin()) : std::nullopt;
 }
 
-core::TypedExpression in_f32(const Expression& expression) {
-  return {expression, std::vector(expression.operands().size(), DType::f32)};
+core::TypedExpression with_types(const Epilogue& epilogue, const Expression& expression) {
+  std::vector<DType> dtypes;
+  for (const std::string& name : expression.operands()) {
+    const auto full = place_of(name, epilogue.full_operands);
+    dtypes.push_back(full ? epilogue.full_operands[*full].dtype : DType::f32);
+  }
+  return {expression, dtypes};
+}
+
+/// One result, which is cast first if its output is not floating.
+Expression stored_result(const Epilogue& epilogue, const Expression& expression, int index) {
+  const DType dtype = epilogue.outputs[index].dtype;
+  const Expression result = expression.result(index);
+  return is_floating(dtype) ? result : Expression::call(name_of(dtype), {result});
+}
+
+bool is_sum_or_activation(const Expression::Step& step) {
+  return step.operation == nullptr || step.spelling == "add" ||
+         std::ranges::count(core::activation_operations(), step.spelling, &core::Operation::name) >
+             0;
+}
+
+/// The full operand whose very bits an output gets, if there is one.
+std::optional<size_t> copied_operand(const Epilogue& epilogue, int index) {
+  const Expression::Step& step = epilogue.expression.steps()[epilogue.expression.results()[index]];
+  const auto full = place_of(step.spelling, epilogue.full_operands);
+  const bool is_copy = step.is_operand() && full &&
+                       epilogue.full_operands[*full].dtype == epilogue.outputs[index].dtype;
+  return is_copy ? full : std::nullopt;
 }
 
 /// A channel operand that is added to the accumulator first, and what follows that.
@@ -78,27 +106,50 @@ std::string as_macro(std::string_view text) {
   return macro;
 }
 
-/// The names in the statements are those of `apply_epilogue`.
+/// The names in these texts are those of `apply_epilogue`.
+std::string operand_text(const Epilogue& epilogue, const std::string& name) {
+  if (const auto channel = place_of(name, epilogue.channel_operands)) {
+    return fmt::format("channel.values[{}]", *channel);
+  }
+  const auto full = place_of(name, epilogue.full_operands);
+  if (!full) return "accumulator";
+  const DType dtype = epilogue.full_operands[*full].dtype;
+  if (is_floating(dtype)) return fmt::format("full_operand(full, {}, i)", *full);
+  const std::string bits = fmt::format("full_operand_bits(full, {}, i)", *full);
+  return dtype == DType::boolean ? bits + " != u64(0)"
+                                 : fmt::format("{}({})", name_of(dtype), bits);
+}
+
 void define_arithmetic(core::Launch& launch, const Epilogue& epilogue,
                        const Expression& expression) {
+  std::vector<Expression> parts;
+  std::vector<std::string> results;
+  std::vector<DType> types;
+  std::vector<int64_t> stores_bits;
+  std::string copies;
+  for (int i = 0; i < expression.result_count(); ++i) {
+    const bool is_integer = !is_floating(epilogue.outputs[i].dtype);
+    const auto copied = copied_operand(epilogue, i);
+    parts.push_back(stored_result(epilogue, expression, i));
+    results.push_back(
+        fmt::format("run.{}[{} * EPILOGUE_RUN + i]", is_integer ? "bits" : "values", i));
+    types.push_back(is_integer ? DType::i64 : DType::f32);
+    stores_bits.push_back(is_integer || copied ? 1 : 0);
+    if (!copied) continue;
+    copies += fmt::format(
+        "run.bits[{} * EPILOGUE_RUN + i] = i64(full_operand_bits(full, {}, i));\n", i, *copied);
+  }
   std::vector<std::string> operands;
   for (const std::string& name : expression.operands()) {
-    if (const auto channel = place_of(name, epilogue.channel_operands)) {
-      operands.push_back(fmt::format("channel.values[{}]", *channel));
-    } else if (const auto full = place_of(name, epilogue.full_operands)) {
-      operands.push_back(fmt::format("full_operand(full, {}, i)", *full));
-    } else {
-      operands.emplace_back("accumulator");
-    }
+    operands.push_back(operand_text(epilogue, name));
   }
-  std::vector<std::string> results;
-  for (int i = 0; i < expression.result_count(); ++i) {
-    results.push_back(fmt::format("run.values[{} * EPILOGUE_RUN + i]", i));
-  }
-  const core::TypedExpression typed = in_f32(expression);
-  const std::vector types(results.size(), DType::f32);
-  launch.define("EPILOGUE_FUNCTIONS", as_macro(typed.functions()))
-      .define("EPILOGUE_STATEMENTS", as_macro(typed.statements(operands, results, types)));
+  const core::TypedExpression typed = with_types(epilogue, Expression::join(parts));
+  const bool has_bits = std::ranges::count(stores_bits, 1) > 0 ||
+                        !std::ranges::all_of(epilogue.full_operands, is_floating, &Operand::dtype);
+  launch.constant("EPILOGUE_HAS_BITS", has_bits)
+      .constants("EPILOGUE_STORES_BITS", stores_bits)
+      .define("EPILOGUE_FUNCTIONS", as_macro(typed.functions()))
+      .define("EPILOGUE_STATEMENTS", as_macro(typed.statements(operands, results, types) + copies));
 }
 
 void define_tensors(core::Launch& launch, const Epilogue& epilogue, const EpilogueUse& use) {
@@ -130,6 +181,10 @@ void define_tensors(core::Launch& launch, const Epilogue& epilogue, const Epilog
 }
 
 }  // namespace
+
+int widest_access(const TensorSpec& tensor, AxisRange axes) {
+  return static_cast<int>(line_of(tensor, axes).vector);
+}
 
 void Epilogue::add_operand(Operand operand, int channel_axis) {
   for (int axis = 0; axis < operand.rank(); ++axis) {
@@ -191,8 +246,10 @@ EpilogueReference::EpilogueReference(const Epilogue& epilogue,
                                      std::span<const core::InputValues> inputs,
                                      const Operand& output)
     : inputs_(inputs),
-      result_(epilogue.expression.result(output.slot - epilogue.outputs.front().slot)),
-      typed_(in_f32(result_)) {
+      result_(stored_result(epilogue, epilogue.expression,
+                            output.slot - epilogue.outputs.front().slot)),
+      typed_(with_types(epilogue, result_)),
+      is_continuous_(std::ranges::all_of(result_.steps(), is_sum_or_activation)) {
   for (const std::string& name : result_.operands()) {
     if (const auto channel = place_of(name, epilogue.channel_operands)) {
       sources_.push_back({&epilogue.channel_operands[*channel], true});
@@ -211,6 +268,7 @@ double EpilogueReference::value(double accumulator, int64_t element, int64_t cha
             ? accumulator
             : inputs_[tensor->slot][tensor->offset_of(is_per_channel ? channel : element)]);
   }
+  if (!is_continuous_ && !typed_.is_stable(operands)) return core::unspecified();
   return core::to_double(typed_.evaluate(operands).front());
 }
 

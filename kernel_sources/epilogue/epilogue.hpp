@@ -16,6 +16,9 @@ struct AxisRange {
   int last = 0;
 };
 
+/// The most elements, up to 16 bytes, of a load or store along `axes` that is aligned everywhere.
+int widest_access(const TensorSpec& tensor, AxisRange axes);
+
 /// How a kernel calls the epilogue.
 struct EpilogueUse {
   /// It handles runs of this many neighbouring elements along `axes`, which start at multiples of
@@ -27,13 +30,13 @@ struct EpilogueUse {
   bool bias_in_accumulator = false;
 };
 
-/// An expression of the accumulator and of floating tensors, and where its results go.
+/// An expression of the accumulator and of tensors, and where its results go.
 struct Epilogue {
   static constexpr std::string_view kAccumulator = "acc";
 
   /// Its other operands are the tensors below, by their names.
   core::Expression expression = core::Expression::operand(kAccumulator);
-  /// Of one axis: a value for each channel, or with stride 0 a scalar.
+  /// Floating, and of one axis: a value for each channel, or with stride 0 a scalar.
   std::vector<core::Operand> channel_operands;
   /// Of the outputs' shape, with stride 0 where they are broadcast.
   std::vector<core::Operand> full_operands;
@@ -67,7 +70,8 @@ class EpilogueReference {
   EpilogueReference(const Epilogue& epilogue, std::span<const core::InputValues> inputs,
                     const core::Operand& output);
 
-  /// The output's element with the row-major number `element`, which lies in `channel`.
+  /// The output's element with the row-major number `element`, which lies in `channel`. It is
+  /// core::unspecified() where the rounding of f32 arithmetic decides it.
   double value(double accumulator, int64_t element, int64_t channel) const;
 
  private:
@@ -79,6 +83,7 @@ class EpilogueReference {
   std::span<const core::InputValues> inputs_;
   core::Expression result_;
   core::TypedExpression typed_;
+  bool is_continuous_;  ///< so that every element has a value to check
   std::vector<Source> sources_;
 };
 

@@ -83,6 +83,10 @@ std::vector<TensorSpec> BoundOperator::output_specs(const SpecSlots& specs) cons
   for (size_t i = 1; i < definition_->outputs.size(); ++i) {
     outputs[i].dtype = definition_->outputs[i].dtype.value_or(outputs[i].dtype);
   }
+  if (outputs.size() > definition_->outputs.size()) {
+    const auto dtype = rule_->second_dtype(std::span(specs).first(input_count()));
+    outputs.back().dtype = dtype.value_or(outputs.back().dtype);
+  }
   return outputs;
 }
 

@@ -1,4 +1,7 @@
+#include <tilewright/elementwise.hpp>
 #include <tilewright/options.hpp>
+
+#include <fmt/ranges.h>
 
 #include "ops/syntax/parameter.hpp"
 #include "ops/syntax/refusal.hpp"
@@ -68,6 +71,25 @@ std::string items_of(const ConvBackwardInputOptions& options) {
          item("dilation", options.dilation) + item("groups", options.groups) +
          item("allow_tf32", options.allow_tf32) + epilogue_items(options) +
          item("constant_weight", options.constant_weight) + placement(options);
+}
+
+std::string items_of(const ElementwiseOptions& options) {
+  return item("expression", options.expression) + item("dtype", options.dtype) + placement(options);
+}
+
+std::string items_of(const InterpolateOptions& options) {
+  constexpr const char* kModes[] = {"nearest", "nearest_exact", "linear"};
+  const std::string factors = fmt::format("{}", fmt::join(options.scale_factor, ","));
+  return item("size", options.size) + (factors.empty() ? "" : item("scale_factor", factors)) +
+         item("mode", std::string(kModes[static_cast<int>(options.mode)])) +
+         item("align_corners", options.align_corners) + placement(options);
+}
+
+std::string items_of(const PadOptions& options) {
+  constexpr const char* kModes[] = {"constant", "reflect", "replicate", "circular"};
+  return item("pad", ops::Value(options.pad)) +
+         item("mode", std::string(kModes[static_cast<int>(options.mode)])) +
+         item("value", options.value) + placement(options);
 }
 
 std::string items_of(const AvgPoolOptions& options) {

@@ -59,6 +59,8 @@ class Rule {
 
   /// Checks the inputs, and returns the first output as a call allocates it.
   virtual TensorSpec output(Inputs inputs) const = 0;
+  /// That of a second output which an expression adds, unless it is the first's.
+  virtual std::optional<DType> second_dtype(Inputs /*inputs*/) const { return std::nullopt; }
   /// Picks one spelling among the arguments that mean the same for these inputs.
   virtual void canonicalize(Inputs inputs, Arguments& arguments) const = 0;
   /// The tensors have been checked, and the outputs are not empty.
@@ -108,6 +110,8 @@ auto rule(Settings... settings) {
 }
 
 std::vector<Definition> convolution_operators();
+std::vector<Definition> elementwise_operators();
+std::vector<Definition> resize_operators();
 std::vector<Definition> pooling_operators();
 std::vector<Definition> reduction_operators();
 std::vector<Definition> softmax_and_scan_operators();

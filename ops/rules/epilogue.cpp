@@ -25,24 +25,6 @@ Expression usual_epilogue(Inputs tensors, std::string_view activation) {
   return activation == "none" ? sum : Expression::call(activation, {sum});
 }
 
-TensorSpec broadcast(std::string_view name, const TensorSpec& spec, const Dims& shape) {
-  TensorSpec result{spec.dtype, shape, shape, spec.alignment};
-  const int added = shape.size() - spec.rank();
-  bool fits = added >= 0;
-  for (int axis = 0; fits && axis < shape.size(); ++axis) {
-    const int64_t extent = axis < added ? 1 : spec.shape[axis - added];
-    fits = extent == 1 || extent == shape[axis];
-    result.strides[axis] = extent == 1 ? 0 : spec.strides[axis - added];
-  }
-  if (!fits) {
-    refuse(
-        "{} is [{}], which does not broadcast to the output's [{}]; shapes are matched from "
-        "their last axes",
-        name, spec.shape.text(), shape.text());
-  }
-  return result;
-}
-
 }  // namespace
 
 const std::vector<std::string_view>& activation_names() {

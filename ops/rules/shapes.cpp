@@ -41,6 +41,24 @@ int resolve_axis(int64_t axis, const TensorSpec& input) {
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 
+TensorSpec broadcast(std::string_view name, const TensorSpec& spec, const Dims& shape) {
+  TensorSpec result{spec.dtype, shape, shape, spec.alignment};
+  const int added = shape.size() - spec.rank();
+  bool fits = added >= 0;
+  for (int axis = 0; fits && axis < shape.size(); ++axis) {
+    const int64_t extent = axis < added ? 1 : spec.shape[axis - added];
+    fits = extent == 1 || extent == shape[axis];
+    result.strides[axis] = extent == 1 ? 0 : spec.strides[axis - added];
+  }
+  if (!fits) {
+    refuse(
+        "{} is [{}], which does not broadcast to the output's [{}]; shapes are matched from "
+        "their last axes",
+        name, spec.shape.text(), shape.text());
+  }
+  return result;
+}
+
 Dims on_axes(const List& values, int axes) {
   return values.size() == 1 ? Dims::filled(axes, values.front()) : Dims(values);
 }

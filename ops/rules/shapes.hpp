@@ -17,6 +17,9 @@ int channel_axis(std::string_view name, const TensorSpec& tensor, int spatial_ra
 /// Counts `axis` from 0. A tensor of rank 0 takes the axes 0 and -1.
 int resolve_axis(int64_t axis, const TensorSpec& input);
 
+/// `spec` with `shape`, by PyTorch's rules of broadcasting. Refuses one that does not fit.
+TensorSpec broadcast(std::string_view name, const TensorSpec& spec, const Dims& shape);
+
 /// A per-axis parameter's number for `axis`.
 inline int64_t on_axis(const List& values, int axis) {
   return values[values.size() == 1 ? 0 : axis];

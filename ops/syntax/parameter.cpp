@@ -1,8 +1,11 @@
 #include "ops/syntax/parameter.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "core/expression/expression.hpp"
+#include "ops/syntax/items.hpp"
 #include "ops/syntax/refusal.hpp"
 
 namespace tilewright::ops {
@@ -57,6 +60,16 @@ std::string parse_name(std::string_view text) {
   return std::string(text);
 }
 
+std::string respell_reals(std::string_view text) {
+  if (text.starts_with('[') ? text.ends_with(']') : text.starts_with('(') && text.ends_with(')')) {
+    text = text.substr(1, text.size() - 2);
+  }
+  std::vector<double> values;
+  for (const std::string_view entry : split(text, ',')) values.push_back(parse_real(entry));
+  if (std::ranges::count(values, values.front()) == std::ssize(values)) values.resize(1);
+  return fmt::format("{}", fmt::join(values, ","));
+}
+
 struct ValueText {
   std::string operator()(const std::string& keyword) const { return keyword; }
   std::string operator()(DType dtype) const { return std::string(name_of(dtype)); }
@@ -91,6 +104,8 @@ Value Parameter::parse(std::string_view text) const {
       return takes_any_dtype ? parse_dtype(text) : parse_floating_dtype(text);
     case Type::name:
       return parse_name(text);
+    case Type::reals:
+      return respell_reals(text);
     case Type::expression:
       return core::Expression::parse(text).text();
     default:
@@ -99,9 +114,16 @@ Value Parameter::parse(std::string_view text) const {
 }
 
 std::string Parameter::python_type() const {
-  constexpr std::string_view kByType[] = {
-      "bool", "int", "float", "object", "int | Sequence[int]", "int | Sequence[int]",
-      "str",  "str", "str"};
+  constexpr std::string_view kByType[] = {"bool",
+                                          "int",
+                                          "float",
+                                          "object",
+                                          "int | Sequence[int]",
+                                          "int | Sequence[int]",
+                                          "str",
+                                          "str",
+                                          "str",
+                                          "float | Sequence[float]"};
   if (has_none_entries) return "int | Sequence[int | None] | None";
   std::string result(kByType[static_cast<int>(type)]);
   if (type == Type::dtype) return result;

@@ -8,7 +8,7 @@
 
 namespace tilewright::ops {
 
-/// A string is a keyword, such as `none`, or the value of a Type::name or Type::expression.
+/// A string is a keyword, such as `none`, or the value of a Type from `name` on.
 using Value = std::variant<std::string, bool, int64_t, double, List, DType>;
 
 enum class Type {
@@ -21,6 +21,7 @@ enum class Type {
   keyword,  ///< nothing but its keywords
   name,
   expression,  ///< in its canonical spelling
+  reals,       ///< one for all axes or one for each, with commas between them
 };
 
 struct Parameter {

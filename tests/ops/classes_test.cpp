@@ -13,6 +13,9 @@ TEST(OperatorClasses, CoverTheTableWithItsDefaults) {
                                      Conv1dBackwardInput({.input_size = {1, 1, 1}}),
                                      Conv2dBackwardInput({.input_size = {1, 1, 1, 1}}),
                                      Conv3dBackwardInput({.input_size = {1, 1, 1, 1, 1}}),
+                                     Elementwise({.expression = "a"}),
+                                     Pad({.pad = {1, 1}}),
+                                     Interpolate({.size = 2}),
                                      AvgPool1d({.kernel_size = 2}),
                                      AvgPool2d({.kernel_size = 2}),
                                      AvgPool3d({.kernel_size = 2}),
@@ -51,7 +54,8 @@ TEST(OperatorClasses, CoverTheTableWithItsDefaults) {
     names.push_back(op.description().name);
     const auto required = std::ranges::count(op.description().parameters, "",
                                              &OperatorDescription::Parameter::default_value);
-    EXPECT_EQ(std::ranges::count(op.text(), '='), required) << op.text();
+    const bool needs_one_of_two = names.back() == "interpolate";
+    EXPECT_EQ(std::ranges::count(op.text(), '='), needs_one_of_two ? 1 : required) << op.text();
   }
   std::vector<std::string> table;
   for (const OperatorDescription& description : list_operators()) table.push_back(description.name);

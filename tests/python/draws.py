@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 
 import torch
 
@@ -17,6 +18,27 @@ SCALED = {
     "vector_norm": (1e25, 1e-25),
 }
 
+# Each operation of an expression, on the operands `a`, `b` and `c`.
+ON_FLOATS = (
+    *(f"{name}(a)" for name in "exp expm1 log log1p sqrt rsqrt erf sin cos sigmoid tanh".split()),
+    *(f"{name}(a)" for name in "silu gelu gelu_tanh hardsigmoid hardswish softplus mish".split()),
+    *"leaky_relu(a,0.25) elu(a,2.0) prelu(a,b) pow(abs(a),b) pow(a,round(b)) pow(a,2)".split(),
+    *"round(a) isnan(a) isinf(a) fmod(a,b) remainder(a,b)".split(),
+    *"floor_divide(a,0.75) trunc_divide(a,0.5) mul(add(a,b),c) _0:sub(a,b);_0,relu(_0)".split(),
+)
+ON_ANY_NUMBERS = (
+    *(f"{name}(a)" for name in "neg abs sign floor ceil trunc relu relu6 logical_not bool".split()),
+    *(f"{name}(a,b)" for name in "add sub mul div min max".split()),
+    *(f"{name}(a,b)" for name in "logical_and logical_or logical_xor".split()),
+    *(f"{name}(a,1)" for name in "eq ne lt le gt ge".split()),
+    *"a f32(a) clamp(a,-1,2) where(gt(c,0),a,b) mul(a,0.5) add(a,3)".split(),
+)
+ON_INTEGERS = (
+    *(f"bitwise_{name}(a,b)" for name in ("and", "or", "xor")),
+    *(f"{name}(a,bitwise_or(b,1))" for name in "floor_divide trunc_divide remainder fmod".split()),
+    *"pow(a,3) i32(a) i64(a) lt(a,b)".split(),
+)
+
 
 class Draw:
     def __init__(self, name, seed):
@@ -28,6 +50,8 @@ class Draw:
         self.is_integer_fold = False
         if "conv" in name:
             self.tensors = self.convolution()
+        elif name in ("elementwise", "interpolate", "pad"):
+            self.tensors = getattr(self, name)()
         elif name == "mean_pooling":
             self.tensors = self.mean_pooling()
         elif "pool" in name:
@@ -99,6 +123,43 @@ class Draw:
         return [
             self.pick(self.random.randint(1, longest), longest // 8 * 8 or 4) for _ in range(axes)
         ]
+
+    def elementwise(self, expression=None):
+        expression = expression or self.pick(*ON_FLOATS, *ON_ANY_NUMBERS, *ON_INTEGERS)
+        self.parameters["expression"] = expression
+        integers = INTEGRAL[1:]
+        dtypes = FLOATING + integers * (expression in ON_ANY_NUMBERS)
+        shape = [self.pick(1, 2, 3, 8, 16) for _ in range(self.pick(1, 2, 3, 4))]
+        tensors = []
+        for _ in set(re.findall(r"\b[abc]\b", expression)):
+            self.dtype = self.pick(*(integers if expression in ON_INTEGERS else dtypes))
+            self.is_integer_fold = self.dtype in integers
+            own = [self.pick(n, n, 1) for n in shape[self.pick(0, 0, 1) :]] if tensors else shape
+            tensors.append(self.tensor(own or [1], special=True))
+        return tensors
+
+    def interpolate(self):
+        axes = self.pick(1, 2, 2, 3)
+        self.maybe("mode", self.pick("nearest_exact", "linear", "linear"), 0.75)
+        if self.parameters.get("mode") == "linear":
+            self.maybe("align_corners", True)
+        if self.sometimes(0.5):
+            self.parameters["size"] = self.per_axis(axes, 1, 2, 5, 8, 16, 23)
+        else:
+            # With factors just above 1 or 2, PyTorch's nearest depends on which of its kernels runs.
+            odd = (1.04, 2.1) if self.parameters.get("mode") == "linear" else (1.6, 2.6)
+            self.parameters["scale_factor"] = self.per_axis(axes, 0.5, 1.0, 1.7, 2.0, 3.0, *odd)
+        return [self.tensor([self.pick(1, 2), self.pick(1, 3, 8), *self.extents(axes)])]
+
+    def pad(self):
+        axes = self.pick(1, 2, 2, 3)
+        self.maybe("mode", self.pick("reflect", "replicate", "circular"), 0.7)
+        if "mode" not in self.parameters:
+            self.dtype = self.pick(*FLOATING, *INTEGRAL)
+            self.maybe("value", self.pick(1, -2.5))
+        self.parameters["pad"] = [self.pick(0, 1, 1, 2, 3, -1) for _ in range(2 * axes)]
+        extents = [extent + 5 for extent in self.extents(axes)]
+        return [self.tensor([self.pick(1, 2), self.pick(1, 3, 8), *extents], special=True)]
 
     def convolution(self):
         onnx, backward = self.name == "onnx_conv", "backward" in self.name

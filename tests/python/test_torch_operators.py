@@ -16,7 +16,7 @@ from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, StatelessSymbolicContext
 
-DESCRIPTIONS = {each.name: each for each in tilewright.list_operators()}
+DESCRIPTIONS = {each.name: each for each in tilewright.list_operators() if each.inputs}
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <random>
 
+#include "core/plan/unspecified.hpp"
 #include "core/tensor/coordinates.hpp"
 #include "core/tensor/element.hpp"
 
@@ -69,7 +70,7 @@ double resolution(DType dtype) {
 }
 
 bool is_right(double result, double exact, DType dtype, double tolerance, double rms) {
-  if (std::isnan(exact)) return std::isnan(result);
+  if (std::isnan(exact)) return std::isnan(result) || core::is_unspecified(exact);
   if (result == exact || result == core::round_to(dtype, exact)) return true;
   if (tolerance == 0 || std::isinf(exact)) return false;
   if (std::isinf(result)) return result == core::round_to(dtype, exact * (1 + tolerance));

@@ -96,4 +96,5 @@ def _register(description: _native.OperatorDescription) -> None:
 
 
 for _description in _native.list_operators():
-    _register(_description)
+    if _description.inputs:  # a schema cannot name the tensors of an expression
+        _register(_description)

@@ -104,6 +104,25 @@ def _reduction(call: Call, name: str) -> Shape:
     return [extent for axis, extent in enumerate(shape) if axis not in reduced]
 
 
+def _interpolation(call: Call, name: str) -> Shape:
+    batch, channels, *extents = call.shapes[0]
+    if sizes := call.numbers("size", len(extents)):
+        return [batch, channels, *sizes]
+    factors = [float(each) for each in call.arguments["scale_factor"].split(",")] * len(extents)
+    scaled = [
+        extent * int(factor) if factor.is_integer() else torch.sym_int(extent * factor)
+        for extent, factor in zip(extents, factors, strict=False)
+    ]
+    return [batch, channels, *scaled]
+
+
+def _padding(call: Call, name: str) -> Shape:
+    shape = list(call.shapes[0])
+    for place, pad in enumerate(call.numbers("pad")):
+        shape[-1 - place // 2] += pad
+    return shape
+
+
 def _same_shape(call: Call, name: str) -> Shape:
     return list(call.shapes[0])
 
@@ -124,6 +143,8 @@ def formula_of(description: _native.OperatorDescription) -> Callable[[Call, str]
         ("output_size", _adaptive_pool),
         ("chunk_size", _mean_pooling),
         ("keepdim", _reduction),
+        ("scale_factor", _interpolation),
+        ("pad", _padding),
     ):
         if parameter in parameters:
             return formula
