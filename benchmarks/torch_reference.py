@@ -144,6 +144,10 @@ def _fused(
     return run
 
 
+def _matmul(x: Tensor, other: Tensor, bias: Tensor | None) -> Tensor:
+    return x @ other if bias is None else x @ other + bias
+
+
 def _mean_pooling(x: Tensor, offsets: Any = None, indices: Any = None, *, size: int) -> Tensor:
     if offsets is None and x.shape[1] % size == 0:
         return torch.unflatten(x, 1, (x.shape[1] // size, size)).mean(2)
@@ -204,6 +208,8 @@ def torch_function(name: str, parameters: Parameters) -> Callable[..., Any]:
         return _fused(_backward_input, **given)
     if name.startswith("conv"):
         return _fused(getattr(functional, name), **given)
+    if name in ("matmul", "linear"):
+        return _fused(_matmul if name == "matmul" else functional.linear, **given)
     if name == "mean_pooling":
         return functools.partial(_mean_pooling, size=given["chunk_size"])
     if name.endswith("_with_indices"):
@@ -246,7 +252,7 @@ def tolerance(name: str, parameters: Parameters, dtype: torch.dtype) -> float:
     selects = "max_pool" in name or name in ("amax", "amin") or math.isinf(parameters.get("ord", 2))
     if selects or name == "pad" or not dtype.is_floating_point:
         return 0.0
-    tf32 = "conv" in name and parameters.get("allow_tf32", name != "onnx_conv")
+    tf32 = parameters.get("allow_tf32", name.startswith("conv"))
     return _TF32_TOLERANCE if tf32 and dtype == torch.float32 else _TOLERANCES[dtype]
 
 

@@ -7,6 +7,7 @@
 #include <tilewright/error.hpp>
 #include <tilewright/files.hpp>
 #include <tilewright/log.hpp>
+#include <tilewright/matmul.hpp>
 #include <tilewright/operator.hpp>
 #include <tilewright/operators.hpp>
 #include <tilewright/own_kernel.hpp>

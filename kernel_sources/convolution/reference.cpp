@@ -1,14 +1,10 @@
 // Inputs for checks, and the float64 result. It follows the definition, not the phases.
-#include <cmath>
-#include <random>
-
 #include "core/tensor/coordinates.hpp"
 #include "kernel_sources/convolution/problem.hpp"
+#include "kernel_sources/gemm/checking.hpp"
 
 namespace tilewright::kernels {
 namespace {
-
-constexpr double kTf32Tolerance = 2e-3;
 
 std::optional<int64_t> input_position(const ConvolutionAxis& axis, bool backward, int64_t output,
                                       int64_t tap) {
@@ -67,18 +63,9 @@ double accumulator_at(const Convolution& conv, std::span<const core::InputValues
 
 }  // namespace
 
-// A non-finite operand may spread to nearby outputs, so even hostile inputs are finite.
 void Convolution::draw_input(const core::Operand& operand, core::InputStyle style, uint64_t seed,
                              std::span<double> values) const {
-  const bool is_weight = operand.slot == weight.slot;
-  const double scale = is_weight ? 3 / std::sqrt(static_cast<double>(reference_cost())) : 1;
-  std::mt19937_64 random(seed);
-  std::uniform_real_distribution<double> uniform(-scale, scale);
-  for (double& value : values) {
-    value = uniform(random);
-    // Sparse and of one sign, as after a ReLU.
-    if (style == core::InputStyle::hostile && !is_weight) value = value < 0 ? -0.0 : 64 * value;
-  }
+  gemm::draw_factors(operand.slot == weight.slot, reference_cost(), style, seed, values);
 }
 
 void Convolution::reference(std::span<const core::InputValues> inputs, const core::Operand& result,
@@ -92,7 +79,7 @@ void Convolution::reference(std::span<const core::InputValues> inputs, const cor
 }
 
 double Convolution::tolerance(const core::Operand& result) const {
-  return dtype() == DType::f32 && allow_tf32 ? kTf32Tolerance : Problem::tolerance(result);
+  return dtype() == DType::f32 && allow_tf32 ? gemm::kTf32Tolerance : Problem::tolerance(result);
 }
 
 }  // namespace tilewright::kernels

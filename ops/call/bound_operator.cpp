@@ -65,7 +65,7 @@ BoundOperator::BoundOperator(const Definition& definition, Arguments arguments)
 
 std::optional<int> BoundOperator::constant_slot() const {
   if (!arguments_.find<bool>("constant_weight").value_or(false)) return std::nullopt;
-  return std::ranges::find(definition_->inputs, "weight") - definition_->inputs.begin();
+  return 1;  // `weight`, or matmul's `other`
 }
 
 std::vector<TensorSpec> BoundOperator::output_specs(const SpecSlots& specs) const {

@@ -1,4 +1,5 @@
 #include <tilewright/elementwise.hpp>
+#include <tilewright/matmul.hpp>
 #include <tilewright/options.hpp>
 
 #include <fmt/ranges.h>
@@ -90,6 +91,11 @@ std::string items_of(const PadOptions& options) {
   return item("pad", ops::Value(options.pad)) +
          item("mode", std::string(kModes[static_cast<int>(options.mode)])) +
          item("value", options.value) + placement(options);
+}
+
+std::string items_of(const MatmulOptions& options) {
+  return item("allow_tf32", options.allow_tf32) + epilogue_items(options) +
+         item("constant_weight", options.constant_weight) + placement(options);
 }
 
 std::string items_of(const AvgPoolOptions& options) {

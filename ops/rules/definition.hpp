@@ -112,6 +112,7 @@ auto rule(Settings... settings) {
 std::vector<Definition> convolution_operators();
 std::vector<Definition> elementwise_operators();
 std::vector<Definition> resize_operators();
+std::vector<Definition> matmul_operators();
 std::vector<Definition> pooling_operators();
 std::vector<Definition> reduction_operators();
 std::vector<Definition> softmax_and_scan_operators();

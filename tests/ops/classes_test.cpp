@@ -16,6 +16,8 @@ TEST(OperatorClasses, CoverTheTableWithItsDefaults) {
                                      Elementwise({.expression = "a"}),
                                      Pad({.pad = {1, 1}}),
                                      Interpolate({.size = 2}),
+                                     Matmul(),
+                                     Linear(),
                                      AvgPool1d({.kernel_size = 2}),
                                      AvgPool2d({.kernel_size = 2}),
                                      AvgPool3d({.kernel_size = 2}),
@@ -75,6 +77,8 @@ TEST(OperatorClasses, PassEveryOptionOn) {
                 .text(),
             "conv2d stride=2 padding=1,0 dilation=2,3 groups=4 allow_tf32=false activation=silu "
             "constant_weight=true target=builtin scratch_limit=0");
+  EXPECT_EQ(Linear({.allow_tf32 = true, .constant_weight = true, .epilogue = "neg(acc)"}).text(),
+            "linear allow_tf32=true constant_weight=true epilogue=neg(acc)");
   EXPECT_EQ(Conv1d({.padding = Padding::same}).text(), "conv1d padding=same");
   EXPECT_EQ(Conv1d({.padding = 1}).text(), "conv1d padding=1");
   EXPECT_EQ(OnnxConv({.auto_pad = AutoPad::same_lower, .strides = 2, .group = 3}).text(),

@@ -52,6 +52,8 @@ class Draw:
             self.tensors = self.convolution()
         elif name in ("elementwise", "interpolate", "pad"):
             self.tensors = getattr(self, name)()
+        elif name in ("matmul", "linear"):
+            self.tensors = self.matrix_product()
         elif name == "mean_pooling":
             self.tensors = self.mean_pooling()
         elif "pool" in name:
@@ -194,6 +196,29 @@ class Draw:
             x = self.tensor(image[1:] if not onnx and self.sometimes(0.1) else image)
         bias = self.tensor([groups * (fan_in if backward else fan_out)])
         return [x, weight, bias if self.sometimes(0.5) else None]
+
+    def matrix_product(self) -> list[torch.Tensor | None]:
+        m, n, k = (
+            self.pick(1, 3, 8, 16, 21, 40, 72, 0 if self.sometimes(0.2) else 2) for _ in "mnk"
+        )
+        batch = [self.pick(1, 2, 3) for _ in range(self.pick(0, 1, 1, 2, 3))]
+
+        def operand(rows: int, columns: int, is_batched: bool) -> torch.Tensor:
+            axes = batch[self.pick(0, 0, 1) :] if is_batched else []
+            leading = [self.pick(extent, extent, 1) for extent in axes]
+            if self.sometimes(0.4):
+                return self.tensor([*leading, columns, rows]).mT
+            return self.tensor([*leading, rows, columns])
+
+        self.maybe("allow_tf32", True, 0.3)
+        self.maybe("activation", self.pick("relu", "silu", "gelu"), 0.3)
+        self.maybe("constant_weight", True, 0.2)
+        x = self.tensor([k]) if self.sometimes(0.1) else operand(m, k, True)
+        k += self.sometimes(0.02)
+        if self.sometimes(0.1):
+            return [x, self.tensor([k])]
+        other = operand(k, n, True) if self.name == "matmul" else operand(n, k, False)
+        return [x, other, self.tensor([n]) if self.sometimes(0.5) else None]
 
     def gradient_extents(self, image, taps):
         def on_axis(name, axis):

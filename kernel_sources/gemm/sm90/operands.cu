@@ -18,13 +18,13 @@ CONST i32 TILE_K = LINE_BYTES / SIZE_OF(DTYPE);
 CONST i32 PANEL_ROWS = 64;
 CONST i32 PANEL_BYTES = TILE_K * 128;
 
-// Loads ROWS rows of a batch of plain matrices. The map's axes are (term, row, matrix) if it is
-// K-major, and else (row, term, matrix).
-template <bool IS_K_MAJOR, int ROWS>
-FN void tma_load_matrix(u32 to, u32 barrier, u64 map, i32 row, i32 term, i32 matrix) {
-  if (IS_K_MAJOR) return tma_load(to, barrier, map, term, row, matrix);
-  UNROLL for (i32 panel = 0; panel < ROWS / PANEL_ROWS; ++panel) {
-    tma_load(to + panel * PANEL_BYTES, barrier, map, row + panel * PANEL_ROWS, term, matrix);
+// Loads ROW_COUNT rows of a batch of plain matrices. The map's axes are (term, row, batch...) if it
+// is K-major, and else (row, term, batch...).
+template <bool IS_K_MAJOR, int ROW_COUNT, class... Index>
+FN void tma_load_matrix(u32 to, u32 barrier, u64 map, i32 row, i32 term, Index... batch) {
+  if (IS_K_MAJOR) return tma_load(to, barrier, map, term, row, batch...);
+  UNROLL for (i32 panel = 0; panel < ROW_COUNT / PANEL_ROWS; ++panel) {
+    tma_load(to + panel * PANEL_BYTES, barrier, map, row + panel * PANEL_ROWS, term, batch...);
   }
 }
 

@@ -4,6 +4,7 @@ The library's rules work on numbers. They check the example behind the symbols, 
 and, without symbols, the shape too. Only the formulas for extents are repeated here.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -63,6 +64,14 @@ def _convolution(call: Call, name: str) -> Shape:
         reach = dilations[axis] * (weight[2 + axis] - 1) + 1
         shape.append((extent + pads[axis] + pads[axes + axis] - reach) // strides[axis] + 1)
     return shape
+
+
+def _matrix_product(call: Call, name: str) -> Shape:
+    input, other = call.shapes[:2]
+    pairs = itertools.zip_longest(input[-3::-1], other[-3::-1], fillvalue=1)
+    batch = [second if first == 1 else first for first, second in pairs]
+    columns = [] if len(other) == 1 else [other[0 if name == "linear" else -1]]
+    return [*batch[::-1], *input[-2:-1], *columns]
 
 
 def _given_size(call: Call, name: str) -> Shape:
@@ -145,6 +154,7 @@ def formula_of(description: _native.OperatorDescription) -> Callable[[Call, str]
         ("keepdim", _reduction),
         ("scale_factor", _interpolation),
         ("pad", _padding),
+        ("allow_tf32", _matrix_product),
     ):
         if parameter in parameters:
             return formula
@@ -204,7 +214,8 @@ def empty_outputs(
     if "conv" in name and example[channels] == 0:
         shape[channels] = 0
     order = list(range(len(shape)))
-    if len(shape) == first.dim() and has_channels_innermost(first, channels):
+    follows_input = formula is not _matrix_product and len(shape) == first.dim()
+    if follows_input and has_channels_innermost(first, channels):
         order.append(order.pop(channels))
     extents = [
         shape[axis] if isinstance(shape[axis], torch.SymInt) else max(shape[axis], 1)
