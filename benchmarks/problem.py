@@ -76,6 +76,8 @@ class Problem:
             values = torch.randn(span, device=self.device)
         if self.name in ("prod", "cumprod"):  # anything further from 1 soon ends at 0
             values = values.mul_(0.01).add_(1)
+        if name == "running_var":
+            values = values.abs_().add_(0.1)
         if name == "weight":
             values = values.mul_(math.prod(shape[1:]) ** -0.5)
         return values.to(reference.DTYPES[dtype]).as_strided(shape, strides)

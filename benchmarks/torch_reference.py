@@ -148,6 +148,32 @@ def _matmul(x: Tensor, other: Tensor, bias: Tensor | None) -> Tensor:
     return x @ other if bias is None else x @ other + bias
 
 
+def _unevenly_padded_pool(x: Tensor, *, name: str, pads: Any, **given: Any) -> Tensor:
+    axes, pool = int(name[-2]), getattr(functional, name)
+    pads, window = _per_axis(pads, 2 * axes), _per_axis(given["kernel_size"], axes)
+    if any(pad >= window[i % axes] for i, pad in enumerate(pads)):
+        raise ValueError("a pad is as large as the window")
+    sides = [pads[axis + side] for axis in reversed(range(axes)) for side in (0, axes)]
+    y: Tensor = pool(functional.pad(x, sides, value=-math.inf if "max" in name else 0), **given)
+    if not given.get("count_include_pad", True) and "divisor_override" not in given:
+        y = y / pool(functional.pad(torch.ones_like(x), sides), **given)
+    # No window starts in the padding at the end.
+    for axis, stride in enumerate(_per_axis(given.get("stride", window), axes), -axes):
+        starts = math.ceil((x.shape[axis] + pads[axes + axis]) / stride)
+        y = y.narrow(axis, 0, min(y.shape[axis], starts))
+    return y
+
+
+def _norm(name: str, given: Parameters) -> Callable[..., Tensor]:
+    function = getattr(functional, name)
+    if name == "rms_norm":
+        given.setdefault("eps", 2.0**-23)
+    if isinstance(given.get("normalized_shape"), int):
+        given["normalized_shape"] = [given["normalized_shape"]]
+    names = ["running_mean", "running_var"] * (name == "batch_norm") + ["weight", "bias"]
+    return lambda x, *others: function(x, **dict(zip(names, others, strict=False)), **given)
+
+
 def _mean_pooling(x: Tensor, offsets: Any = None, indices: Any = None, *, size: int) -> Tensor:
     if offsets is None and x.shape[1] % size == 0:
         return torch.unflatten(x, 1, (x.shape[1] // size, size)).mean(2)
@@ -220,6 +246,10 @@ def torch_function(name: str, parameters: Parameters) -> Callable[..., Any]:
     if name.startswith("cum"):
         given.setdefault("dim", -1)
     given = {key: value for key, value in given.items() if value is not None}
+    if name.endswith("_norm") and name != "vector_norm":
+        return _norm(name, given)
+    if "pads" in given:
+        return functools.partial(_unevenly_padded_pool, name=name, **given)
     in_functional = "pool" in name or "softmax" in name
     module = functional if in_functional else torch.linalg if name == "vector_norm" else torch
     function = getattr(module, name)

@@ -8,6 +8,7 @@
 #include <tilewright/files.hpp>
 #include <tilewright/log.hpp>
 #include <tilewright/matmul.hpp>
+#include <tilewright/normalization.hpp>
 #include <tilewright/operator.hpp>
 #include <tilewright/operators.hpp>
 #include <tilewright/own_kernel.hpp>

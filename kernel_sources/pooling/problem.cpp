@@ -80,7 +80,9 @@ PoolingProblem::PoolingProblem(PoolingFold fold, const SlidingWindows& windows,
                     .window = windows.kernel_size[i],
                     .stride = windows.stride[i],
                     .padding = windows.padding[i],
-                    .dilation = windows.dilation.empty() ? 1 : windows.dilation[i]});
+                    .dilation = windows.dilation.empty() ? 1 : windows.dilation[i],
+                    .padding_after = (windows.padding_after.empty() ? windows.padding
+                                                                    : windows.padding_after)[i]});
   }
 }
 

@@ -19,6 +19,7 @@ struct SlidingWindows {
   Dims dilation;  ///< empty for all ones
   bool count_include_pad = true;
   std::optional<int64_t> divisor_override;
+  Dims padding_after;  ///< empty if it is the same as before
 };
 
 /// Windows that spread the output's extents evenly over the input's.
@@ -42,8 +43,9 @@ struct PoolingAxis {
   int64_t output = 1;
   int64_t window = 1;  ///< the taps of the widest window, padding included
   int64_t stride = 1;
-  int64_t padding = 0;
+  int64_t padding = 0;  ///< before the input
   int64_t dilation = 1;
+  int64_t padding_after = 0;
 
   /// The most taps that a window can have inside the input.
   int64_t taps() const { return std::min(window, input); }

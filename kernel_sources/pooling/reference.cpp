@@ -30,7 +30,7 @@ Span sliding_span(const PoolingAxis& axis, int64_t position, bool counts_padding
   const int64_t end = std::min(start + axis.reach(), axis.input);
   const int64_t count = core::ceil_div(std::max<int64_t>(end - first, 0), axis.dilation);
   // What ceil_mode adds beyond the padding never counts.
-  const int64_t padded = std::min(axis.window, axis.input + axis.padding - start);
+  const int64_t padded = std::min(axis.window, axis.input + axis.padding_after - start);
   return {first, count, counts_padding ? padded : count};
 }
 

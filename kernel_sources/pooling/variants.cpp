@@ -38,7 +38,8 @@ double fixed_scale(const PoolingProblem& problem) {
   if (problem.divisor_override()) return 1 / static_cast<double>(*problem.divisor_override());
   double divisor = 1;
   for (const PoolingAxis& axis : problem.axes()) {
-    const int64_t counted = axis.input + (problem.counts_padding() ? 2 * axis.padding : 0);
+    const int64_t counted =
+        axis.input + (problem.counts_padding() ? axis.padding + axis.padding_after : 0);
     const bool skips_padding = axis.padding > 0 && !problem.counts_padding();
     const bool is_cut = (axis.output - 1) * axis.stride + axis.reach() > counted;
     if (axis.rule != Rule::sliding || skips_padding || is_cut) return 0;
@@ -64,6 +65,7 @@ void define_windows(Launch& launch, const PoolingProblem& problem, View view, Bi
       .constants("WINDOW", per_axis(view, &PoolingAxis::window))
       .constants("STEP", per_axis(view, &PoolingAxis::stride))
       .constants("PADDING", per_axis(view, &PoolingAxis::padding))
+      .constants("PADDING_AFTER", per_axis(view, &PoolingAxis::padding_after))
       .constants("DILATION", per_axis(view, &PoolingAxis::dilation))
       .constants("OVERHANGS", per_axis(view, overhangs))
       .constant("COUNTS_PADDING", problem.counts_padding());

@@ -134,6 +134,14 @@ void LineInputs::draw_truths(double share) {
   for (double& value : values_) value = happens(share) ? pick({0.0, -0.0}) : nonzero();
 }
 
+void LineInputs::vary_lines() {
+  change_lines(1, [&](std::span<double*> line) {
+    const double centre = uniform(-3, 3);
+    const double spread = uniform(0.5, 4);
+    for (double* value : line) *value = centre + uniform(-spread, spread);
+  });
+}
+
 void LineInputs::add_large_offsets() {
   const double largest = dtype_ == DType::f32 ? 1e6 : dtype_ == DType::f16 ? 500 : 60;
   change_lines(0.6, [&](std::span<double*> line) {

@@ -27,6 +27,8 @@ class LineInputs {
   /// Zeros of both signs, with a probability of `share`, among all sorts of other values.
   void draw_truths(double share);
 
+  /// Gives each line a mean and a spread of its own.
+  void vary_lines();
   /// Gives some lines a mean that dwarfs their spread.
   void add_large_offsets();
   /// Makes some lines all ties, zeros of both signs, subnormals or infinities.

@@ -3,12 +3,9 @@
 #pragma once
 
 #include "kernel_sources/rows/column_tiling.hpp"
-#include "kernel_sources/rows/row_tiling.hpp"
+#include "kernel_sources/rows/held_rows.hpp"
 
 namespace tilewright::kernels {
-
-/// Shorter rows are never worth more than one workgroup, or more than one step.
-inline constexpr int kLongRowPacks = 1024;
 
 class LineVariant : public core::VariantOf<LineProblem> {
  public:

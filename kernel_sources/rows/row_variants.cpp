@@ -28,18 +28,6 @@ bool is_shifted(const LineProblem& problem, int pack) {
          std::ranges::any_of(problem.lines, differs);
 }
 
-std::vector<RowTiling> holding_tilings(const RowShape& shape, int smallest_team,
-                                       const Target& target) {
-  const int largest = workgroup_size_up_to(1024, target);
-  std::vector<RowTiling> tilings = row_tilings(shape, target, smallest_team, largest);
-  tilings.push_back(RowTiling::covering(shape, shape.most_packs(), smallest_team, largest));
-  std::erase_if(tilings, [&](const RowTiling& tiling) { return !tiling.holds(shape); });
-  // A workgroup that has its compute unit to itself leaves the memory idle while it computes.
-  std::ranges::stable_partition(tilings,
-                                [](const RowTiling& tiling) { return tiling.team <= 512; });
-  return tilings;
-}
-
 class StagedRow : public LineVariant {
  public:
   using LineVariant::LineVariant;
@@ -74,12 +62,7 @@ class WholeRow : public RowVariant {
   using RowVariant::RowVariant;
 
   Fit fit_rows(const LineProblem& problem, const Target& target) const override {
-    if (configs(problem, target).empty())
-      return Fit::refused("a row outgrows a workgroup's registers");
-    const RowShape shape = shape_of(problem);
-    const bool can_share = target.has(TW_FEATURE_CLUSTERS) || runs_many_workgroups(target);
-    const int longest = shape.rows < target.compute_units ? 16 << 10 : 32 << 10;
-    return Fit::good_if(!can_share || shape.row_bytes() <= longest);
+    return whole_row_fit(shape_of(problem), target);
   }
 
   std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
@@ -89,9 +72,8 @@ class WholeRow : public RowVariant {
     }
     std::vector<Config> configs;
     for (const int pack : packs) {
-      for (const RowTiling& tiling : holding_tilings(shape_of(problem, pack), 1, target)) {
-        add_unique(configs, tiling.config());
-      }
+      for (const Config& config : whole_row_configs(shape_of(problem, pack), target))
+        add_unique(configs, config);
     }
     return configs;
   }

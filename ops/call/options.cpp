@@ -1,5 +1,6 @@
 #include <tilewright/elementwise.hpp>
 #include <tilewright/matmul.hpp>
+#include <tilewright/normalization.hpp>
 #include <tilewright/options.hpp>
 
 #include <fmt/ranges.h>
@@ -39,9 +40,12 @@ std::string item(std::string_view name, AutoPad auto_pad) {
   return item(name, std::string(kNames[static_cast<int>(auto_pad)]));
 }
 
+std::string epilogue_item(const auto& options) {
+  return options.epilogue.empty() ? "" : item("epilogue", options.epilogue);
+}
+
 std::string epilogue_items(const auto& options) {
-  return item("activation", options.activation) +
-         (options.epilogue.empty() ? "" : item("epilogue", options.epilogue));
+  return item("activation", options.activation) + epilogue_item(options);
 }
 
 std::string placement(const auto& options) {
@@ -145,6 +149,20 @@ std::string items_of(const SoftmaxOptions& options) {
 
 std::string items_of(const DimOptions& options) {
   return item("dim", options.dim) + item("dtype", options.dtype) + placement(options);
+}
+
+std::string items_of(const LayerNormOptions& options) {
+  return item("normalized_shape", options.normalized_shape) + item("eps", options.eps) +
+         epilogue_item(options) + placement(options);
+}
+
+std::string items_of(const GroupNormOptions& options) {
+  return item("num_groups", options.num_groups) + item("eps", options.eps) +
+         epilogue_item(options) + placement(options);
+}
+
+std::string items_of(const ChannelNormOptions& options) {
+  return item("eps", options.eps) + epilogue_item(options) + placement(options);
 }
 
 }  // namespace tilewright

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/expression/expression.hpp"
+#include "ops/rules/normalization.hpp"
 #include "ops/syntax/items.hpp"
 #include "ops/syntax/refusal.hpp"
 
@@ -18,9 +19,9 @@ Value default_of(const Parameter& parameter) {
 
 std::vector<Definition> gather_definitions() {
   std::vector<Definition> all;
-  for (const auto family :
-       {convolution_operators, matmul_operators, elementwise_operators, resize_operators,
-        pooling_operators, reduction_operators, softmax_and_scan_operators}) {
+  for (const auto family : {convolution_operators, matmul_operators, elementwise_operators,
+                            resize_operators, pooling_operators, reduction_operators,
+                            softmax_and_scan_operators, normalization_operators}) {
     for (Definition& definition : family()) {
       definition.parameters.push_back({"target", Type::name, "none"});
       definition.parameters.push_back(

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/base/math.hpp"
 #include "kernel_sources/pooling/problem.hpp"
 #include "ops/rules/mean_pooling.hpp"
@@ -37,6 +39,8 @@ class SlidingPool : public Rule {
       refuse("padding={} must be at most half of kernel_size={}", windows_.padding.text(),
              windows_.kernel_size.text());
     }
+    windows_.padding_after = windows_.padding;
+    if (const auto pads = arguments.find<List>("pads")) read_pads(*pads);
   }
 
   TensorSpec output(Inputs inputs) const override {
@@ -47,9 +51,7 @@ class SlidingPool : public Rule {
     Dims shape = input.shape;
     for (int axis = 0; axis < axes_; ++axis) {
       int64_t& extent = shape[channels + 1 + axis];
-      // PyTorch's avg_pool3d alone does not let the padding make room for a window.
-      const bool too_short =
-          fold_ == PoolingFold::average && axes_ == 3 && extent < windows_.kernel_size[axis];
+      const bool too_short = !has_pads_ && is_too_short_for_pytorch(extent, axis);
       extent = window_count(extent, axis);
       if (extent >= 1 && !too_short) continue;
       refuse("a window that spans {} does not fit axis {} of input {}; use a smaller kernel_size",
@@ -58,10 +60,15 @@ class SlidingPool : public Rule {
     return laid_out_like(input, input.dtype, shape, channels);
   }
 
-  void canonicalize(Inputs /*inputs*/, Arguments& arguments) const override {
+  void canonicalize(Inputs inputs, Arguments& arguments) const override {
+    if (has_pads_ && padding_can_spell_pads(*inputs[0])) {
+      arguments.reset("pads");
+      arguments.set("padding", List(windows_.padding.begin(), windows_.padding.end()));
+    }
+    const Dims none = Dims::filled(axes_, 0);
     if (windows_.stride == windows_.kernel_size) arguments.reset("stride");
     if (windows_.stride == Dims::filled(axes_, 1)) arguments.reset("ceil_mode");
-    if (windows_.divisor_override || windows_.padding == Dims::filled(axes_, 0)) {
+    if (windows_.divisor_override || (windows_.padding == none && windows_.padding_after == none)) {
       arguments.reset("count_include_pad");
     }
   }
@@ -71,7 +78,37 @@ class SlidingPool : public Rule {
                                             indices_among(outputs));
   }
 
+  bool is_known_to_plugins() const override { return !has_pads_; }
+
  private:
+  void read_pads(const List& pads) {
+    if (windows_.padding != Dims::filled(axes_, 0))
+      refuse("padding and pads are both given; keep one");
+    has_pads_ = true;
+    for (int axis = 0; axis < axes_; ++axis) {
+      windows_.padding[axis] = on_axis(pads, axis);
+      windows_.padding_after[axis] = on_axis(pads, axes_ + axis);
+      const int64_t larger = std::max(windows_.padding[axis], windows_.padding_after[axis]);
+      if (larger < windows_.kernel_size[axis]) continue;
+      refuse("pads={} must be less than kernel_size={}", text_of(pads),
+             windows_.kernel_size.text());
+    }
+  }
+
+  /// PyTorch's avg_pool3d alone does not let the padding make room for a window.
+  bool is_too_short_for_pytorch(int64_t extent, int axis) const {
+    return fold_ == PoolingFold::average && axes_ == 3 && extent < windows_.kernel_size[axis];
+  }
+
+  bool padding_can_spell_pads(const TensorSpec& input) const {
+    for (int axis = 0; axis < axes_; ++axis) {
+      if (windows_.padding[axis] > windows_.kernel_size[axis] / 2 ||
+          is_too_short_for_pytorch(input.shape[input.rank() - axes_ + axis], axis))
+        return false;
+    }
+    return windows_.padding == windows_.padding_after;
+  }
+
   int64_t reach(int axis) const {
     return (windows_.kernel_size[axis] - 1) * windows_.dilation[axis] + 1;
   }
@@ -79,7 +116,7 @@ class SlidingPool : public Rule {
   int64_t window_count(int64_t extent, int axis) const {
     const int64_t stride = windows_.stride[axis];
     const int64_t padding = windows_.padding[axis];
-    const int64_t slack = extent + 2 * padding - reach(axis);
+    const int64_t slack = extent + padding + windows_.padding_after[axis] - reach(axis);
     if (!ceil_mode_) return core::floor_div(slack, stride) + 1;
     const int64_t last = core::floor_div(slack + stride - 1, stride);
     const bool starts_past_input = last * stride >= extent + padding;
@@ -89,6 +126,7 @@ class SlidingPool : public Rule {
   PoolingFold fold_;
   int axes_;
   bool ceil_mode_;
+  bool has_pads_ = false;
   kernels::SlidingWindows windows_;
 };
 
@@ -140,13 +178,15 @@ Definition average_pool(int axes) {
   std::vector<Parameter> parameters = window_parameters(axes);
   parameters.insert(parameters.end(), {flag("ceil_mode"), flag("count_include_pad", true)});
   if (axes > 1) parameters.push_back({"divisor_override", Type::integer, "none"});
+  parameters.push_back(per_axis("pads", 2 * axes, "none", 0));
   return {fmt::format("avg_pool{}d", axes), parameters,
           rule<SlidingPool>(PoolingFold::average, axes)};
 }
 
 Definition maximum_pool(int axes) {
   std::vector<Parameter> parameters = window_parameters(axes);
-  parameters.insert(parameters.end(), {per_axis("dilation", axes, "1", 1), flag("ceil_mode")});
+  parameters.insert(parameters.end(), {per_axis("dilation", axes, "1", 1), flag("ceil_mode"),
+                                       per_axis("pads", 2 * axes, "none", 0)});
   return {fmt::format("max_pool{}d", axes), parameters,
           rule<SlidingPool>(PoolingFold::maximum, axes)};
 }

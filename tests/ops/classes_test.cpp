@@ -33,7 +33,7 @@ TEST(OperatorClasses, CoverTheTableWithItsDefaults) {
                                      MeanPooling({.chunk_size = 32}),
                                      Sum(),
                                      Mean(),
-                                     Prod({.dim = 0}),
+                                     Prod(),
                                      Amax(),
                                      Amin(),
                                      Var(),
@@ -49,7 +49,12 @@ TEST(OperatorClasses, CoverTheTableWithItsDefaults) {
                                      Softmax(),
                                      LogSoftmax(),
                                      Cumsum(),
-                                     Cumprod()};
+                                     Cumprod(),
+                                     LayerNorm({.normalized_shape = 4}),
+                                     RmsNorm({.normalized_shape = 4}),
+                                     GroupNorm({.num_groups = 2}),
+                                     InstanceNorm(),
+                                     BatchNorm()};
 
   std::vector<std::string> names;
   for (const Operator& op : all) {
@@ -95,6 +100,8 @@ TEST(OperatorClasses, PassEveryOptionOn) {
             "vector_norm ord=inf dim=0,-1 keepdim=true dtype=f32");
   EXPECT_EQ(Sum({.dim = {0}}).text(), "sum dim=0");
   EXPECT_EQ(Cumsum({.dim = 0, .dtype = DType::i32}).text(), "cumsum dim=0 dtype=i32");
+  EXPECT_EQ(LayerNorm({.normalized_shape = {2, 3}, .eps = 0.5, .epilogue = "relu(acc)"}).text(),
+            "layer_norm normalized_shape=2,3 eps=0.5 epilogue=relu(acc)");
   EXPECT_EQ(Var({.correction = 0}).text(), "var correction=0");
   EXPECT_EQ(All({.dim = no_axes()}).text(), "all dim=[]");
 }

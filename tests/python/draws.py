@@ -58,6 +58,8 @@ class Draw:
             self.tensors = self.mean_pooling()
         elif "pool" in name:
             self.tensors = self.pooling()
+        elif name.endswith("_norm") and name != "vector_norm":
+            self.tensors = self.norm()
         else:
             self.tensors = self.reduction()
 
@@ -243,6 +245,8 @@ class Draw:
             self.parameters["kernel_size"] = self.per_axis(axes, 1, 2, 2, 3, 3, 3, 4, 5)
             self.maybe("stride", self.per_axis(axes, 1, 2, 2, 3), 0.7)
             self.maybe("padding", self.per_axis(axes, 0, 1, 1, 1, 1, 2))
+            if "padding" not in self.parameters and "indices" not in self.name:
+                self.maybe("pads", [self.pick(0, 0, 1, 1, 2) for _ in range(2 * axes)])
             self.maybe("ceil_mode", True)
             if self.name.startswith("max"):
                 self.maybe("dilation", self.per_axis(axes, 1, 2, 3), 0.3)
@@ -263,6 +267,23 @@ class Draw:
         self.maybe("validate_inputs", True)
         chunks = [[i, j] for i, n in enumerate(lengths) for j in range(math.ceil(n / size))]
         return [x, torch.tensor([0, *lengths]).cumsum(0).int(), torch.tensor(chunks).int()]
+
+    def norm(self) -> list[torch.Tensor | None]:
+        spatial = self.extents(self.pick(1, 2, 2, 3))
+        shape = [self.pick(1, 2, 3), self.pick(4, 6, 16, 32), *spatial]
+        affine = shape[1:2]
+        if self.name in ("layer_norm", "rms_norm"):
+            affine = self.parameters["normalized_shape"] = shape[-self.pick(1, 1, 2) :]
+        elif self.name == "group_norm":
+            self.parameters["num_groups"] = self.pick(1, 2, 2, 4, shape[1])
+        self.maybe("eps", self.pick(1e-6, 1e-3, 0.5))
+        others = [
+            self.tensor(affine) if self.sometimes(0.7) else None
+            for _ in range(1 if self.name == "rms_norm" else 2)
+        ]
+        if self.name == "batch_norm":
+            others = [self.tensor(affine), self.tensor(affine).abs() + 0.1, *others]
+        return [self.tensor(shape), *others]
 
     def reduction(self):
         name, rank = self.name, self.pick(0, 1, 1, 2, 2, 2, 3, 3, 4, 5, 8)

@@ -81,12 +81,14 @@ def _given_size(call: Call, name: str) -> Shape:
 def _sliding_pool(call: Call, name: str) -> Shape:
     axes, shape = _spatial_rank(name), call.shapes[0]
     kernel_size = call.numbers("kernel_size", axes)
-    strides, paddings = call.numbers("stride", axes, kernel_size), call.numbers("padding", axes)
+    strides = call.numbers("stride", axes, kernel_size)
+    pads = call.numbers("pads", 2 * axes, 2 * call.numbers("padding", axes))
     dilations = call.numbers("dilation", axes, [1] * axes)
     for axis in range(-axes, 0):
-        slack = 2 * paddings[axis] - dilations[axis] * (kernel_size[axis] - 1) - 1
+        before, after = pads[axes + axis], pads[axis]
+        slack = before + after - dilations[axis] * (kernel_size[axis] - 1) - 1
         if call.arguments["ceil_mode"] == "true":  # but no window starts past the input
-            slack = min(slack + strides[axis] - 1, paddings[axis] - 1)
+            slack = min(slack + strides[axis] - 1, before - 1)
         shape[axis] = (shape[axis] + slack) // strides[axis] + 1
     return list(shape)
 
@@ -160,9 +162,8 @@ def formula_of(description: _native.OperatorDescription) -> Callable[[Call, str]
             return formula
     if description.name == "count_nonzero":
         return _reduction
-    return (
-        _same_shape if description.name in ("softmax", "log_softmax", "cumsum", "cumprod") else None
-    )
+    is_along_axis = description.name in ("softmax", "log_softmax", "cumsum", "cumprod")
+    return _same_shape if is_along_axis or "eps" in parameters else None
 
 
 def _example(value: Any) -> int:
