@@ -18,25 +18,30 @@ SCALED = {
     "vector_norm": (1e25, 1e-25),
 }
 
+
+def calls(names, arguments):
+    return tuple(f"{name}({arguments})" for name in names.split())
+
+
 # Each operation of an expression, on the operands `a`, `b` and `c`.
 ON_FLOATS = (
-    *(f"{name}(a)" for name in "exp expm1 log log1p sqrt rsqrt erf sin cos sigmoid tanh".split()),
-    *(f"{name}(a)" for name in "silu gelu gelu_tanh hardsigmoid hardswish softplus mish".split()),
-    *"leaky_relu(a,0.25) elu(a,2.0) prelu(a,b) pow(abs(a),b) pow(a,round(b)) pow(a,2)".split(),
-    *"round(a) isnan(a) isinf(a) fmod(a,b) remainder(a,b)".split(),
-    *"floor_divide(a,0.75) trunc_divide(a,0.5) mul(add(a,b),c) _0:sub(a,b);_0,relu(_0)".split(),
+    *calls("exp expm1 log log1p sqrt rsqrt erf sin cos round isnan isinf sigmoid tanh", "a"),
+    *calls("silu gelu gelu_tanh hardsigmoid hardswish softplus mish", "a"),
+    *calls("leaky_relu elu floor_divide", "a,0.75"),
+    *calls("prelu fmod remainder", "a,b"),
+    *("pow(abs(a),b)", "pow(a,round(b))", "pow(a,2)", "trunc_divide(a,0.5)"),
+    *("mul(add(a,b),c)", "_0:sub(a,b);_0,relu(_0)"),
 )
 ON_ANY_NUMBERS = (
-    *(f"{name}(a)" for name in "neg abs sign floor ceil trunc relu relu6 logical_not bool".split()),
-    *(f"{name}(a,b)" for name in "add sub mul div min max".split()),
-    *(f"{name}(a,b)" for name in "logical_and logical_or logical_xor".split()),
-    *(f"{name}(a,1)" for name in "eq ne lt le gt ge".split()),
-    *"a f32(a) clamp(a,-1,2) where(gt(c,0),a,b) mul(a,0.5) add(a,3)".split(),
+    *calls("neg abs sign floor ceil trunc relu relu6 logical_not bool f32", "a"),
+    *calls("add sub mul div min max logical_and logical_or logical_xor", "a,b"),
+    *calls("eq ne lt le gt ge", "a,1"),
+    *("a", "clamp(a,-1,2)", "where(gt(c,0),a,b)", "mul(a,0.5)", "add(a,3)"),
 )
 ON_INTEGERS = (
-    *(f"bitwise_{name}(a,b)" for name in ("and", "or", "xor")),
-    *(f"{name}(a,bitwise_or(b,1))" for name in "floor_divide trunc_divide remainder fmod".split()),
-    *"pow(a,3) i32(a) i64(a) lt(a,b)".split(),
+    *calls("bitwise_and bitwise_or bitwise_xor lt", "a,b"),
+    *calls("floor_divide trunc_divide remainder fmod", "a,bitwise_or(b,1)"),
+    *("pow(a,3)", "i32(a)", "i64(a)"),
 )
 
 
@@ -150,7 +155,7 @@ class Draw:
         if self.sometimes(0.5):
             self.parameters["size"] = self.per_axis(axes, 1, 2, 5, 8, 16, 23)
         else:
-            # With factors just above 1 or 2, PyTorch's nearest depends on which of its kernels runs.
+            # Just above 1 or 2, PyTorch's nearest depends on which of its kernels runs.
             odd = (1.04, 2.1) if self.parameters.get("mode") == "linear" else (1.6, 2.6)
             self.parameters["scale_factor"] = self.per_axis(axes, 0.5, 1.0, 1.7, 2.0, 3.0, *odd)
         return [self.tensor([self.pick(1, 2), self.pick(1, 3, 8), *self.extents(axes)])]
