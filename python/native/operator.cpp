@@ -148,6 +148,7 @@ void bind_operator(nb::module_& module) {
   nb::class_<Operator>(module, "Operator")
       .def(nb::init<std::string_view, std::optional<Runtime>>(), "call"_a, "runtime"_a = nb::none())
       .def_prop_ro("text", &Operator::text)
+      .def_prop_ro("description", &Operator::description)
       .def("output_specs", output_specs)
       .def("locate", locate)
       .def("allocate", allocate)

@@ -22,12 +22,14 @@ class Operator:
     """Any operator with its parameters. One object serves any number of shapes and threads."""
 
     _size: Sequence[int] | None = None  # a parameter that torch.compile may keep symbolic
+    _input_names: Sequence[str] = ()  # unknown to one that is made inside a compiled function
 
     def __init__(self, call: str, *, runtime: Runtime | None = None) -> None:
         """`call` is a problem line without tensors, such as "conv2d stride=2 padding=1"."""
         self._runtime = runtime
         if not _frameworks.is_compiling():
             self._native = NativeOperator(call, runtime)
+            self._input_names = tuple(self._native.description.inputs)
             call = self._native.text
         self._name, _, self._parameters = call.partition(" ")
 
@@ -90,17 +92,24 @@ class Operator:
     def _in_order(self, tensors: tuple[Any, ...], named: dict[str, Any]) -> Sequence[Any]:
         if not named:
             return tensors or (None,)
-        rest = INPUT_NAMES[self._name][len(tensors) :]
+        names = self._input_names or _guess_names(INPUT_NAMES[self._name], len(tensors), named)
+        rest = names[len(tensors) :]
         for name in named:
             if name not in rest:
                 raise TypeError(
                     f"{self._name}: '{name}' is given twice, or is none of its tensors "
-                    f"({', '.join(INPUT_NAMES[self._name])})"
+                    f"({', '.join(names)})"
                 )
         return (*tensors, *[named.get(name) for name in rest])
 
     def _exported(self, tensors: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
         return _export_all(self._in_order(tensors, named))
+
+
+def _guess_names(fixed: Sequence[str], positional: int, named: dict[str, Any]) -> Sequence[str]:
+    """An expression's operands follow the operator's own tensors, in alphabetical order."""
+    operands = sorted([name for name in named if name not in fixed])
+    return (*fixed, *["?"] * (positional - len(fixed)), *operands)
 
 
 def _handle_of(stream: Any) -> int | None:

@@ -120,6 +120,16 @@ def test_an_operator_made_in_a_compiled_function_takes_a_symbolic_size():
             )
 
 
+@pytest.mark.parametrize("prepare", [lambda f: f, lambda f: compiled(f, dynamic=True)])
+def test_an_epilogues_operands_go_by_name_and_under_autograd(prepare):
+    conv = tilewright.Conv1d(epilogue="mul(acc,scale),add(acc,shift)")
+    x, two = torch.ones(2, 1, 3, requires_grad=True), torch.full((1, 1, 1), 2.0)
+    scaled, shifted = prepare(lambda x: conv(x, two, shift=two + 3, scale=two))(x)
+    assert (scaled.tolist(), shifted.tolist()) == ([[[4] * 3]] * 2, [[[7] * 3]] * 2)
+    with pytest.raises(NotImplementedError, match="conv1d has no gradient"):
+        shifted.sum().backward()
+
+
 def test_every_operator_has_a_formula_for_its_shape():
     assert [name for name, each in DESCRIPTIONS.items() if not _shapes.formula_of(each)] == []
 
@@ -167,3 +177,12 @@ def test_an_extent_may_depend_on_data(scan):
     with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
         function = compiled(lambda x: scan(x[x > 0]))
         assert function(torch.tensor([1.0, -1, 2])).tolist() == [1, 3]
+
+
+def test_elementwise_broadcasts_symbolic_shapes():
+    add = tilewright.Elementwise("add(a,b)")
+    function = compiled(lambda a, b: add(a, b=b), dynamic=True)
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        for rows, columns in ((2, 3), (4, 5)):
+            a, b = torch.randn(rows, 1), torch.randn(columns)
+            torch.testing.assert_close(function(a, b), a + b)

@@ -53,21 +53,25 @@ def register(name: str) -> None:
     """torch.library.register_autograd would drop forward-mode tangents without a word."""
     overload = getattr(torch.ops.tilewright, name).default
 
-    def differentiate(keys: Any, *tensors: Any, **named: Any) -> Any:
+    def differentiate(keys: Any, *arguments: Any, **named: Any) -> Any:
         def compute() -> Any:
             with torch._C._AutoDispatchBelowAutograd():
                 below = keys & torch._C._after_autograd_keyset
-                return overload.redispatch(below, *tensors, **named)
+                result = overload.redispatch(below, *arguments, **named)
+            return tuple(result) if isinstance(result, list) else result
 
+        tensors, label = (
+            (arguments[0], arguments[1].split()[0]) if name == "call" else (arguments, name)
+        )
         if forward_ad._current_level >= 0 and any(map(_has_tangent, tensors)):
             result = compute()
             if isinstance(result, tuple) or result.is_floating_point():
-                raise NotImplementedError(f"tilewright: {name} has no forward-mode derivative")
+                raise NotImplementedError(f"tilewright: {label} has no forward-mode derivative")
             return result
         if torch.is_grad_enabled() and any(
             each is not None and each.requires_grad for each in tensors
         ):
-            return NoGradient.apply(name, compute, *tensors)  # type: ignore[no-untyped-call]
+            return NoGradient.apply(label, compute, *tensors)  # type: ignore[no-untyped-call]
         return compute()
 
     _library.impl(name, differentiate, "Autograd", with_keyset=True)

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -41,6 +41,8 @@ def dispatch(
     size: Sequence[Any] | None = None,
     follow_tf32: bool = False,
 ) -> Any:
+    if "epilogue=" in parameters or "expression=" in parameters:  # any number of tensors
+        return tuple(torch.ops.tilewright.call(list(tensors), f"{name} {parameters}", size))
     named: dict[str, Any] = {"parameters": parameters}
     if size is not None:
         named["size"] = size
@@ -67,34 +69,49 @@ def _one_or_tuple(outputs: Sequence[torch.Tensor]) -> Any:
     return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
 
-def _register(description: _native.OperatorDescription) -> None:
-    name = description.name
+def _run(
+    tensors: Sequence[Any], text: str, size: Any = None, follow_tf32: bool = False
+) -> list[torch.Tensor]:
+    name = text.split()[0]
+    more = {} if size is None else {SIZE_PARAMETERS[name]: size}
+    if follow_tf32:
+        more["allow_tf32"] = _state.allows_tf32()
+    operator, stream = shared_operator(spell_call(text, more)), None
+    caller = _caller.get()
+    if caller and shared_operator(caller[0].text).text == operator.text:
+        operator, stream = caller
+    if not all(each is None or each.layout == torch.strided for each in tensors):
+        raise _native.InvalidArgument(f"{name}: a tensor is not strided; use to_dense()")
+    return list(_call.call_with(operator, tensors, None, stream, None))
 
-    def run(
-        *tensors: Any, parameters: str = "", size: Any = None, follow_tf32: bool = False
-    ) -> Any:
-        more = {} if size is None else {SIZE_PARAMETERS[name]: size}
-        if follow_tf32:
-            more["allow_tf32"] = _state.allows_tf32()
-        operator, stream = shared_operator(spell_call(f"{name} {parameters}", more)), None
-        caller = _caller.get()
-        if caller and shared_operator(caller[0].text).text == operator.text:
-            operator, stream = caller
-        if not all(each is None or each.layout == torch.strided for each in tensors):
-            raise _native.InvalidArgument(f"{name}: a tensor is not strided; use to_dense()")
-        return _one_or_tuple(_call.call_with(operator, tensors, None, stream, None))
 
-    def infer(*tensors: Any, parameters: str = "", size: Any = None, **_: Any) -> Any:
-        return _one_or_tuple(_shapes.empty_outputs(description, tensors, parameters, size))
-
+def _define(schema: str, run: Callable[..., Any], infer: Callable[..., Any]) -> None:
+    name = schema.partition("(")[0]
     # An output's layout follows the input's, so the compiler must not change that.
     exact_strides = getattr(torch.Tag, "needs_exact_strides", torch.Tag.needs_fixed_stride_order)
-    _library.define(_schema(description), tags=(exact_strides, torch.Tag.pt2_compliant_tag))
+    _library.define(schema, tags=(exact_strides, torch.Tag.pt2_compliant_tag))
     _library.impl(name, run, "CompositeExplicitAutograd")
     torch.library.register_fake(f"tilewright::{name}", infer, lib=_library)
     _autograd.register(name)
 
 
+def _register(description: _native.OperatorDescription) -> None:
+    name = description.name
+
+    def run(*tensors: Any, parameters: str = "", **more: Any) -> Any:
+        return _one_or_tuple(_run(tensors, f"{name} {parameters}", **more))
+
+    def infer(*tensors: Any, parameters: str = "", size: Any = None, **_: Any) -> Any:
+        return _one_or_tuple(_shapes.empty_outputs(tensors, f"{name} {parameters}", size))
+
+    _define(_schema(description), run, infer)
+
+
+_define(
+    "call(Tensor?[] tensors, str text, SymInt[]? size=None) -> Tensor[]",
+    _run,
+    _shapes.empty_outputs,
+)
 for _description in _native.list_operators():
-    if _description.inputs:  # a schema cannot name the tensors of an expression
+    if _description.required_inputs:
         _register(_description)

@@ -27,7 +27,7 @@ class Call:
     def __init__(
         self, description: _native.OperatorDescription, text: str, tensors: Sequence[Any], size: Any
     ) -> None:
-        given = dict(item.split("=") for item in _native.Operator(text).text.split()[1:])
+        given = dict(item.split("=", 1) for item in _native.Operator(text).text.split()[1:])
         self.arguments = {each.name: each.default_value for each in description.parameters} | given
         self.shapes: list[Any] = [None if each is None else list(each.shape) for each in tensors]
         self.size = size
@@ -66,12 +66,19 @@ def _convolution(call: Call, name: str) -> Shape:
     return shape
 
 
+def _broadcast(shapes: Sequence[Shape]) -> Shape:
+    axes = itertools.zip_longest(*[shape[::-1] for shape in shapes], fillvalue=1)
+    return [next((n for n in extents if n != 1), 1) for extents in axes][::-1]
+
+
+def _elementwise(call: Call, name: str) -> Shape:
+    return _broadcast(call.shapes)
+
+
 def _matrix_product(call: Call, name: str) -> Shape:
     input, other = call.shapes[:2]
-    pairs = itertools.zip_longest(input[-3::-1], other[-3::-1], fillvalue=1)
-    batch = [second if first == 1 else first for first, second in pairs]
     columns = [] if len(other) == 1 else [other[0 if name == "linear" else -1]]
-    return [*batch[::-1], *input[-2:-1], *columns]
+    return [*_broadcast([input[:-2], other[:-2]]), *input[-2:-1], *columns]
 
 
 def _given_size(call: Call, name: str) -> Shape:
@@ -148,6 +155,7 @@ def formula_of(description: _native.OperatorDescription) -> Callable[[Call, str]
     parameters = {each.name for each in description.parameters}
     for parameter, formula in (
         ("input_size", _given_size),
+        ("expression", _elementwise),
         ("groups", _convolution),
         ("auto_pad", _convolution),
         ("kernel_size", _sliding_pool),
@@ -181,46 +189,51 @@ def describe(tensor: torch.Tensor) -> str:
     return spell_tensor(tensor.dtype, map(_example, tensor.shape), map(_example, tensor.stride()))
 
 
-def empty_outputs(
-    description: _native.OperatorDescription, tensors: Sequence[Any], parameters: str, size: Any
-) -> list[torch.Tensor]:
-    name, first = description.name, tensors[0]
+def _strides_like(shape: Shape, example: "_native.Spec") -> Shape:
+    """Dense, in the order of the example's axes. Of two with one stride, that of 1 is inside."""
+    _, extents, steps = example
+    order = sorted(range(len(shape)), key=lambda axis: (-steps[axis], extents[axis] <= 1))
+    spans = [
+        n if isinstance(n, torch.SymInt) else max(n, 1) for n in (shape[axis] for axis in order)
+    ]
+    return [math.prod(spans[order.index(axis) + 1 :]) for axis in range(len(shape))]
+
+
+def empty_outputs(tensors: Sequence[Any], text: str, size: Any = None) -> list[torch.Tensor]:
+    name, first = text.split()[0], tensors[0]
+    if size is not None:
+        text = spell_call(text, {SIZE_PARAMETERS[name]: [_example(each) for each in size]})
+    description = _native.Operator(text).description
+    if len(tensors) > len(description.inputs):
+        raise _native.InvalidArgument(f"{name}: it takes at most {len(description.inputs)} inputs")
     given = {
         key: each
         for key, each in zip(description.inputs, tensors, strict=False)
         if each is not None
     }
+    line = _native.ProblemLine(
+        spell_call(text, {key: describe(each) for key, each in given.items()})
+    )
+    specs = list(line.outputs.values())
+
     numbers = [
         *(size or ()),
         *[n for each in given.values() for n in (*each.shape, *each.stride())],
     ]
     symbols = [each for each in numbers if isinstance(each, torch.SymInt)]
     formula = formula_of(description)
-    if formula is None:
-        symbols = [each for each in symbols if each != _example(each)]  # guards on all of them
-
-    sizes = {} if size is None else {SIZE_PARAMETERS[name]: [_example(each) for each in size]}
-    text = spell_call(f"{name} {parameters}", sizes)
-    line = _native.ProblemLine(
-        spell_call(text, {key: describe(each) for key, each in given.items()})
-    )
-    specs = line.outputs.values()
     if formula is None or not symbols:
+        for each in symbols:
+            int(each)  # ties the graph to the example
         return [first.new_empty_strided(*layout, dtype=DTYPES[dtype]) for dtype, *layout in specs]
 
     shape = formula(Call(description, text, tensors, size), name)
     channels = first.dim() - _spatial_rank(name) - 1 if _spatial_rank(name) else 1
-    # As in PyTorch, a convolution of no channels has none.
-    example = next(iter(specs))[1]
-    if "conv" in name and example[channels] == 0:
+    if "conv" in name and specs[0][1][channels] == 0:  # as in PyTorch, no channels give none
         shape[channels] = 0
-    order = list(range(len(shape)))
-    follows_input = formula is not _matrix_product and len(shape) == first.dim()
-    if follows_input and has_channels_innermost(first, channels):
-        order.append(order.pop(channels))
-    extents = [
-        shape[axis] if isinstance(shape[axis], torch.SymInt) else max(shape[axis], 1)
-        for axis in order
+    if formula is not _matrix_product and len(shape) == first.dim():
+        has_channels_innermost(first, channels)  # has the graph guard what decides the layout
+    return [
+        first.new_empty_strided(shape, _strides_like(shape, each), dtype=DTYPES[each[0]])
+        for each in specs
     ]
-    strides = [math.prod(extents[order.index(axis) + 1 :]) for axis in range(len(shape))]
-    return [first.new_empty_strided(shape, strides, dtype=DTYPES[dtype]) for dtype, *_ in specs]
