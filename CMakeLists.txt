@@ -36,6 +36,8 @@ add_subdirectory(cache)
 add_subdirectory(tuner)
 add_subdirectory(kernel_sources)
 add_subdirectory(ops)
+add_subdirectory(graph)
+include(cmake/library.cmake)
 
 if(TILEWRIGHT_BUILD_CLI)
   add_subdirectory(cli)

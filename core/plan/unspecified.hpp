@@ -15,4 +15,19 @@ inline bool is_unspecified(double value) {
   return std::bit_cast<uint64_t>(value) == kUnspecifiedBits;
 }
 
+/// While one lives, references on this thread mark such elements. Otherwise they give the float64
+/// value, which is what folding a constant needs.
+class MarkUnspecified {
+ public:
+  MarkUnspecified() { is_on_ = true; }
+  ~MarkUnspecified() { is_on_ = false; }
+  MarkUnspecified(const MarkUnspecified&) = delete;
+  MarkUnspecified& operator=(const MarkUnspecified&) = delete;
+
+  static bool is_on() { return is_on_; }
+
+ private:
+  static inline thread_local bool is_on_ = false;
+};
+
 }  // namespace tilewright::core

@@ -106,6 +106,8 @@ class TILEWRIGHT_API OwnKernel {
   std::vector<CheckResult> check(const TensorList& inputs, const TensorList& outputs,
                                  const CheckOptions& options = {}) const;
 
+  const ops::OwnKernelState& internal() const { return *state_; }
+
  private:
   std::shared_ptr<const ops::OwnKernelState> state_;
 };

@@ -6,8 +6,10 @@
 #include <tilewright/elementwise.hpp>
 #include <tilewright/error.hpp>
 #include <tilewright/files.hpp>
+#include <tilewright/graph.hpp>
 #include <tilewright/log.hpp>
 #include <tilewright/matmul.hpp>
+#include <tilewright/network.hpp>
 #include <tilewright/normalization.hpp>
 #include <tilewright/operator.hpp>
 #include <tilewright/operators.hpp>

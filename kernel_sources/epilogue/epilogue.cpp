@@ -268,7 +268,9 @@ double EpilogueReference::value(double accumulator, int64_t element, int64_t cha
             ? accumulator
             : inputs_[tensor->slot][tensor->offset_of(is_per_channel ? channel : element)]);
   }
-  if (!is_continuous_ && !typed_.is_stable(operands)) return core::unspecified();
+  if (core::MarkUnspecified::is_on() && !is_continuous_ && !typed_.is_stable(operands)) {
+    return core::unspecified();
+  }
   return core::to_double(typed_.evaluate(operands).front());
 }
 

@@ -1,6 +1,7 @@
 #include "ops/call/operator_state.hpp"
 
 #include "core/dispatch/packed_weights.hpp"
+#include "ops/call/allocation.hpp"
 #include "ops/runtime/runtime_state.hpp"
 #include "ops/syntax/refusal.hpp"
 
@@ -73,18 +74,6 @@ Device OperatorState::serving_device(const TensorSlots& tensors) const {
   return target_.is_host() ? Device::best() : target_;
 }
 
-Tensor OperatorState::allocate(const TensorSpec& spec, Device device, const Stream& stream) const {
-  const int64_t bytes = spec.span_bytes();
-  if (device.is_host() || bytes == 0) return Tensor::empty(spec, device);
-  const Allocator& allocator = runtime().settings().allocator;
-  const uint32_t flags = stream.native() == nullptr ? TW_MEMORY_STREAM_ORDERED : 0;
-  std::shared_ptr<void> memory =
-      allocator ? allocator(device, bytes) : device.internal()->allocate(bytes, flags).memory();
-  if (!memory) throw OutOfMemory(fmt::format("the allocator has no {} bytes for an output", bytes));
-  void* const data = memory.get();
-  return Tensor::view(data, spec, device, std::move(memory));
-}
-
 std::vector<Tensor> OperatorState::call(const TensorList& inputs, const Stream& stream) const {
   TensorSlots tensors = slots(inputs, {});
   SpecSlots specs = specs_of(tensors);
@@ -96,7 +85,7 @@ std::vector<Tensor> OperatorState::call(const TensorList& inputs, const Stream& 
   std::vector<Tensor> outputs;
   outputs.reserve(output_specs.size());
   for (const TensorSpec& spec : output_specs) {
-    outputs.push_back(allocate(spec, tensors.front()->device(), stream));
+    outputs.push_back(allocate_output(runtime(), spec, tensors.front()->device(), stream));
     tensors[first_output + outputs.size() - 1] = &outputs.back();
   }
   run(tensors, stream, Tensor());
@@ -148,7 +137,8 @@ void OperatorState::run_through_copies(const TensorSlots& tensors, Device device
     TensorSpec aligned = tensor->spec();
     aligned.alignment = kFullAlignment;
     const bool is_input = slot < bound_.input_count();
-    copies[slot] = is_input ? tensor->to(device, stream) : allocate(aligned, device, stream);
+    copies[slot] =
+        is_input ? tensor->to(device, stream) : allocate_output(runtime(), aligned, device, stream);
     on_device[slot] = &copies[slot];
   }
   // A copy's address says nothing about which weights it holds.

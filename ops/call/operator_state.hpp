@@ -31,7 +31,6 @@ class OperatorState {
  private:
   int slot_count() const { return bound_.input_count() + bound_.output_count(); }
   std::string_view slot_name(int slot) const;
-  Tensor allocate(const TensorSpec& spec, Device device, const Stream& stream) const;
   void check_values(const TensorSlots& tensors, Device device, const Stream& stream) const;
   void run_through_copies(const TensorSlots& tensors, Device device, const Stream& stream,
                           const Tensor& workspace) const;

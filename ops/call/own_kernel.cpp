@@ -4,6 +4,7 @@
 #include <set>
 
 #include "kernel_sources/own/problem.hpp"
+#include "ops/call/own_kernel_request.hpp"
 #include "ops/runtime/runtime_state.hpp"
 #include "ops/syntax/refusal.hpp"
 #include "tuner/check/conformance.hpp"
@@ -67,6 +68,10 @@ class OwnKernelState : public core::Lowering {
   core::Request lower(std::span<const Tensor* const> tensors) const override {
     std::vector<TensorSpec> specs;
     for (const Tensor* tensor : tensors) specs.push_back(tensor->spec());
+    return request_of(specs);
+  }
+
+  core::Request request_of(const std::vector<TensorSpec>& specs) const {
     core::Request request{
         .line = fmt::format("{} source=x{}", variant_->name(), identity().substr(0, 12)),
         .problem = std::make_shared<kernels::OwnProblem>(variant_, specs),
@@ -80,16 +85,18 @@ class OwnKernelState : public core::Lowering {
     return request;
   }
 
+  void check_counts(size_t inputs, size_t outputs) const {
+    const KernelDefinition& definition = variant_->definition();
+    if (inputs == definition.inputs.size() && outputs == definition.outputs.size()) return;
+    refuse("{} inputs and {} outputs are given, but it has {} and {}", inputs, outputs,
+           definition.inputs.size(), definition.outputs.size());
+  }
+
   /// Gives `work` the runtime and the call that these tensors make.
   template <class Work>
   auto with_call(const TensorList& inputs, const TensorList& outputs, const Work& work) const {
     return concerning(variant_->name(), [&] {
-      const KernelDefinition& definition = variant_->definition();
-      if (inputs.size() != std::ssize(definition.inputs) ||
-          outputs.size() != std::ssize(definition.outputs)) {
-        refuse("{} inputs and {} outputs are given, but it has {} and {}", inputs.size(),
-               outputs.size(), definition.inputs.size(), definition.outputs.size());
-      }
+      check_counts(inputs.size(), outputs.size());
       std::array<const Tensor*, core::kMaxOperands> slots{};
       for (int i = 0; i < inputs.size(); ++i) slots[i] = inputs.find(i);
       for (int i = 0; i < outputs.size(); ++i) slots[inputs.size() + i] = outputs.find(i);
@@ -114,6 +121,14 @@ class OwnKernelState : public core::Lowering {
   std::string identity_;
   std::optional<Runtime> runtime_;
 };
+
+void check_counts(const OwnKernel& kernel, size_t inputs, size_t outputs) {
+  kernel.internal().check_counts(inputs, outputs);
+}
+
+core::Request make_request(const OwnKernel& kernel, std::span<const TensorSpec> specs) {
+  return kernel.internal().request_of({specs.begin(), specs.end()});
+}
 
 }  // namespace ops
 

@@ -129,6 +129,7 @@ Sample Expectation::sample_of(const core::Operand& output, std::vector<int64_t> 
   Sample sample{.elements = std::move(elements)};
   sample.exact.resize(sample.elements.size());
   if (!sample.elements.empty()) {
+    const core::MarkUnspecified marking;
     problem_->reference(inputs_.values, output, sample.elements, sample.exact);
   }
   sample.rms = finite_rms(sample.exact);

@@ -1,0 +1,1 @@
+tilewright_add_layer(graph tilewright_ops)

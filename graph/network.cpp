@@ -1,0 +1,244 @@
+// The public Network.
+#include <tilewright/network.hpp>
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+#include <utility>
+
+#include "graph/passes/passes.hpp"
+#include "graph/source.hpp"
+#include "graph/specialization.hpp"
+#include "ops/call/allocation.hpp"
+#include "ops/runtime/runtime_state.hpp"
+#include "ops/syntax/refusal.hpp"
+#include "tuner/tuner.hpp"
+
+namespace tilewright {
+namespace graph {
+namespace {
+
+using ops::refuse;
+using Tensors = std::span<const Tensor>;
+
+/// Of more sets of shapes than this, the one used least lately is forgotten.
+constexpr size_t kMostSpecializations = 64;
+
+std::vector<TensorSpec> specs_of(Tensors tensors) {
+  std::vector<TensorSpec> specs;
+  for (const Tensor& tensor : tensors) specs.push_back(tensor.spec());
+  return specs;
+}
+
+bool is_on_host(const Tensor& tensor) { return tensor.device().is_host(); }
+
+bool overlap(const Tensor& a, const Tensor& b) {
+  const core::Address a_start = core::address_of(a.data()), b_start = core::address_of(b.data());
+  return a.device() == b.device() &&
+         std::max(a_start, b_start) <
+             std::min(a_start + a.spec().span_bytes(), b_start + b.spec().span_bytes());
+}
+
+}  // namespace
+
+class NetworkState {
+ public:
+  NetworkState(const Graph& graph, NetworkOptions options)
+      : graph_(graph.clone()),
+        device_(options.device),
+        runtime_(options.runtime ? *options.runtime : Runtime::shared()),
+        arenas_(runtime_.settings().allocator) {
+    if (graph_.inputs().empty() || graph_.output_names().empty()) {
+      refuse("a network needs an input and an output");
+    }
+    const auto is_fixed = [](const GraphInput& input) { return input.free_axes.empty(); };
+    if (std::ranges::all_of(graph_.inputs(), is_fixed)) bind_shapes(graph_.internal(), examples());
+  }
+
+  const Graph& graph() const { return graph_; }
+
+  std::vector<TensorSpec> examples() const {
+    std::vector<TensorSpec> specs;
+    for (const GraphInput& input : graph_.inputs()) specs.push_back(input.example);
+    return specs;
+  }
+
+  std::vector<Tensor> call(Tensors given, const Stream& stream) {
+    const Device device = serving_device(given, {});
+    const std::vector<Tensor> inputs = on_device(given, device, stream);
+    const std::shared_ptr<Specialization> found = specialization(device, inputs, {});
+    std::vector<Tensor> outputs;
+    for (const TensorSpec& spec : found->program().outputs) {
+      outputs.push_back(ops::allocate_output(runtime_, spec, device, stream));
+    }
+    launch(*found, device, inputs, outputs, stream);
+    for (Tensor& output : outputs) output = output.to(given[0].device(), stream);
+    return outputs;
+  }
+
+  void run(Tensors inputs, Tensors outputs, const Stream& stream) {
+    check_count("outputs", outputs.size(), graph_.output_names().size());
+    const Device device = serving_device(inputs, outputs);
+    refuse_overlaps(inputs, outputs);
+    if (std::ranges::none_of(inputs, is_on_host) && std::ranges::none_of(outputs, is_on_host)) {
+      return launch(*specialization(device, inputs, outputs), device, inputs, outputs, stream);
+    }
+    const std::vector<Tensor> copies = on_device(inputs, device, stream);
+    std::vector<Tensor> results(outputs.begin(), outputs.end());
+    for (Tensor& result : results) {
+      if (!is_on_host(result)) continue;
+      const TensorSpec aligned{result.dtype(), result.shape(), result.strides()};
+      result = ops::allocate_output(runtime_, aligned, device, stream);
+    }
+    run(copies, results, stream);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (is_on_host(outputs[i])) outputs[i].copy_from(results[i], stream);
+    }
+  }
+
+ private:
+  static void check_count(std::string_view what, size_t given, size_t wanted) {
+    if (given != wanted) refuse("{} {} are given, but the network has {}", given, what, wanted);
+  }
+
+  Device serving_device(Tensors inputs, Tensors outputs) const {
+    check_count("inputs", inputs.size(), graph_.inputs().size());
+    Device device;
+    for (const Tensors tensors : {inputs, outputs}) {
+      for (const Tensor& tensor : tensors) {
+        if (!tensor.defined()) refuse("one of the network's tensors is not defined");
+        if (is_on_host(tensor)) continue;
+        if (!device.is_host() && tensor.device() != device) {
+          refuse("the tensors are on {} and on {}, but a call runs on one device", device.name(),
+                 tensor.device().name());
+        }
+        device = tensor.device();
+      }
+    }
+    if (!device.is_host()) return device;
+    return device_.is_host() ? Device::best() : device_;
+  }
+
+  void refuse_overlaps(Tensors inputs, Tensors outputs) const {
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const auto overlaps = [&](const Tensor& other) { return overlap(outputs[i], other); };
+      if (std::ranges::any_of(inputs, overlaps) ||
+          std::ranges::any_of(outputs.first(i), overlaps)) {
+        refuse("the memory of the output {} overlaps another tensor's; give each its own",
+               graph_.output_names()[i]);
+      }
+    }
+  }
+
+  static std::vector<Tensor> on_device(Tensors tensors, Device device, const Stream& stream) {
+    std::vector<Tensor> copies;
+    for (const Tensor& tensor : tensors) {
+      if (is_on_host(tensor) && stream.is_capturing(device)) {
+        refuse("host tensors cannot take part in a graph capture; put them on {}", device.name());
+      }
+      copies.push_back(tensor.to(device, stream));
+    }
+    return copies;
+  }
+
+  // Needs `mutex_`. The most recent come first.
+  std::shared_ptr<Specialization> find(Device device, Tensors inputs, Tensors outputs) {
+    const auto found = std::ranges::find_if(specializations_, [&](const auto& each) {
+      return each->serves(*device.internal(), inputs, outputs);
+    });
+    if (found == specializations_.end()) return nullptr;
+    std::rotate(specializations_.begin(), found, found + 1);
+    return specializations_.front();
+  }
+
+  std::shared_ptr<Specialization> specialization(Device device, Tensors inputs, Tensors outputs) {
+    core::refuse_forked_child();
+    std::unique_lock lock(mutex_);
+    if (auto found = find(device, inputs, outputs)) return found;
+    lock.unlock();
+    auto made = std::make_shared<Specialization>(
+        Program::build(graph_.internal(), specs_of(inputs), specs_of(outputs)), *device.internal(),
+        /*has_default_outputs=*/outputs.empty());
+    std::shared_ptr<Specialization> forgotten;  // unloaded outside the lock
+    const std::lock_guard again(mutex_);
+    if (auto found = find(device, inputs, outputs)) return found;
+    specializations_.insert(specializations_.begin(), made);
+    if (specializations_.size() > kMostSpecializations) {
+      forgotten = std::move(specializations_.back());
+      specializations_.pop_back();
+    }
+    return made;
+  }
+
+  void launch(Specialization& specialization, Device device, Tensors inputs, Tensors outputs,
+              const Stream& stream) {
+    const core::StreamHandle handle = core::handle_of(stream);
+    const TwStreamState state = device.internal()->state_of(handle);
+    const bool capturing = state.capture_id != 0;
+    const std::shared_ptr<Replay> replay =
+        specialization.replay(runtime_.internal().tuner(), capturing, constants_);
+    if (capturing) device.internal()->keep_with_capture(handle, replay);
+    replay->launch(inputs, outputs, handle, state, arenas_);
+  }
+
+  const Graph graph_;
+  const Device device_;
+  const Runtime runtime_;
+  ConstantPool constants_;
+  core::Arenas arenas_;
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<Specialization>> specializations_;
+};
+
+namespace {
+
+// The steps that write what each step reads.
+std::vector<NetworkPlan::Step> steps_of(const Program& program) {
+  std::vector<NetworkPlan::Step> steps;
+  std::vector<std::vector<int>> writers(program.buffers.size());
+  for (const Step& step : program.steps) {
+    std::set<int> sources;
+    for (size_t slot = 0; slot < step.operands.size(); ++slot) {
+      std::vector<int>& earlier = writers[step.operands[slot].buffer];
+      if (step.writes(slot)) {
+        earlier.push_back(static_cast<int>(steps.size()));
+      } else {
+        sources.insert(earlier.begin(), earlier.end());
+      }
+    }
+    steps.push_back({step.line, step.nodes, {sources.begin(), sources.end()}});
+  }
+  return steps;
+}
+
+}  // namespace
+}  // namespace graph
+
+Network::Network(const Graph& graph, NetworkOptions options)
+    : state_(std::make_shared<graph::NetworkState>(graph, std::move(options))) {}
+
+Graph Network::graph() const { return state_->graph().clone(); }
+
+std::vector<Tensor> Network::call(std::span<const Tensor> inputs, const Stream& stream) const {
+  return state_->call(inputs, stream);
+}
+
+void Network::run(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+                  const Stream& stream) const {
+  state_->run(inputs, outputs, stream);
+}
+
+std::vector<TensorSpec> Network::output_specs(std::span<const TensorSpec> inputs) const {
+  return graph::default_outputs(graph::bind_shapes(state_->graph().internal(), inputs));
+}
+
+NetworkPlan Network::plan(std::span<const TensorSpec> inputs) const {
+  const std::vector<TensorSpec> examples = state_->examples();
+  const auto program =
+      graph::Program::build(state_->graph().internal(), inputs.empty() ? examples : inputs);
+  const graph::MemoryPlan memory(program, std::vector<int64_t>(program.steps.size()));
+  return {graph::steps_of(program), program.outputs, memory.arena.bytes,
+          memory.arena.peak_live_bytes};
+}
+
+}  // namespace tilewright

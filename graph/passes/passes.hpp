@@ -1,0 +1,41 @@
+// From the author's graph to kernels and addresses, for one set of input shapes. Each pass keeps
+// what the outputs are worth, and `optimized` runs them in order.
+#pragma once
+
+#include <span>
+
+#include "graph/dataflow.hpp"
+
+namespace tilewright::graph {
+
+struct Source;
+
+/// Turns sizes into numbers, and gives every value its dtype and shape. Throws InvalidArgument,
+/// naming the input or the node that does not fit.
+Dataflow bind_shapes(const Source& source, std::span<const TensorSpec> inputs);
+
+/// Drops the nodes that no output needs.
+Dataflow remove_dead_nodes(Dataflow flow);
+
+/// Makes a constant of each result that depends on constants alone.
+Dataflow fold_constants(Dataflow flow);
+
+/// A batch norm with constant statistics goes into the weight and the bias of the convolution
+/// before it, or else becomes a multiply-add.
+Dataflow fold_batch_norms(Dataflow flow);
+
+/// Moves elementwise work above a permute or a reshape, next to the kernel that it can fuse into.
+Dataflow sink_views(Dataflow flow);
+
+/// Moves elementwise work into the kernel before it.
+Dataflow fuse_elementwise(Dataflow flow);
+
+inline Dataflow optimized(Dataflow flow) {
+  for (const auto pass : {remove_dead_nodes, fold_constants, fold_batch_norms, sink_views,
+                          fold_constants, remove_dead_nodes, fuse_elementwise}) {
+    flow = pass(std::move(flow));
+  }
+  return flow;
+}
+
+}  // namespace tilewright::graph

@@ -1,0 +1,129 @@
+#include "graph/replay.hpp"
+
+#include <utility>
+
+namespace tilewright::graph {
+namespace {
+
+using core::address_of;
+
+/// Nobody reports that a stream is gone, so beyond this many all are recorded anew.
+constexpr size_t kMostRecordings = 64;
+
+bool packs_once(const Step& step, const core::Plan& plan) {
+  return step.request.constant_slot && plan.packed_bytes > 0;
+}
+
+std::vector<int64_t> scratch_bytes_of(const Program& program, const Executables& executables) {
+  std::vector<int64_t> bytes;
+  for (size_t i = 0; i < executables.size(); ++i) {
+    const core::Plan& plan = executables[i]->plan();
+    bytes.push_back(packs_once(program.steps[i], plan) ? plan.scratch_bytes
+                                                       : plan.workspace_bytes());
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Replay::Replay(const Program& program, core::Device& device, Executables executables,
+               ConstantPool& pool)
+    : program_(program),
+      device_(device),
+      executables_(std::move(executables)),
+      plan_(program, scratch_bytes_of(program, executables_)),
+      counter_offsets_{0} {
+  for (const Buffer& buffer : program.buffers) {
+    constants_.push_back(buffer.kind == Buffer::Kind::constant ? pool.upload(device, buffer)
+                                                               : nullptr);
+  }
+  for (size_t i = 0; i < program.steps.size(); ++i) {
+    const Step& step = program.steps[i];
+    const core::Executable& executable = *executables_[i];
+    // Steps may run side by side, so each has counters of its own.
+    counter_offsets_.push_back(counter_offsets_.back() + executable.plan().counter_bytes);
+    ConstantPool::Memory& packed = packed_.emplace_back();
+    if (!packs_once(step, executable.plan())) continue;
+    const int slot = *step.request.constant_slot;
+    const Place& weights = step.operands[slot];
+    packed = pool.pack(device, executable, slot, program.buffers[weights.buffer], weights.offset);
+  }
+}
+
+std::shared_ptr<Replay::Recording> Replay::recording_of(const TwStreamState& state) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = recordings_.find(state.id); found != recordings_.end()) {
+    return found->second;
+  }
+  if (recordings_.size() == kMostRecordings) recordings_.clear();
+  auto recording = std::make_shared<Recording>();
+  for (const auto& constant : constants_) recording->buffers.push_back(address_of(constant.get()));
+  for (const Step& step : program_.steps) recording->operands.emplace_back(step.operands.size());
+  return recordings_[state.id] = std::move(recording);
+}
+
+bool Replay::locate_operands(Recording& recording, int step) const {
+  bool has_moved = false;
+  core::Address* address = recording.operands[step].data();
+  for (const Place& place : program_.steps[step].operands) {
+    const core::Address base = program_.buffers[place.buffer].kind == Buffer::Kind::activation
+                                   ? recording.arena + plan_.offset_of_buffer(place.buffer)
+                                   : recording.buffers[place.buffer];
+    has_moved |= std::exchange(*address++, base + place.offset) != base + place.offset;
+  }
+  return has_moved;
+}
+
+core::CallMemory Replay::memory_of(const Recording& recording, int step) const {
+  const core::Address scratch = recording.arena + plan_.offset_of_scratch(step);
+  return {.operands = recording.operands[step],
+          .scratch = scratch,
+          .counters = recording.counters + counter_offsets_[step],
+          .packed = packed_[step] ? address_of(packed_[step].get())
+                                  : scratch + executables_[step]->plan().scratch_bytes};
+}
+
+void Replay::record(Recording& recording) const {
+  std::vector<core::LaunchGraph::Step> steps;
+  for (int step = 0; step < std::ssize(executables_); ++step) {
+    locate_operands(recording, step);
+    steps.push_back({executables_[step], /*packs=*/!packed_[step], memory_of(recording, step),
+                     plan_.dependencies[step]});
+  }
+  recording.graph.emplace(device_, steps);
+}
+
+void Replay::launch(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+                    core::StreamHandle stream, const TwStreamState& state, core::Arenas& arenas) {
+  if (executables_.empty()) return;
+  const std::shared_ptr<core::Arena> arena = arenas.find(device_, stream, state);
+  const std::shared_ptr<Recording> recording = recording_of(state);
+  const std::scoped_lock turn(arena->mutex, recording->mutex);
+  arenas.reserve(*arena, device_, stream, state, plan_.arena.bytes, counter_offsets_.back());
+
+  core::Address* buffer = recording->buffers.data();
+  for (const std::span<const Tensor> tensors : {inputs, outputs}) {
+    for (const Tensor& tensor : tensors) *buffer++ = address_of(tensor.data());
+  }
+  const bool arena_has_moved = recording->arena != arena->scratch.address() ||
+                               recording->counters != arena->counters.address();
+  recording->arena = arena->scratch.address();
+  recording->counters = arena->counters.address();
+  try {
+    if (!recording->graph) {
+      record(*recording);
+    } else {
+      for (int step = 0; step < std::ssize(executables_); ++step) {
+        if (locate_operands(*recording, step) || arena_has_moved) {
+          recording->graph->rebind(step, memory_of(*recording, step));
+        }
+      }
+    }
+  } catch (...) {
+    recording->graph.reset();  // it has some old addresses
+    throw;
+  }
+  recording->graph->launch(stream);
+}
+
+}  // namespace tilewright::graph

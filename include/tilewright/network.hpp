@@ -1,0 +1,80 @@
+// A graph that runs: fused, with its memory planned, as one recording.
+#pragma once
+
+#include <tilewright/graph.hpp>
+
+#include <array>
+#include <concepts>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tilewright {
+
+namespace graph {
+class NetworkState;
+}
+
+/// What a network does for one set of input shapes.
+struct NetworkPlan {
+  struct Step {
+    /// Nothing for an own kernel.
+    std::optional<ProblemLine> problem;
+    /// The names of the graph's nodes that it computes: several if they were fused.
+    std::vector<std::string> nodes;
+    /// The earlier steps whose results it reads.
+    std::vector<int> sources;
+  };
+
+  std::vector<Step> steps;
+  std::vector<TensorSpec> outputs;
+  /// Of the activations, without the kernels' scratch.
+  int64_t arena_bytes = 0;
+  /// The most that is alive at once, below which no plan can go.
+  int64_t peak_live_bytes = 0;
+};
+
+struct NetworkOptions {
+  /// Where host tensors are computed; by default the best device. Others stay where they are.
+  Device device;
+  std::optional<Runtime> runtime;
+};
+
+/// Safe from any thread, and copies share their state. Calls are asynchronous unless they have host
+/// tensors. A shape that does not fit throws InvalidArgument, naming the node, before anything is
+/// compiled: from the constructor if no input has a free extent.
+class TILEWRIGHT_API Network {
+ public:
+  explicit Network(const Graph& graph, NetworkOptions options = {});
+  static Network load(const std::string& path, NetworkOptions options = {}) {
+    return Network(Graph::load(path), std::move(options));
+  }
+
+  /// A copy of what the network was made from.
+  Graph graph() const;
+
+  /// The first output.
+  template <std::same_as<Tensor>... Tensors>
+  Tensor operator()(const Tensors&... inputs) const {
+    return call(std::array<Tensor, sizeof...(Tensors)>{inputs...}).front();
+  }
+  /// Allocates the outputs where the first input is, and runs.
+  std::vector<Tensor> call(std::span<const Tensor> inputs, const Stream& stream = {}) const;
+  /// Writes into the caller's outputs, which may have any strides that keep their elements apart.
+  /// Once warm, this allocates nothing.
+  void run(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+           const Stream& stream = {}) const;
+
+  /// What `call` would allocate.
+  std::vector<TensorSpec> output_specs(std::span<const TensorSpec> inputs) const;
+  /// What `call` would run on such inputs, or on the graph's examples if there are none. It needs
+  /// no device. The steps' problems are what to `tune`, `compile` or `explain`.
+  NetworkPlan plan(std::span<const TensorSpec> inputs = {}) const;
+
+ private:
+  std::shared_ptr<graph::NetworkState> state_;
+};
+
+}  // namespace tilewright

@@ -1,0 +1,1 @@
+tilewright_add_test(graph tilewright_graph)

@@ -1,0 +1,125 @@
+// That each pass does its work. programs_test.cpp shows that none changes a result.
+#include "graph/memory_plan.hpp"
+#include "tests/graph/support.hpp"
+
+namespace tilewright::test {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using testing::StartsWith;
+
+const std::string kInput = "input %x f16[2,8,6,6]:channels_last\n";
+const std::map<std::string, Dims> kConstants = {
+    {"w", {8, 8, 1, 1}}, {"c", {8}}, {"m", {8, 8}}, {"per_channel", {8, 1, 1}}};
+
+std::vector<std::string> lines(const std::string& nodes) {
+  return lines_of(graph_of(kInput + nodes + "\noutput y %y", kConstants));
+}
+
+TEST(RemoveDeadNodes, DropsWhatOnlyGivesAnExtent) {
+  EXPECT_THAT(lines("%a = softmax input=%x dim=1\n"
+                    "%y = max_pool2d input=%x kernel_size=%a[2]/2"),
+              ElementsAre(AllOf(StartsWith("max_pool2d"), HasSubstr("kernel_size=3"))));
+}
+
+TEST(FoldConstants, LeavesOnlyWhatReadsAnInput) {
+  EXPECT_THAT(
+      lines("%norm = vector_norm input=%m dim=1 keepdim=true\n"
+            "%unit = elementwise expression=div(a,b) a=%m b=%norm\n"
+            "%both = concat inputs=%unit,%m dim=0\n"
+            "%filter = reshape input=%both shape=-1,8,1,1\n"
+            "%y = conv2d input=%x weight=%filter"),
+      ElementsAre(AllOf(HasSubstr("weight=f16[16,8,1,1]"), HasSubstr("constant_weight=true"))));
+}
+
+TEST(FoldConstants, GivesAValueEvenAtAStepOfAFunction) {
+  const Graph graph = graph_of(
+      kInput + "%y = elementwise expression=floor(mul(div(a,3),3)) a=%c\noutput y %y", kConstants);
+  const auto program = graph::Program::build(graph.internal(), {&graph.inputs()[0].example, 1});
+  EXPECT_THAT(program.buffers.back().constant->compute().values(), testing::Each(1));
+}
+
+TEST(FoldBatchNorms, AResidualBlockIsSpeltAsOneConvolutionAlwaysWas) {
+  EXPECT_THAT(
+      lines("%a = conv2d input=%x weight=%w\n"
+            "%b = batch_norm input=%a running_mean=%c running_var=%c weight=%c bias=%c\n"
+            "%s = elementwise expression=add(p,q) p=%b q=%x\n"
+            "%y = elementwise expression=relu(a) a=%s"),
+      ElementsAre("conv2d input=f16[2,8,6,6]:channels_last weight=f16[8,8,1,1] bias=f16[8] "
+                  "residual=f16[2,8,6,6]:channels_last activation=relu constant_weight=true"));
+}
+
+TEST(FoldBatchNorms, OneAfterAnythingElseIsAMultiplyAddWithItsActivation) {
+  EXPECT_THAT(lines("%a = batch_norm input=%x running_mean=%c running_var=%c\n"
+                    "%y = elementwise expression=relu(a) a=%a"),
+              ElementsAre(HasSubstr("expression=relu(add(mul(a,b),c))")));
+}
+
+TEST(FuseElementwise, AValueThatIsNeededRawTooIsASecondOutput) {
+  EXPECT_THAT(lines("%raw = conv2d input=%x weight=%w\n"
+                    "%s = elementwise expression=sigmoid(a) a=%raw\n"
+                    "%active = elementwise expression=mul(a,b) a=%raw b=%s\n"
+                    "%next = conv2d input=%active weight=%w\n"
+                    "%y = elementwise expression=add(a,b) a=%next b=%raw"),
+              ElementsAre(HasSubstr("epilogue=mul(acc,sigmoid(acc)),acc"), HasSubstr("residual=")));
+}
+
+TEST(FuseElementwise, ASumOfBranchesGoesToTheLongerSoThatTheShorterRunsBesideIt) {
+  const Graph graph = graph_of(kInput +
+                                   "%a = conv2d input=%x weight=%w\n"
+                                   "%b = conv2d input=%a weight=%w\n"
+                                   "%skip = conv2d input=%x weight=%w activation=relu\n"
+                                   "%y = elementwise expression=add(a,b) a=%b b=%skip\n"
+                                   "output y %y",
+                               kConstants);
+  const auto program = graph::Program::build(graph.internal(), {&graph.inputs()[0].example, 1});
+  ASSERT_EQ(program.steps.size(), 3);
+  EXPECT_THAT(program.steps[2].nodes, ElementsAre("b", "y"));
+  EXPECT_THAT(graph::MemoryPlan(program, std::vector<int64_t>(3)).dependencies,
+              ElementsAre(IsEmpty(), IsEmpty(), ElementsAre(1, 0)));
+}
+
+TEST(FuseElementwise, KeepsTheRoundingOfACastAndOfIntegers) {
+  EXPECT_THAT(lines("%a = elementwise expression=mul(a,3) a=%x dtype=i32\n"
+                    "%b = elementwise expression=div(a,7) a=%a dtype=bf16\n"
+                    "%y = elementwise expression=exp(a) a=%b dtype=f16"),
+              ElementsAre(AllOf(HasSubstr("i32(mul(a,3))"), HasSubstr("exp(bf16("))));
+}
+
+TEST(SinkViews, WorkBehindAPermuteReachesTheKernelBeforeIt) {
+  EXPECT_THAT(lines("%last = permute input=%x dims=0,2,3,1\n"
+                    "%a = elementwise expression=tanh(a) a=%last\n"
+                    "%first = permute input=%a dims=0,3,1,2\n"
+                    "%b = elementwise expression=add(mul(a,b),c) a=%first b=%per_channel c=%x\n"
+                    "%y = softmax input=%b dim=1"),
+              ElementsAre(HasSubstr("add(mul(tanh("), StartsWith("softmax")));
+}
+
+TEST(ChooseLayouts, ConvolutionsPassChannelsLastBetweenContiguousEnds) {
+  EXPECT_THAT(lines_of(graph_of("input %x f16[2,8,6,6]\n"
+                                "%a = conv2d input=%x weight=%w\n"
+                                "%y = conv2d input=%a weight=%w\n"
+                                "output y %y",
+                                kConstants)),
+              ElementsAre(HasSubstr("output=f16[2,8,6,6]:channels_last"),
+                          AllOf(HasSubstr("input=f16[2,8,6,6]:channels_last"),
+                                Not(HasSubstr("output=f16[2,8,6,6]:channels_last")))));
+}
+
+TEST(ChooseLayouts, ConcatenationAndSplittingCopyNothing) {
+  const std::string part = "f16[2,8,6,6]:strides[576,1,96,16]";
+  EXPECT_THAT(lines("%a = conv2d input=%x weight=%w\n"
+                    "%b = max_pool2d input=%a kernel_size=3 stride=1 padding=1\n"
+                    "%both = concat inputs=%a,%b dim=1\n"
+                    "%middle = slice input=%both dim=1 start=4 end=-4\n"
+                    "%y = conv2d input=%middle weight=%w"),
+              ElementsAre(HasSubstr("output=" + part), HasSubstr("output=" + part),
+                          HasSubstr("input=" + part + ":align[8]")));
+}
+
+}  // namespace
+}  // namespace tilewright::test
