@@ -38,13 +38,20 @@ Subcommand<Command> add_command(CLI::App& parent, Action& chosen, const std::str
   return {app, *command};
 }
 
+void add_shapes(CLI::App& app, WorkloadOptions& options) {
+  app.add_option("--shape", options.shapes, "Of a network's input with free extents; repeatable")
+      ->type_name("NAME=N,...")
+      ->allow_extra_args(false);
+}
+
 CLI::Option* add_workload(CLI::App& app, WorkloadOptions& options) {
+  add_shapes(app, options);
   app.add_option("--shard", options.shard,
                  "Take share I (from 0) of N, or the one that Slurm or MPI assigns")
       ->type_name("I/N|auto");
   app.add_flag("-q,--quiet", options.quiet, "Show no progress");
   return app.add_option("FILE_OR_LINE", options.sources,
-                        "Workload files, problem lines, or - for standard input");
+                        "Workload files, saved networks, problem lines, or - for standard input");
 }
 
 void add_seconds(CLI::App& app, const std::string& name, std::optional<double>& seconds,
@@ -67,9 +74,10 @@ void add_workers(CLI::App& app, WorkerOptions& options) {
 }
 
 void add_run(CLI::App& parent, Action& chosen) {
-  auto [app, run] =
-      add_command<RunCommand>(parent, chosen, "run", "Run an operator on the tensors of a file");
-  app.add_option("CALL", run.call, "A problem line without tensors")->required();
+  auto [app, run] = add_command<RunCommand>(parent, chosen, "run",
+                                            "Run an operator or a network on a file's tensors");
+  app.add_option("CALL", run.call, "A problem line without tensors, or a saved network")
+      ->required();
   app.add_option("--inputs", run.inputs, "A safetensors file")->type_name("PATH")->required();
   app.add_option("--outputs", run.outputs, "The file to write")->type_name("PATH")->required();
 }
@@ -156,6 +164,7 @@ void add_cache(CLI::App& parent, Action& chosen) {
                                                               "Check the file, and what it covers");
   verify_app.add_option("--workload", verify.sources, "Fail, listing what is not covered")
       ->type_name("FILE_OR_LINE");
+  add_shapes(verify_app, verify);
 }
 
 // Else the next pipe or file would take a closed one's number, and get what is printed.

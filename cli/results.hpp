@@ -38,6 +38,24 @@ struct ProblemResult {
   }
 };
 
+/// Times are 0 where they have not been measured.
+struct NetworkResult {
+  struct Step {
+    std::vector<std::string> nodes;
+    std::vector<int> sources;
+    std::string line;
+    std::string kernel;
+    double seconds = 0;
+    double floor_seconds = 0;  ///< of copying its tensors, or of an empty launch if that is more
+  };
+
+  std::string title;
+  int64_t arena_bytes = 0;
+  int64_t peak_live_bytes = 0;
+  std::vector<Step> steps;
+  double seconds = 0;  ///< of a whole call
+};
+
 /// "8 problems on cuda:0 (NVIDIA H100): 6 tuned, 2 cached. Tuning gains 1.21x…"
 std::string summary_of(std::span<const ProblemResult> results);
 

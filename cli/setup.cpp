@@ -24,10 +24,21 @@ bool is_problem_line(const std::string& source) {
          std::ranges::any_of(list_operators(), is_named);
 }
 
-CapturedWorkload read_source(const std::string& source, size_t number) {
-  if (source == "-") return read_capture(std::cin, "standard input");
-  if (is_problem_line(source)) return {{WorkloadLine(source, fmt::format("argument {}", number))}};
-  return read_capture(source);
+Sources read_source(const WorkloadOptions& options, size_t index) {
+  const std::string& source = options.sources[index];
+  if (source == "-") return {read_capture(std::cin, "standard input")};
+  Sources one;
+  if (is_problem_line(source)) {
+    one.lines.emplace_back(source, fmt::format("argument {}", index + 1));
+  } else if (is_safetensors_file(source)) {
+    one.networks = read_network(source, options.shapes);
+    for (const NetworkCase& network : one.networks) {
+      std::ranges::move(network.lines(), std::back_inserter(one.lines));
+    }
+  } else {
+    one = {read_capture(source)};
+  }
+  return one;
 }
 
 InvalidArgument no_problem_in(std::span<const std::string> sources) {
@@ -114,12 +125,13 @@ void require_own_output(const std::string& option, const std::string& output,
   check_output(output);
 }
 
-CapturedWorkload read_captures(std::span<const std::string> sources) {
-  CapturedWorkload all;
+Sources read_captures(const WorkloadOptions& options) {
+  Sources all;
   std::vector<std::string> errors;
-  for (size_t i = 0; i < sources.size(); ++i) {
+  for (size_t i = 0; i < options.sources.size(); ++i) {
     try {
-      CapturedWorkload one = read_source(sources[i], i + 1);
+      Sources one = read_source(options, i);
+      std::ranges::move(one.networks, std::back_inserter(all.networks));
       std::ranges::move(one.lines, std::back_inserter(all.lines));
       std::ranges::move(one.own_kernels, std::back_inserter(all.own_kernels));
     } catch (const InvalidArgument& error) {
@@ -127,14 +139,17 @@ CapturedWorkload read_captures(std::span<const std::string> sources) {
     }
   }
   if (!errors.empty()) throw InvalidArgument(fmt::format("{}", fmt::join(errors, "\n")));
-  if (all.lines.empty() && all.own_kernels.empty()) throw no_problem_in(sources);
+  if (all.lines.empty() && all.own_kernels.empty()) throw no_problem_in(options.sources);
+  if (all.networks.empty() && !options.shapes.empty()) {
+    throw InvalidArgument("--shape is for a saved network, and none is given");
+  }
   return all;
 }
 
-std::vector<WorkloadLine> read_sources(std::span<const std::string> sources) {
-  CapturedWorkload all = read_captures(sources);
-  if (all.lines.empty()) throw no_problem_in(sources);
-  return std::move(all.lines);
+Sources read_sources(const WorkloadOptions& options) {
+  Sources all = read_captures(options);
+  if (all.lines.empty()) throw no_problem_in(options.sources);
+  return all;
 }
 
 std::vector<WorkloadLine> share_of(const std::vector<WorkloadLine>& workload, const Shard& shard) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cli/commands/commands.hpp"
+#include "cli/networks.hpp"
 #include "cli/shard.hpp"
 
 namespace tilewright::cli {
@@ -34,10 +35,15 @@ Settings settings_to_fill(const WorkloadOptions& options, const Shard& shard);
 void require_own_output(const std::string& option, const std::string& output,
                         std::span<const std::string> inputs, const Settings& settings);
 
+/// What a command's FILE_OR_LINE arguments hold. The lines include those of the networks.
+struct Sources : CapturedWorkload {
+  std::vector<NetworkCase> networks;
+};
+
 /// Every line of every source is checked before any is returned.
-CapturedWorkload read_captures(std::span<const std::string> sources);
-/// The same without own kernels. Throws InvalidArgument if that leaves nothing.
-std::vector<WorkloadLine> read_sources(std::span<const std::string> sources);
+Sources read_captures(const WorkloadOptions& options);
+/// The same for a command that has no use for own kernels.
+Sources read_sources(const WorkloadOptions& options);
 
 std::vector<WorkloadLine> share_of(const std::vector<WorkloadLine>& workload, const Shard& shard);
 

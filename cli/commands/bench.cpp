@@ -4,6 +4,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/output/json.hpp"
+#include "cli/output/network_report.hpp"
 #include "cli/output/progress.hpp"
 #include "cli/output/text.hpp"
 #include "cli/setup.hpp"
@@ -22,11 +23,18 @@ void print_table(std::span<const ProblemResult> results) {
   table.print();
 }
 
+void print_tables(std::vector<ProblemResult> results, std::span<const NetworkResult> networks) {
+  std::erase_if(results, [&](const ProblemResult& result) { return is_part_of(networks, result); });
+  if (!results.empty() || networks.empty()) print_table(results);
+  print_steps(networks, /*after_text=*/!results.empty());
+}
+
 }  // namespace
 
 Exit BenchCommand::run() const {
   const Shard share = Shard::parse(shard);
-  const auto problems = problems_of(share_of(read_sources(sources), share));
+  const Sources given = read_sources(*this);
+  const auto problems = problems_of(share_of(given.lines, share));
   const auto devices = open_devices(problems, *this, share);
   const Runtime runtime(settings_for(*this, share));
 
@@ -40,8 +48,14 @@ Exit BenchCommand::run() const {
   }
   progress.clear();
 
-  json ? print_json(results) : print_table(results);
-  return std::ranges::any_of(results, &ProblemResult::failed) ? Exit::failed : Exit::done;
+  const bool has_failed = std::ranges::any_of(results, &ProblemResult::failed);
+  std::vector<NetworkResult> networks = network_results(given.networks, results);
+  for (size_t i = 0; i < networks.size() && !has_failed && share.count == 1; ++i) {
+    networks[i].seconds = time_call(given.networks[i], runtime, open_device(device, share));
+  }
+
+  json ? print_json(results, /*complete=*/true, networks) : print_tables(results, networks);
+  return has_failed ? Exit::failed : Exit::done;
 }
 
 }  // namespace tilewright::cli

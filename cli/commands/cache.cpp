@@ -107,7 +107,7 @@ Exit CacheUpgradeCommand::run() const {
 }
 
 Exit CacheVerifyCommand::run() const {
-  const auto workload = sources.empty() ? CapturedWorkload() : read_captures(sources);
+  const auto workload = sources.empty() ? Sources() : read_captures(*this);
   const std::string path = cache_path(*this);
   const auto faults = verify_cache(path);
   const auto uncovered = uncovered_lines(*this, workload);

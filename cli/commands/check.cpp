@@ -120,7 +120,7 @@ void print_table(const CheckSummary& summary) {
 Exit CheckCommand::run() const {
   const Shard share = Shard::parse(shard);
   const auto problems =
-      problems_of(share_of(sources.empty() ? conformance_set() : read_sources(sources), share));
+      problems_of(share_of(sources.empty() ? conformance_set() : read_sources(*this).lines, share));
   if (list) {
     for (const ProblemLine& problem : problems) fmt::print("{}\n", problem.text());
     return Exit::done;

@@ -20,6 +20,7 @@ struct CommonOptions {
 /// For commands that take problems.
 struct WorkloadOptions : CommonOptions {
   std::vector<std::string> sources;  ///< files, lines, or "-" for standard input
+  std::vector<std::string> shapes;   ///< "x=8,3,224,224", for networks among the sources
   std::string shard;                 ///< "I/N", "auto" or empty
   bool quiet = false;
 };

@@ -18,7 +18,7 @@ void print_table(std::span<const ProblemResult> results) {
 
 Exit CompileCommand::run() const {
   const Shard share = Shard::parse(shard);
-  const auto problems = problems_of(share_of(read_sources(sources), share));
+  const auto problems = problems_of(share_of(read_sources(*this).lines, share));
   const auto reports = compile(Runtime(settings_to_fill(*this, share)), target, problems);
 
   std::vector<ProblemResult> results;

@@ -6,6 +6,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/output/json.hpp"
+#include "cli/output/network_report.hpp"
 #include "cli/output/text.hpp"
 #include "cli/setup.hpp"
 
@@ -67,7 +68,9 @@ void print_refusals(const ProblemReport& report) {
   table.print();
 }
 
-void print_explanations(std::span<const ProblemResult> results) {
+void print_explanations(std::vector<ProblemResult> results,
+                        std::span<const NetworkResult> networks) {
+  std::erase_if(results, [&](const ProblemResult& result) { return is_part_of(networks, result); });
   for (const ProblemResult& result : results) {
     if (&result != results.data()) fmt::print("\n");
     print_choice(result);
@@ -75,13 +78,15 @@ void print_explanations(std::span<const ProblemResult> results) {
     print_candidates(result.report);
     print_refusals(result.report);
   }
+  print_steps(networks, /*after_text=*/!results.empty());
 }
 
 }  // namespace
 
 Exit ExplainCommand::run() const {
   const Shard share = Shard::parse(shard);
-  const auto problems = problems_of(share_of(read_sources(sources), share));
+  const Sources given = read_sources(*this);
+  const auto problems = problems_of(share_of(given.lines, share));
   const auto devices = open_devices(problems, *this, share);
   const Runtime runtime(settings_for(*this, share));
 
@@ -95,7 +100,8 @@ Exit ExplainCommand::run() const {
     }
     results.push_back(std::move(result));
   }
-  json ? print_json(results) : print_explanations(results);
+  const std::vector<NetworkResult> networks = network_results(given.networks, results);
+  json ? print_json(results, /*complete=*/true, networks) : print_explanations(results, networks);
   return Exit::done;
 }
 

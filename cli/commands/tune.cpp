@@ -12,6 +12,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/output/html_report.hpp"
 #include "cli/output/json.hpp"
+#include "cli/output/network_report.hpp"
 #include "cli/output/progress.hpp"
 #include "cli/output/text.hpp"
 #include "cli/workers/supervisor.hpp"
@@ -147,7 +148,8 @@ void print_table(std::span<const ProblemResult> results) {
 
 Exit TuneCommand::run() const {
   const Shard share = Shard::parse(shard);
-  const auto workload = share_of(read_sources(sources), share);
+  const Sources given = read_sources(*this);
+  const auto workload = share_of(given.lines, share);
   const auto problems = problems_of(workload);
   const Settings settings = settings_to_fill(*this, share);
   const std::string report_path = share.own_path(report);
@@ -175,7 +177,8 @@ Exit TuneCommand::run() const {
                     "name another file",
                     report_path));
   }
-  if (!report.empty()) write_html_report(report_path, results);
+  if (!report.empty())
+    write_html_report(report_path, results, network_results(given.networks, results));
   return report_failures(results) ? Exit::failed : Exit::done;
 }
 

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "cli/output/markup.hpp"
+#include "cli/output/network_report.hpp"
 #include "cli/output/roofline.hpp"
 #include "cli/output/text.hpp"
 #include "embedded_files.hpp"
@@ -78,13 +79,16 @@ std::string rooflines(std::span<const ProblemResult> results) {
 
 }  // namespace
 
-void write_html_report(const std::string& path, std::span<const ProblemResult> results) {
+void write_html_report(const std::string& path, std::span<const ProblemResult> results,
+                       std::span<const NetworkResult> networks) {
+  std::string drawings;
+  for (const NetworkResult& network : networks) drawings += network_html(network);
   constexpr std::string_view kMark = "<!-- contents -->";
   std::string page(
       std::ranges::find(kEmbeddedFiles, "output/report.html", &EmbeddedFile::path)->text);
   page.replace(page.find(kMark), kMark.size(),
-               fmt::format("<p>{}</p>\n{}{}", escaped(summary_of(results)), rooflines(results),
-                           results_table(results)));
+               fmt::format("<p>{}</p>\n{}{}{}", escaped(summary_of(results)), drawings,
+                           rooflines(results), results_table(results)));
   write_output(path, page);
 }
 

@@ -84,6 +84,22 @@ Json result_json(const ProblemResult& result) {
   return fields;
 }
 
+Json step_json(const NetworkResult::Step& step) {
+  return {{"nodes", step.nodes},
+          {"sources", step.sources},
+          {"line", step.line},
+          {"us", measured(step.seconds * 1e6)},
+          {"floor_us", measured(step.floor_seconds * 1e6)}};
+}
+
+Json network_json(const NetworkResult& network) {
+  return {{"title", network.title},
+          {"arena_bytes", network.arena_bytes},
+          {"peak_live_bytes", network.peak_live_bytes},
+          {"us", measured(network.seconds * 1e6)},
+          {"steps", list_of(network.steps, step_json)}};
+}
+
 Json failure_json(const CheckFailure& failure) {
   return {{"label", failure.problem.label()},
           {"line", failure.problem.text()},
@@ -115,8 +131,11 @@ void print_json(std::span<const PluginDescription> plugins) {
   print({{"plugins", list_of(plugins, plugin_json)}});
 }
 
-void print_json(std::span<const ProblemResult> results, bool complete) {
-  print({{"complete", complete}, {"problems", list_of(results, result_json)}});
+void print_json(std::span<const ProblemResult> results, bool complete,
+                std::span<const NetworkResult> networks) {
+  Json fields = {{"complete", complete}, {"problems", list_of(results, result_json)}};
+  if (!networks.empty()) fields["networks"] = list_of(networks, network_json);
+  print(fields);
 }
 
 void print_json(const CheckSummary& summary) {

@@ -12,7 +12,8 @@ namespace tilewright::cli {
 
 void print_json(std::span<const PluginDescription> plugins);
 /// `complete` is false if the command stopped before it had come to every problem.
-void print_json(std::span<const ProblemResult> results, bool complete = true);
+void print_json(std::span<const ProblemResult> results, bool complete = true,
+                std::span<const NetworkResult> networks = {});
 void print_json(const CheckSummary& summary);
 void print_json(std::span<const CacheEntry> entries);
 void print_json(const CacheChange& change);
