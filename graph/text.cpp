@@ -154,7 +154,7 @@ Node parse_call(std::string_view text) {
   Node node{.op = words[0]};
   for (const std::string& item : std::span(words).subspan(1)) {
     const size_t equals = item.find('=');
-    if (equals == std::string::npos || item.find('#') != std::string::npos) {
+    if (equals == 0 || equals == std::string::npos || item.find('#') != std::string::npos) {
       refuse("{} should be name=value, with no space in it", quote(item));
     }
     if (!node.parameters.emplace(item.substr(0, equals), item.substr(equals + 1)).second) {
