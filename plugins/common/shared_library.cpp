@@ -37,8 +37,9 @@ std::string SharedLibrary::path() const {
   return dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
 }
 
-void* SharedLibrary::address_of(const std::string& symbol) const {
-  if (void* address = dlsym(handle_, symbol.c_str())) return address;
+void* SharedLibrary::address_of(const std::string& symbol, bool is_required) const {
+  void* address = dlsym(handle_, symbol.c_str());
+  if (address != nullptr || !is_required) return address;
   throw Failure(TW_UNAVAILABLE,
                 fmt::format("{} is too old: {} lacks {}", description_, path(), symbol));
 }

@@ -28,13 +28,18 @@ class SharedLibrary {
   /// Throws TW_UNAVAILABLE if the library lacks the function.
   template <class Pointer>
   Pointer find(const std::string& symbol) const {
-    return reinterpret_cast<Pointer>(address_of(symbol));
+    return reinterpret_cast<Pointer>(address_of(symbol, /*is_required=*/true));
+  }
+  /// Null if it does.
+  template <class Pointer>
+  Pointer find_optional(const std::string& symbol) const {
+    return reinterpret_cast<Pointer>(address_of(symbol, /*is_required=*/false));
   }
   /// The file that it was loaded from.
   std::string path() const;
 
  private:
-  void* address_of(const std::string& symbol) const;
+  void* address_of(const std::string& symbol, bool is_required) const;
 
   std::string description_;
   void* handle_ = nullptr;

@@ -8,6 +8,17 @@
 
 namespace tilewright::cuda {
 
+/// CUgraphEdgeData, which headers before CUDA 12.3 lack.
+struct EdgeData {
+  unsigned char from_port, to_port, type, reserved[5];
+};
+inline constexpr EdgeData kProgrammaticEdge{.from_port = 1, .type = 1};
+#if CUDA_VERSION >= 12030
+static_assert(sizeof(EdgeData) == sizeof(CUgraphEdgeData) &&
+              kProgrammaticEdge.from_port == CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC &&
+              kProgrammaticEdge.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC);
+#endif
+
 struct Driver {
   plugin::SharedLibrary library{"the NVIDIA driver", {"libcuda.so.1"}};
   VENDOR_FUNCTION(cuInit);
@@ -42,7 +53,6 @@ struct Driver {
   VENDOR_FUNCTION(cuStreamSynchronize);
   VENDOR_FUNCTION(cuStreamWaitEvent);
   VENDOR_FUNCTION(cuStreamGetId);
-  VENDOR_FUNCTION(cuStreamGetCaptureInfo);
   VENDOR_FUNCTION(cuThreadExchangeStreamCaptureMode);
   VENDOR_FUNCTION(cuUserObjectCreate);
   VENDOR_FUNCTION(cuGraphRetainUserObject);
@@ -50,9 +60,9 @@ struct Driver {
   VENDOR_FUNCTION(cuGraphAddKernelNode);
   VENDOR_FUNCTION(cuGraphAddMemcpyNode);
   VENDOR_FUNCTION(cuGraphAddMemsetNode);
-  VENDOR_FUNCTION(cuGraphAddDependencies);
   VENDOR_FUNCTION(cuGraphKernelNodeSetAttribute);
   VENDOR_FUNCTION(cuGraphInstantiate);
+  VENDOR_FUNCTION(cuGraphExecKernelNodeSetParams);
   VENDOR_FUNCTION(cuGraphDestroy);
   VENDOR_FUNCTION(cuGraphExecDestroy);
   VENDOR_FUNCTION(cuGraphLaunch);
@@ -61,13 +71,30 @@ struct Driver {
   VENDOR_FUNCTION(cuEventRecord);
   VENDOR_FUNCTION(cuEventQuery);
   VENDOR_FUNCTION(cuEventSynchronize);
-  VENDOR_FUNCTION(cuEventElapsedTime);
   VENDOR_FUNCTION(cuModuleLoadData);
   VENDOR_FUNCTION(cuModuleUnload);
   VENDOR_FUNCTION(cuModuleGetFunction);
   VENDOR_FUNCTION(cuFuncSetAttribute);
   VENDOR_FUNCTION(cuTensorMapEncodeTiled);
   VENDOR_FUNCTION(cuLaunchKernelEx);
+
+  // Newer headers map these names to versions that driver 535 lacks, so their symbols are spelt
+  // out.
+  template <class... Arguments>
+  using Function = CUresult (*)(Arguments...);
+  Function<float*, CUevent, CUevent> event_elapsed_time =
+      library.find<decltype(event_elapsed_time)>("cuEventElapsedTime");
+  Function<CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*, const CUgraphNode**, size_t*>
+      stream_capture_info =
+          library.find<decltype(stream_capture_info)>("cuStreamGetCaptureInfo_v2");
+  Function<CUstream, CUgraphNode*, size_t, unsigned> update_capture_dependencies =
+      library.find<decltype(update_capture_dependencies)>("cuStreamUpdateCaptureDependencies");
+  Function<CUgraph, const CUgraphNode*, const CUgraphNode*, size_t> add_edges =
+      library.find<decltype(add_edges)>("cuGraphAddDependencies");
+  /// Null before driver 545.
+  Function<CUgraph, const CUgraphNode*, const CUgraphNode*, const EdgeData*, size_t>
+      add_edges_with_data =
+          library.find_optional<decltype(add_edges_with_data)>("cuGraphAddDependencies_v2");
 };
 
 /// Opens and initialises the driver on first use.

@@ -1,7 +1,10 @@
 // Loading and launching.
+#include "plugins/cuda/kernels.hpp"
+
 #include <array>
 #include <bit>
 #include <memory>
+#include <span>
 
 #include "plugins/cuda/backend.hpp"
 
@@ -96,23 +99,75 @@ void encode(const TwTensorMap& map, std::byte* arguments) {
 
 void launch(TwDevice* device, TwStream* stream, const TwLaunch* launch) {
   const CurrentContext scope(device->context);
-  const TwKernel& kernel = *launch->kernel;
-  alignas(TW_TENSOR_MAP_BYTES) std::array<std::byte, TW_MAX_ARGUMENT_BYTES> arguments;
-  std::memcpy(arguments.data(), launch->arguments, kernel.argument_bytes);
-  for (uint32_t i = 0; i < launch->tensor_map_count; ++i) {
-    encode(*launch->tensor_maps[i], arguments.data());
-  }
-  CUlaunchConfig shape = kernel.shape;
-  shape.gridDimX = launch->workgroups;
-  shape.hStream = native(stream);
-  void* parameters[] = {arguments.data()};
-  if (Recorder* recorder = device->recorders.find(stream)) {
-    return recorder->launch(shape, kernel.function, parameters);
-  }
-  check(driver().cuLaunchKernelEx(&shape, kernel.function, parameters, nullptr), "a launch");
+  EncodedLaunch encoded(*launch);
+  if (Recorder* recorder = device->recorders.find(stream)) return recorder->launch(encoded);
+  encoded.submit(native(stream));
+}
+
+bool is_early_start(const CUlaunchAttribute& attribute) {
+  return attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
 }
 
 }  // namespace
+
+EncodedLaunch::EncodedLaunch(const TwLaunch& launch)
+    : kernel_(launch.kernel), workgroups_(launch.workgroups) {
+  std::memcpy(arguments_.data(), launch.arguments, kernel_->argument_bytes);
+  for (const TwTensorMap* map : std::span(launch.tensor_maps, launch.tensor_map_count)) {
+    encode(*map, arguments_.data());
+  }
+}
+
+void EncodedLaunch::submit(CUstream stream) {
+  CUlaunchConfig shape = kernel_->shape;
+  shape.gridDimX = workgroups_;
+  shape.hStream = stream;
+  void* parameters[] = {arguments_.data()};
+  check(driver().cuLaunchKernelEx(&shape, kernel_->function, parameters, nullptr), "a launch");
+}
+
+CUDA_KERNEL_NODE_PARAMS EncodedLaunch::node_parameters(void** parameters) const {
+  return {.func = kernel_->function,
+          .gridDimX = workgroups_,
+          .gridDimY = 1,
+          .gridDimZ = 1,
+          .blockDimX = kernel_->shape.blockDimX,
+          .blockDimY = 1,
+          .blockDimZ = 1,
+          .sharedMemBytes = kernel_->shape.sharedMemBytes,
+          .kernelParams = parameters};
+}
+
+CUgraphNode EncodedLaunch::add_to(CUgraph graph) {
+  constexpr std::string_view kAction = "adding a launch to a graph";
+  void* parameters[] = {arguments_.data()};
+  const CUDA_KERNEL_NODE_PARAMS kernel = node_parameters(parameters);
+  CUgraphNode node = nullptr;
+  check(driver().cuGraphAddKernelNode(&node, graph, nullptr, 0, &kernel), kAction);
+  for (const CUlaunchAttribute& each : std::span(kernel_->shape.attrs, kernel_->shape.numAttrs)) {
+    if (is_early_start(each)) continue;
+    check(driver().cuGraphKernelNodeSetAttribute(node, each.id, &each.value), kAction);
+  }
+  return node;
+}
+
+void EncodedLaunch::replace(CUgraphExec graph, CUgraphNode node) {
+  void* parameters[] = {arguments_.data()};
+  const CUDA_KERNEL_NODE_PARAMS kernel = node_parameters(parameters);
+  check(driver().cuGraphExecKernelNodeSetParams(graph, node, &kernel), "updating a graph");
+}
+
+bool EncodedLaunch::starts_early() const {
+  return std::ranges::any_of(kernel_->attributes, is_early_start);
+}
+
+void add_edge(CUgraph graph, CUgraphNode from, CUgraphNode to, bool programmatic) {
+  const Driver& api = driver();
+  check(programmatic && api.add_edges_with_data != nullptr
+            ? api.add_edges_with_data(graph, &from, &to, &kProgrammaticEdge, 1)
+            : api.add_edges(graph, &from, &to, 1),
+        "adding a dependency to a graph");
+}
 
 void add_kernels(TwPlugin& table) {
   table.load = plugin::entry<load>;

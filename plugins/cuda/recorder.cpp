@@ -1,7 +1,5 @@
 #include "plugins/cuda/recorder.hpp"
 
-#include <span>
-
 namespace tilewright::cuda {
 namespace {
 
@@ -18,27 +16,8 @@ Recorder::Recorder(CUcontext context) : context_(context), id_(next_id++) {
 
 Recorder::~Recorder() { driver().cuGraphDestroy(graph_); }
 
-void Recorder::launch(const CUlaunchConfig& shape, CUfunction function, void** parameters) {
-  const CUDA_KERNEL_NODE_PARAMS kernel{.func = function,
-                                       .gridDimX = shape.gridDimX,
-                                       .gridDimY = shape.gridDimY,
-                                       .gridDimZ = shape.gridDimZ,
-                                       .blockDimX = shape.blockDimX,
-                                       .blockDimY = shape.blockDimY,
-                                       .blockDimZ = shape.blockDimZ,
-                                       .sharedMemBytes = shape.sharedMemBytes,
-                                       .kernelParams = parameters};
-  CUgraphNode node = nullptr;
-  check(driver().cuGraphAddKernelNode(&node, graph_, nullptr, 0, &kernel), kAction);
-  bool starts_early = false;
-  for (const CUlaunchAttribute& attribute : std::span(shape.attrs, shape.numAttrs)) {
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
-      starts_early = true;  // in a graph, that is a property of the edge
-    } else {
-      check(driver().cuGraphKernelNodeSetAttribute(node, attribute.id, &attribute.value), kAction);
-    }
-  }
-  append(node, /*is_kernel=*/true, starts_early);
+void Recorder::launch(EncodedLaunch& launch) {
+  append(launch.add_to(graph_), /*is_kernel=*/true, launch.starts_early());
 }
 
 void Recorder::copy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
@@ -63,16 +42,14 @@ void Recorder::fill(CUdeviceptr to, uint8_t value, size_t bytes) {
 }
 
 void Recorder::append(CUgraphNode node, bool is_kernel, bool starts_early) {
-  if (last_ != nullptr) {
-    CUgraphEdgeData edge{};
-    if (starts_early && last_is_kernel_) {
-      edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
-      edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
-    }
-    check(driver().cuGraphAddDependencies(graph_, &last_, &node, &edge, 1), kAction);
-  }
-  last_ = node;
-  last_is_kernel_ = is_kernel;
+  for (CUgraphNode last : tail_) add_edge(graph_, last, node, starts_early && tail_is_kernels_);
+  tail_ = {node};
+  tail_is_kernels_ = is_kernel;
+}
+
+void Recorder::follow_kernels(std::span<const CUgraphNode> nodes) {
+  tail_.assign(nodes.begin(), nodes.end());
+  tail_is_kernels_ = true;
 }
 
 void Recorders::begin(TwStream* stream, CUcontext context) {

@@ -8,8 +8,10 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
+#include <vector>
 
-#include "plugins/cuda/driver.hpp"
+#include "plugins/cuda/kernels.hpp"
 
 namespace tilewright::cuda {
 
@@ -21,9 +23,14 @@ class Recorder {
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
 
-  void launch(const CUlaunchConfig& shape, CUfunction function, void** parameters);
+  void launch(EncodedLaunch& launch);
   void copy(CUdeviceptr to, CUdeviceptr from, size_t bytes);
   void fill(CUdeviceptr to, uint8_t value, size_t bytes);
+
+  /// What the next node follows.
+  std::span<const CUgraphNode> tail() const { return tail_; }
+  /// For one who has added nodes to the graph after `tail`.
+  void follow_kernels(std::span<const CUgraphNode> nodes);
 
   CUgraph graph() const { return graph_; }
   /// No capture of the driver's has the same.
@@ -35,8 +42,8 @@ class Recorder {
   CUcontext context_;
   uint64_t id_;
   CUgraph graph_ = nullptr;
-  CUgraphNode last_ = nullptr;
-  bool last_is_kernel_ = false;
+  std::vector<CUgraphNode> tail_;
+  bool tail_is_kernels_ = false;
 };
 
 /// The streams of a device that are being recorded.

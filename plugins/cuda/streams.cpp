@@ -20,8 +20,8 @@ Capture capture_of(TwDevice* device, TwStream* stream) {
     return {CU_STREAM_CAPTURE_STATUS_ACTIVE, recorder->id(), recorder->graph()};
   }
   Capture capture;
-  check(driver().cuStreamGetCaptureInfo(native(stream), &capture.status, &capture.id,
-                                        &capture.graph, nullptr, nullptr, nullptr),
+  check(driver().stream_capture_info(native(stream), &capture.status, &capture.id, &capture.graph,
+                                     nullptr, nullptr),
         "querying the stream");
   if (capture.status == CU_STREAM_CAPTURE_STATUS_INVALIDATED) {
     throw plugin::Failure(TW_FAILED, "the stream's capture was invalidated by an earlier error");
@@ -113,7 +113,7 @@ void elapsed_seconds(TwDevice* device, TwEvent* start, TwEvent* end, double* sec
   const BesideCaptures scope(device->context);
   float milliseconds = 0;
   check(driver().cuEventSynchronize(native(end)), "waiting for the device");
-  check(driver().cuEventElapsedTime(&milliseconds, native(start), native(end)), "reading a time");
+  check(driver().event_elapsed_time(&milliseconds, native(start), native(end)), "reading a time");
   *seconds = milliseconds * 1e-3;
 }
 

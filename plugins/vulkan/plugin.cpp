@@ -65,6 +65,22 @@ void adopt_device(void* native, TwDeviceInfo* info, TwTarget* target, TwDevice**
 
 void close_device(TwDevice* device) { delete device; }
 
+void create_graph(TwDevice* /*device*/, const TwGraphNode* const* nodes, uint32_t count,
+                  TwGraph** result) {
+  auto graph = std::make_unique<TwGraph>();
+  for (const TwGraphNode* node : std::span(nodes, count)) {
+    check_launch(*node->launch);
+    graph->add(*node->launch->kernel, *node->launch, {node->dependencies, node->dependency_count});
+  }
+  *result = graph.release();
+}
+
+void update_graph(TwDevice* /*device*/, TwGraph* graph, uint32_t node, const TwLaunch* launch) {
+  graph->set_arguments(node, launch->arguments);
+}
+
+void destroy_graph(TwDevice* /*device*/, TwGraph* graph) { delete graph; }
+
 /// A function of TwDevice as a free function.
 template <auto Member>
 struct Free;
@@ -119,7 +135,11 @@ const TwPlugin* table() {
                               .destroy_recording = quiet_method<&TwDevice::destroy_recording>,
                               .load = method<&TwDevice::load>,
                               .unload = quiet_method<&TwDevice::unload>,
-                              .launch = method<&TwDevice::launch>};
+                              .launch = method<&TwDevice::launch>,
+                              .create_graph = entry<create_graph>,
+                              .update_graph = entry<update_graph>,
+                              .launch_graph = method<&TwDevice::launch_graph>,
+                              .destroy_graph = plugin::quiet_entry<destroy_graph>};
   return &table;
 }
 

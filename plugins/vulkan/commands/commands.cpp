@@ -58,9 +58,8 @@ void Commands::begin() {
 
 void Commands::end() { check(context_.api.vkEndCommandBuffer(handle_), "end a command buffer"); }
 
-void Commands::launch(const Kernel& kernel, const TwLaunch& launch) {
-  PushConstants constants{.workgroups = launch.workgroups};
-  const auto* arguments = static_cast<const std::byte*>(launch.arguments);
+void Commands::dispatch(const Kernel& kernel, const std::byte* arguments, uint32_t workgroups) {
+  PushConstants constants{.workgroups = workgroups};
   const size_t pushed = std::min<size_t>(kernel.argument_bytes, sizeof(constants.arguments));
   std::copy_n(arguments, pushed, constants.arguments);
   if (kernel.argument_bytes > pushed) {
@@ -74,16 +73,17 @@ void Commands::launch(const Kernel& kernel, const TwLaunch& launch) {
 
   // Rows of equal length leave fewer spare workgroups than there are rows.
   const uint32_t longest_row = context_.adapter.properties.limits.maxComputeWorkGroupCount[0];
-  const uint32_t rows = ceil_div(launch.workgroups, longest_row);
+  const uint32_t rows = ceil_div(workgroups, longest_row);
   const Api& api = context_.api;
   api.vkCmdBindPipeline(handle_, VK_PIPELINE_BIND_POINT_COMPUTE, kernel.pipeline.get());
   api.vkCmdPushConstants(handle_, context_.layout.get(), VK_SHADER_STAGE_COMPUTE_BIT, 0,
                          sizeof(constants), &constants);
-  api.vkCmdDispatch(handle_, ceil_div(launch.workgroups, rows), rows, 1);
-  // The cheapest barrier that will do between kernels. Transfers bring their own.
-  barrier(kCompute, kCompute);
+  api.vkCmdDispatch(handle_, ceil_div(workgroups, rows), rows, 1);
   ++count_;
 }
+
+// The cheapest barrier that will do between kernels. Transfers bring their own.
+void Commands::order_dispatches() { barrier(kCompute, kCompute); }
 
 void Commands::copy(Region to, Region from, uint64_t bytes) {
   barrier(kCompute, kTransfer);

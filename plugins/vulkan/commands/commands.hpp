@@ -21,7 +21,9 @@ class Commands {
   void begin();
   void end();
 
-  void launch(const Kernel& kernel, const TwLaunch& launch);
+  /// The one exception: dispatches may overlap until `order_dispatches`, which has to end them.
+  void dispatch(const Kernel& kernel, const std::byte* arguments, uint32_t workgroups);
+  void order_dispatches();
   void copy(Region to, Region from, uint64_t bytes);
   void fill(Region to, uint8_t value, uint64_t bytes);
   void write_timestamp(VkQueryPool pool);

@@ -266,14 +266,27 @@ void TwDevice::load(const TwBinary* binary, TwKernel** kernel) {
 
 void TwDevice::unload(TwKernel* kernel) { retire(kernel); }
 
-void TwDevice::launch(TwStream* stream, const TwLaunch* launch) {
-  if (launch->tensor_map_count > 0) throw Failure(TW_INVALID, "Vulkan has no tensor maps");
-  if (launch->workgroups > INT32_MAX) {
+void check_launch(const TwLaunch& launch) {
+  if (launch.tensor_map_count > 0) throw Failure(TW_INVALID, "Vulkan has no tensor maps");
+  if (launch.workgroups > INT32_MAX) {
     throw Failure(TW_INVALID, "a grid has at most 2^31 - 1 workgroups");
   }
+}
+
+void TwDevice::launch(TwStream* stream, const TwLaunch* launch) {
+  check_launch(*launch);
   if (launch->workgroups == 0) return;
   const Lock lock(mutex_);
   Commands& commands = commands_of(stream);
-  commands.launch(*launch->kernel, *launch);
+  commands.dispatch(*launch->kernel, static_cast<const std::byte*>(launch->arguments),
+                    launch->workgroups);
+  commands.order_dispatches();
+  if (!is_captured(stream) && commands.count() >= kLaunchesInBatch) queue_.flush();
+}
+
+void TwDevice::launch_graph(TwStream* stream, TwGraph* graph) {
+  const Lock lock(mutex_);
+  Commands& commands = commands_of(stream);
+  graph->record(commands);
   if (!is_captured(stream) && commands.count() >= kLaunchesInBatch) queue_.flush();
 }

@@ -4,6 +4,7 @@
 
 #include <mutex>
 
+#include "plugins/vulkan/commands/graph.hpp"
 #include "plugins/vulkan/commands/queue.hpp"
 
 struct TwStream {
@@ -24,6 +25,11 @@ struct TwRecording {
 struct TwKernel : tilewright::vulkan::Kernel {
   using Kernel::Kernel;
 };
+
+/// Throws TW_INVALID for what Vulkan cannot launch.
+void check_launch(const TwLaunch& launch);
+
+struct TwGraph : tilewright::vulkan::Graph {};
 
 /// Its functions are the table's entries of the same names.
 struct TwDevice {
@@ -60,6 +66,7 @@ struct TwDevice {
   void load(const TwBinary* binary, TwKernel** kernel);
   void unload(TwKernel* kernel);
   void launch(TwStream* stream, const TwLaunch* launch);
+  void launch_graph(TwStream* stream, TwGraph* graph);
 
  private:
   using Lock = std::unique_lock<std::mutex>;

@@ -1,0 +1,1 @@
+tilewright_add_test(launch_graph tilewright_ops ${CMAKE_DL_LIBS})
