@@ -96,7 +96,7 @@ class Jit::Modules {
       module = load_stored(device, launch, key);
       if (!module && may_compile) {
         ++compile_count;
-        module = load(device, launch, compile(device.plugin(), device.target(), launch));
+        module = compile_and_load(device, launch);
       }
     } catch (...) {
       publish(id, nullptr, may_compile);
@@ -137,6 +137,21 @@ class Jit::Modules {
     while (room_ < 0 && recent_.size() > 1) {
       room_ += recent_.back()->loaded_bytes;
       evicted.splice(evicted.end(), recent_, std::prev(recent_.end()));
+    }
+  }
+
+  // A kernel that the device refuses is of as little use as one that does not compile, and gives
+  // way to the next candidate in the same manner.
+  static std::shared_ptr<const Module> compile_and_load(Device& device, const Launch& launch) {
+    Binary binary = compile(device.plugin(), device.target(), launch);
+    try {
+      return load(device, launch, std::move(binary));
+    } catch (const DeviceLost&) {
+      throw;
+    } catch (const OutOfMemory&) {
+      throw;
+    } catch (const Error& error) {
+      throw CompileError(fmt::format("cannot load {}: {}", launch.text().name, error.what()));
     }
   }
 

@@ -52,12 +52,14 @@ std::vector<Config> cluster_configs(const RowShape& shape, const Target& target)
   const int64_t to_fill = target.compute_units / (2 * shape.rows) + 1;
   const int64_t to_hold = ceil_div(shape.packs, 256 * deepest);
   const auto best = static_cast<int>(
-      std::clamp<int64_t>(core::next_power_of_two(std::max(to_fill, to_hold)), 2, kLargestCluster));
+      std::clamp<int64_t>(core::next_power_of_two(std::max(to_fill, to_hold)), 2,
+                          std::clamp(target.max_cluster_size, 2, kLargestCluster)));
   std::vector<Config> configs;
   const auto add = [&](int size, int packs) {
     const RowShape share = shape.share(size);
     const RowTiling tiling = RowTiling::covering(share, packs, 128, 1024);
-    if (size >= 2 && tiling.holds(share)) add_unique(configs, tiling.config("cluster", size));
+    if (size >= 2 && size <= target.max_cluster_size && tiling.holds(share))
+      add_unique(configs, tiling.config("cluster", size));
   };
   add(best, deepest);
   add(best, deepest / 2);

@@ -180,17 +180,14 @@ std::string helper_program() {
 }
 
 CompilerPool::CompilerPool(const CompilerLibrary& library, std::string program)
-    : command_{std::move(program), library.description, library.prefix, library.binary_name} {
+    : command_{std::move(program), library.description, library.prefix} {
   command_.insert(command_.end(), library.paths.begin(), library.paths.end());
 }
 
-std::pair<int, int> CompilerPool::version() const {
-  const Message reply = ask({});
-  return {std::stoi(reply.at(1)), std::stoi(reply.at(2))};
-}
+std::string CompilerPool::library_path() const { return ask({}).at(1); }
 
 Compiled CompilerPool::compile(const Program& program) const {
-  Message request{program.name, program.text};
+  Message request{program.name, program.text, program.output};
   request.insert(request.end(), program.options.begin(), program.options.end());
   Message reply = ask(request);
   return {std::move(reply.at(1)), std::move(reply.at(2))};

@@ -23,8 +23,8 @@ class CompilerPool {
  public:
   explicit CompilerPool(const CompilerLibrary& library, std::string program = helper_program());
 
-  /// As those of RuntimeCompiler. They may also throw HelperLost.
-  std::pair<int, int> version() const;
+  /// The file that helpers open. Both throw as RuntimeCompiler does, or else HelperLost.
+  std::string library_path() const;
   Compiled compile(const Program& program) const;
 
  private:

@@ -7,6 +7,8 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
+#include <fstream>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -20,6 +22,19 @@ inline bool wants_line_info(const TwSource& source) {
 inline bool wants_spill_report(const TwSource& source) {
   return std::string_view(source.definitions).find("#define TW_REPORT_SPILLS ") !=
          std::string::npos;
+}
+
+/// A kernel's name, and a hash that tells its configurations apart.
+inline std::string file_stem(const TwSource& source, const std::string& text) {
+  return fmt::format("{}-{:08x}", source.name,
+                     static_cast<uint32_t>(std::hash<std::string>{}(text)));
+}
+
+/// Writes a file into the folder that `variable` names, if it is set.
+inline void dump(const char* variable, const std::string& file, const std::string& contents) {
+  const char* folder = std::getenv(variable);
+  if (folder != nullptr)
+    std::ofstream(fmt::format("{}/{}", folder, file), std::ios::binary) << contents;
 }
 
 /// Prints one line, with the entries of a compiler's log that hold the `marks`.

@@ -1,12 +1,12 @@
 // What a plugin and a compiler process say to each other.
 //
-//   kernel-compiler DESCRIPTION PREFIX BINARY_NAME PATH...   opens that CompilerLibrary, and serves
-//                                                            the socket that is its standard input
+//   kernel-compiler DESCRIPTION PREFIX PATH...   opens that CompilerLibrary, and serves the socket
+//                                                that is its standard input
 //
-//   request                      reply
-//   (empty)                      "0", MAJOR, MINOR
-//   NAME, TEXT, OPTION...        "0", BINARY, LOG
-//   either, if it fails          a TwStatus, MESSAGE
+//   request                         reply
+//   (empty)                         "0", the PATH that it has opened
+//   NAME, TEXT, OUTPUT, OPTION...   "0", BINARY, LOG
+//   either, if it fails             a TwStatus, MESSAGE
 #pragma once
 
 #include <optional>

@@ -59,7 +59,7 @@ Compiled RuntimeCompiler::compile(const Program& program) const {
     throw Failure(TW_COMPILE_FAILED,
                   log.empty() ? about_.description + " failed, with no log" : log);
   }
-  return {get(about_.binary_name), std::move(log)};
+  return {get(program.output), std::move(log)};
 }
 
 }  // namespace tilewright::plugin

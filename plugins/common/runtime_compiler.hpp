@@ -12,13 +12,13 @@ namespace tilewright::plugin {
 struct CompilerLibrary {
   std::string description;  ///< "NVRTC"
   std::string prefix;       ///< of its functions: "nvrtc"
-  std::string binary_name;  ///< "CUBIN", for nvrtcGetCUBIN
   LibraryPaths paths;
 };
 
 struct Program {
   std::string name;
   std::string text;
+  std::string output;  ///< "CUBIN", for nvrtcGetCUBIN
   std::vector<std::string> options;
 };
 
@@ -33,7 +33,8 @@ class RuntimeCompiler {
   explicit RuntimeCompiler(CompilerLibrary library);
 
   /// With the one path that it was loaded from.
-  const CompilerLibrary& library() const { return about_; }
+  const CompilerLibrary& about() const { return about_; }
+  const SharedLibrary& library() const { return library_; }
   /// Major and minor.
   std::pair<int, int> version() const;
   /// The message of a TW_COMPILE_FAILED is the compiler's log.

@@ -8,6 +8,14 @@
 #include <utility>
 
 namespace tilewright::plugin {
+namespace {
+
+std::string path_of(void* handle) {
+  const link_map* map = nullptr;
+  return dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
+}
+
+}  // namespace
 
 SharedLibrary::SharedLibrary(std::string description, const LibraryPaths& paths)
     : description_(std::move(description)) {
@@ -32,10 +40,7 @@ std::optional<SharedLibrary> SharedLibrary::try_open(std::string description,
   }
 }
 
-std::string SharedLibrary::path() const {
-  const link_map* map = nullptr;
-  return dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
-}
+std::string SharedLibrary::path() const { return path_of(handle_); }
 
 void* SharedLibrary::address_of(const std::string& symbol, bool is_required) const {
   void* address = dlsym(handle_, symbol.c_str());
@@ -44,11 +49,17 @@ void* SharedLibrary::address_of(const std::string& symbol, bool is_required) con
                 fmt::format("{} is too old: {} lacks {}", description_, path(), symbol));
 }
 
+std::string path_if_loaded(const std::string& name) {
+  void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_NOLOAD);
+  if (handle == nullptr) return {};
+  std::string path = path_of(handle);
+  dlclose(handle);
+  return path;
+}
+
 LibraryPaths loaded_first(LibraryPaths paths) {
-  std::ranges::stable_partition(paths, [](const std::string& path) {
-    void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD);
-    return handle != nullptr && dlclose(handle) == 0;
-  });
+  std::ranges::stable_partition(paths,
+                                [](const auto& path) { return !path_if_loaded(path).empty(); });
   return paths;
 }
 

@@ -45,6 +45,8 @@ class SharedLibrary {
   void* handle_ = nullptr;
 };
 
+/// The file behind `name` if the process has loaded that library, or else nothing.
+std::string path_if_loaded(const std::string& name);
 /// Moves to the front those that the process has loaded already.
 LibraryPaths loaded_first(LibraryPaths paths);
 

@@ -3,11 +3,13 @@
 #include <memory>
 
 #include "plugins/cuda/backend.hpp"
+#include "plugins/cuda/nvrtc.hpp"
 
 namespace tilewright::cuda {
 namespace {
 
-constexpr int kOldestArchitecture = 80;  // bf16, cp.async and NaN-keeping max begin with Ampere
+constexpr int kTuring = 75;
+constexpr int kAmpere = 80;
 constexpr int kHopper = 90;
 constexpr int32_t kDlpackCuda = 2;
 
@@ -15,10 +17,19 @@ struct Family {
   int architecture, compute_units, shared_kib, cache_mib;
 };
 
-// The figures of A100, A10, Jetson Orin, L40S, H100, B200 and RTX 5090.
-constexpr Family kFamilies[] = {{80, 108, 163, 40}, {86, 72, 99, 6},    {87, 16, 163, 4},
-                                {89, 142, 99, 96},  {90, 132, 227, 50}, {100, 148, 227, 126},
-                                {120, 170, 99, 96}};
+constexpr Family kFamilies[] = {
+    {75, 40, 64, 4},       // T4
+    {80, 108, 163, 40},    // A100
+    {86, 72, 99, 6},       // A10
+    {87, 16, 163, 4},      // Jetson Orin
+    {89, 142, 99, 96},     // L40S
+    {90, 132, 227, 50},    // H100
+    {100, 148, 227, 126},  // B200
+    {103, 148, 227, 126},  // B300
+    {110, 20, 227, 32},    // Jetson Thor
+    {120, 170, 99, 96},    // RTX 5090
+    {121, 48, 99, 24},     // GB10
+};
 
 TwTarget target_of(const Family& family) {
   TwTarget target{.features = TW_FEATURE_FORWARD_PROGRESS,
@@ -27,13 +38,14 @@ TwTarget target_of(const Family& family) {
                   .max_workgroup_size = 1024,
                   .shared_bytes = 48 << 10,
                   .dynamic_shared_bytes = static_cast<uint32_t>(family.shared_kib) << 10,
-                  .matrix_shape_count = 3,
+                  .matrix_shape_count = family.architecture >= kAmpere ? 3U : 0U,
                   .matrix_shapes = {{TW_MATRIX_F16, 16, 16, 16},
                                     {TW_MATRIX_BF16, 16, 16, 16},
                                     {TW_MATRIX_TF32, 16, 16, 8}},
                   .cache_bytes = static_cast<uint64_t>(family.cache_mib) << 20};
   if (family.architecture >= kHopper) {
     target.features |= TW_FEATURE_CLUSTERS | TW_FEATURE_TENSOR_MAPS | TW_FEATURE_EARLY_START;
+    target.max_cluster_size = family.architecture == kHopper ? 16 : 8;  // 8 is portable
   }
   // wgmma needs the architecture-specific target.
   plugin::copy_text(target.name, fmt::format("sm_{}{}", family.architecture,
@@ -56,8 +68,9 @@ int attribute(CUdevice device, CUdevice_attribute name) {
 }
 
 Family family_of(CUdevice device) {
-  return {10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-              attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+  const int architecture = 10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                           attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  return {std::min(architecture, forced_ptx_architecture().value_or(architecture)),
           attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
           attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) >> 10,
           attribute(device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE) >> 20};
@@ -67,6 +80,32 @@ CUdevice device_at(uint32_t index) {
   CUdevice device = 0;
   check(driver().cuDeviceGet(&device, static_cast<int>(index)), "finding the device");
   return device;
+}
+
+// Only a loaded kernel can be asked, which takes a context and the driver's PTX compiler.
+int largest_cluster(CUdevice device) {
+  constexpr const char* kProbe =
+      ".version 7.8\n.target sm_90\n.address_size 64\n.entry probe() { ret; }";
+  const Driver& api = driver();
+  CUcontext context = nullptr;
+  if (api.cuDevicePrimaryCtxRetain(&context, device) != CUDA_SUCCESS) return 0;
+  int size = 0;
+  CUmodule module = nullptr;
+  if (const BesideCaptures scope(context); api.cuModuleLoadData(&module, kProbe) == CUDA_SUCCESS) {
+    const CUlaunchConfig shape{.gridDimX = 16,
+                               .gridDimY = 1,
+                               .gridDimZ = 1,
+                               .blockDimX = 1024,
+                               .blockDimY = 1,
+                               .blockDimZ = 1};
+    CUfunction function = nullptr;
+    api.cuModuleGetFunction(&function, module, "probe");
+    api.cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+    api.cuOccupancyMaxPotentialClusterSize(&size, function, &shape);
+    api.cuModuleUnload(module);
+  }
+  api.cuDevicePrimaryCtxRelease(device);
+  return size;
 }
 
 void count_devices(uint32_t* count) {
@@ -87,11 +126,18 @@ void describe_device(uint32_t index, TwDeviceInfo* result, TwTarget* target) {
   check(driver().cuDriverGetVersion(&version), "querying the driver");
   plugin::copy_text(info.driver, fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10));
   const Family family = family_of(device);
-  if (family.architecture < kOldestArchitecture) {
-    plugin::copy_text(info.unusable_reason, "CUDA needs Ampere or later here; use Vulkan");
+  if (family.architecture < kTuring) {
+    plugin::copy_text(info.unusable_reason, "CUDA needs Turing or later here; use Vulkan");
+  }
+  TwTarget described = target_of(family);
+  // A slice is its process's only device. Whole GPUs are spared a context that may never be used.
+  if (described.max_cluster_size > 0 &&
+      std::string_view(info.model).find("MIG") != std::string::npos) {
+    described.max_cluster_size =
+        std::clamp<uint64_t>(largest_cluster(device), 1, described.max_cluster_size);
   }
   plugin::copy_struct(result, info);
-  plugin::copy_struct(target, target_of(family));
+  plugin::copy_struct(target, described);
 }
 
 // A pool of our own, so that its settings do not touch the application's.

@@ -75,6 +75,8 @@ struct Driver {
   VENDOR_FUNCTION(cuModuleUnload);
   VENDOR_FUNCTION(cuModuleGetFunction);
   VENDOR_FUNCTION(cuFuncSetAttribute);
+  VENDOR_FUNCTION(cuOccupancyMaxActiveClusters);
+  VENDOR_FUNCTION(cuOccupancyMaxPotentialClusterSize);
   VENDOR_FUNCTION(cuTensorMapEncodeTiled);
   VENDOR_FUNCTION(cuLaunchKernelEx);
 

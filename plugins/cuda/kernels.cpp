@@ -7,6 +7,7 @@
 #include <span>
 
 #include "plugins/cuda/backend.hpp"
+#include "plugins/cuda/nvrtc.hpp"
 
 struct TwKernel {
   CUmodule module = nullptr;
@@ -58,6 +59,19 @@ void set_launch_shape(TwKernel& kernel, const TwBinary& binary, uint64_t feature
   }
 }
 
+// A MIG slice holds smaller clusters than the whole GPU. Such a kernel fails here, where another
+// can take its place, and not at its launch.
+void check_cluster_fits(const TwKernel& kernel, uint32_t cluster_size) {
+  CUlaunchConfig shape = kernel.shape;
+  shape.gridDimX = cluster_size;
+  int clusters = 0;
+  const CUresult result = driver().cuOccupancyMaxActiveClusters(&clusters, kernel.function, &shape);
+  if (result == CUDA_ERROR_INVALID_CLUSTER_SIZE || (result == CUDA_SUCCESS && clusters == 0)) {
+    throw plugin::Failure(TW_FAILED,
+                          fmt::format("the device holds no cluster of {}", cluster_size));
+  }
+}
+
 void unload(TwDevice* device, TwKernel* unloading) {
   const std::unique_ptr<TwKernel> kernel(unloading);
   const BesideCaptures scope(device->context);
@@ -67,11 +81,18 @@ void unload(TwDevice* device, TwKernel* unloading) {
 void load(TwDevice* device, const TwBinary* binary, TwKernel** result) {
   const BesideCaptures scope(device->context);
   auto kernel = std::make_unique<TwKernel>();
-  check(driver().cuModuleLoadData(&kernel->module, binary->bytes), "loading a kernel");
+  if (const CUresult loaded = driver().cuModuleLoadData(&kernel->module, binary->bytes);
+      loaded != CUDA_SUCCESS) {
+    fail(driver(), loaded,
+         driver_version() < 13000
+             ? "loading a kernel (before driver 580, it has to come from NVRTC 12)"
+             : "loading a kernel");
+  }
   try {
     check(driver().cuModuleGetFunction(&kernel->function, kernel->module, binary->name),
           "finding a kernel");
     set_launch_shape(*kernel, *binary, device->features);
+    if (binary->cluster_size > 1) check_cluster_fits(*kernel, binary->cluster_size);
   } catch (...) {
     unload(device, kernel.release());
     throw;

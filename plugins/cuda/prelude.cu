@@ -1,4 +1,4 @@
-// The kernel language of docs/kernels.md, in CUDA C++ for sm_80 and later. It needs no header.
+// The kernel language of docs/kernels.md, in CUDA C++ for sm_75 and later. It needs no header.
 
 using i32 = int;
 using u32 = unsigned;
@@ -189,6 +189,7 @@ FN f32 natural_log(f32 x) { return logf(x); }
 TW_UNARY(f32, fast_exp2, f32, "ex2.approx.ftz.f32", "=f", "f")
 TW_UNARY(f32, fast_reciprocal, f32, "rcp.approx.ftz.f32", "=f", "f")
 TW_UNARY(f32, tw_widen_f16, u16, "cvt.f32.f16", "=f", "h")
+#if __CUDA_ARCH__ >= 800
 TW_BINARY(u32, pack_f16x2, f32, "cvt.rn.f16x2.f32", "=r", "f")
 TW_BINARY(u32, pack_bf16x2, f32, "cvt.rn.bf16x2.f32", "=r", "f")
 TW_BINARY(f32, max_nan, f32, "max.NaN.f32", "=f", "f")
@@ -198,6 +199,21 @@ TW_BINARY(u32, max_nan_f16x2, u32, "max.NaN.f16x2", "=r", "r")
 TW_BINARY(u32, min_nan_f16x2, u32, "min.NaN.f16x2", "=r", "r")
 TW_BINARY(u32, max_nan_bf16x2, u32, "max.NaN.bf16x2", "=r", "r")
 TW_BINARY(u32, min_nan_bf16x2, u32, "min.NaN.bf16x2", "=r", "r")
+#else
+TW_UNARY(u16, tw_round_to_f16, f32, "cvt.rn.f16.f32", "=h", "f")
+FN u32 tw_round_to_bf16(f32 x) {
+  const u32 bits = f32_bits(x);
+  return x != x ? 0x7fffu : (bits + 0x7fffu + (bits >> 16 & 1u)) >> 16;
+}
+FN u32 pack_f16x2(f32 low, f32 high) {
+  return join_halves(tw_round_to_f16(low), tw_round_to_f16(high));
+}
+FN u32 pack_bf16x2(f32 low, f32 high) {
+  return join_halves(tw_round_to_bf16(low), tw_round_to_bf16(high));
+}
+FN f32 max_nan(f32 a, f32 b) { return a != a || b != b ? a + b : fmaxf(a, b); }
+FN f32 min_nan(f32 a, f32 b) { return a != a || b != b ? a + b : fminf(a, b); }
+#endif
 
 FN f32 f16_to_f32(u32 bits) { return tw_widen_f16(u16(bits)); }
 

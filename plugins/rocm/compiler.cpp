@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
+
 #include "embedded_files.hpp"
 #include "plugins/common/compiler_pool.hpp"
 #include "plugins/common/diagnostics.hpp"
+#include "plugins/rocm/hip.hpp"
 #include "plugins/rocm/library.hpp"
 
 namespace tilewright::rocm {
@@ -14,17 +17,20 @@ using plugin::Failure;
 
 // HIPRTC never runs in the application's process. It crashes on an architecture that it does not
 // know, and beside another copy of LLVM such as lavapipe's. Its threads would not run in parallel.
-plugin::CompilerPool hiprtc() {
-  return plugin::CompilerPool({.description = "HIPRTC (ROCm 6.3 or later; see ROCM_PATH)",
-                               .prefix = "hiprtc",
-                               .binary_name = "Code",
-                               .paths = library_paths("TILEWRIGHT_HIPRTC_LIBRARY", "libhiprtc")});
+const plugin::CompilerPool& hiprtc() {
+  // The one beside the runtime knows the GPUs that the runtime does.
+  static const auto& pool = *new plugin::CompilerPool(
+      {.description = "HIPRTC (ROCm 6.3 or later; see ROCM_PATH)",
+       .prefix = "hiprtc",
+       .paths = library_paths("TILEWRIGHT_HIPRTC_LIBRARY", "libhiprtc", runtime_folder())});
+  return pool;
 }
 
 std::vector<std::string> options_for(const TwSource& source) {
-  // Parsing HIP's built-in header would take longer than compiling most kernels.
+  // Parsing HIP's built-in header would take longer than compiling most kernels. Without it, ROCm 7
+  // would include Clang's own HIP headers, which define `fma` and others as the prelude does.
   std::vector<std::string> options{fmt::format("--offload-arch={}", source.target), "-O3",
-                                   "-std=c++17", "--hiprtc-no-builtin-header"};
+                                   "-std=c++17", "--hiprtc-no-builtin-header", "-nogpuinc"};
   if (plugin::wants_line_info(source)) options.emplace_back("-gline-tables-only");
   if (plugin::wants_spill_report(source))
     options.emplace_back("-Rpass-analysis=kernel-resource-usage");
@@ -37,8 +43,10 @@ const char* prelude() { return kEmbeddedFiles[0].text; }
 
 const std::string& compiler_version() {
   static const std::string& text = *[] {
-    const auto [major, minor] = hiprtc().version();
-    return new std::string(fmt::format("HIPRTC {}.{}", major, minor));
+    // hiprtcVersion says 9.0 in every release, and a wheel's file has no version in its name.
+    const std::filesystem::path file = std::filesystem::canonical(hiprtc().library_path());
+    return new std::string(fmt::format("HIPRTC ({}, {} bytes)", file.filename().string(),
+                                       std::filesystem::file_size(file)));
   }();
   return text;
 }
@@ -49,9 +57,12 @@ std::string compile(const TwSource& source) try {
   }
   const std::string text = fmt::format("{}\n#line 1 \"prelude\"\n{}\n#line 1 \"{}\"\n{}",
                                        source.definitions, prelude(), source.name, source.text);
-  const plugin::Compiled compiled = hiprtc().compile({"kernel.hip", text, options_for(source)});
+  const std::string stem = plugin::file_stem(source, text);
+  plugin::dump("TILEWRIGHT_ROCM_DUMP", stem + ".hip", text);
+  const plugin::Compiled compiled =
+      hiprtc().compile({"kernel.hip", text, "Code", options_for(source)});
   if (plugin::wants_spill_report(source)) {
-    plugin::report_spills(source.name, source.target, compiled.log,
+    plugin::report_spills(stem, source.target, compiled.log,
                           {"VGPRs:", "VGPRs Spill:", "SGPRs Spill:", "ScratchSize", "LDS Size"});
   }
   return compiled.binary;

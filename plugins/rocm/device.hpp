@@ -83,6 +83,15 @@ class BesideCaptures {
   CaptureMode mode_ = CaptureMode::relaxed;
 };
 
+/// Waits for the current device's work, within a BesideCaptures. hipDeviceSynchronize would
+/// invalidate every capture in the process, in any mode; hipFree waits as well, and leaves them
+/// alone.
+inline void wait_for_device() {
+  void* memory = nullptr;
+  TILEWRIGHT_HIP(hipMalloc, &memory, 1);
+  TILEWRIGHT_HIP(hipFree, memory);
+}
+
 /// Each fills in one part of the table.
 void add_devices(TwPlugin& table);
 void add_memory(TwPlugin& table);

@@ -64,6 +64,13 @@ const Hip& hip() {
   return functions;
 }
 
+std::string runtime_folder() try {
+  const std::string path = open_runtime().path();
+  return path.substr(0, path.rfind('/'));
+} catch (const Failure&) {
+  return {};
+}
+
 void check(Result result, const char* call) {
   if (result == Result::success) return;
   hip().hipGetLastError();  // or the application would find our error as its own

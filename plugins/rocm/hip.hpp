@@ -78,7 +78,6 @@ static_assert(offsetof(DeviceProperties, architecture) == 1160);
   X(hipGetDevicePropertiesR0600, (DeviceProperties*, int))                                         \
   X(hipGetDevice, (int*))                                                                          \
   X(hipSetDevice, (int))                                                                           \
-  X(hipDeviceSynchronize, ())                                                                      \
   X(hipMemGetInfo, (size_t*, size_t*))                                                             \
   X(hipMalloc, (void**, size_t))                                                                   \
   X(hipFree, (void*))                                                                              \
@@ -120,6 +119,9 @@ struct Hip {
 
 /// Opens the runtime on first use. Throws a Failure where there is no AMD driver or no ROCm.
 const Hip& hip();
+
+/// Where that runtime lies, or nothing.
+std::string runtime_folder();
 
 /// Throws a Failure that names `call`, unless it succeeded.
 void check(Result result, const char* call);

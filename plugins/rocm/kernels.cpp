@@ -36,7 +36,7 @@ void load(TwDevice* device, const TwBinary* binary, TwKernel** loaded) {
 void unload(TwDevice* device, TwKernel* kernel) {
   const std::unique_ptr<TwKernel> owner(kernel);
   const BesideCaptures scope(device);
-  hip().hipDeviceSynchronize();
+  wait_for_device();
   TILEWRIGHT_HIP(hipModuleUnload, kernel->module);
 }
 

@@ -120,7 +120,7 @@ void destroy_recording(TwDevice* device, TwRecording* recording) {
   const std::unique_ptr<TwRecording> owner(recording);
   const BesideCaptures scope(device);
   if (recording->executable != nullptr) {
-    hip().hipDeviceSynchronize();
+    wait_for_device();
     hip().hipGraphExecDestroy(recording->executable);
   }
   if (recording->graph != nullptr) hip().hipGraphDestroy(recording->graph);

@@ -24,11 +24,13 @@ constexpr Architecture kArchitectures[] = {
     {"gfx90a", 64, Matrices::f16_and_bf16, 104, 8}, {"gfx942", 64, Matrices::f16_and_bf16, 304, 4},
     {"gfx950", 64, Matrices::f16_and_bf16, 256, 4}, {"gfx1030", 32, Matrices::none, 40, 4},
     {"gfx1031", 32, Matrices::none, 20, 3},         {"gfx1032", 32, Matrices::none, 16, 2},
+    {"gfx1033", 32, Matrices::none, 4, 1},          {"gfx1034", 32, Matrices::none, 8, 1},
+    {"gfx1035", 32, Matrices::none, 6, 2},          {"gfx1036", 32, Matrices::none, 1, 1},
     {"gfx1100", 32, Matrices::f16_and_bf16, 48, 6}, {"gfx1101", 32, Matrices::f16_and_bf16, 30, 4},
     {"gfx1102", 32, Matrices::f16_and_bf16, 16, 2}, {"gfx1103", 32, Matrices::f16_and_bf16, 6, 2},
     {"gfx1150", 32, Matrices::f16_and_bf16, 8, 2},  {"gfx1151", 32, Matrices::f16_and_bf16, 20, 2},
-    {"gfx1200", 32, Matrices::none, 16, 4},  // its matrix units have another layout than RDNA 3's
-    {"gfx1201", 32, Matrices::none, 32, 8},
+    {"gfx1152", 32, Matrices::f16_and_bf16, 4, 1},  {"gfx1153", 32, Matrices::f16_and_bf16, 2, 1},
+    {"gfx1200", 32, Matrices::f16_and_bf16, 16, 4}, {"gfx1201", 32, Matrices::f16_and_bf16, 32, 8},
 };
 
 const Architecture* find_architecture(std::string_view name) {

@@ -30,12 +30,9 @@ void close_inherited_descriptors() {
 Message answer(const CompilerLibrary& library, const Message& request) try {
   static const RuntimeCompiler compiler(library);
   const std::string ok = std::to_string(TW_OK);
-  if (request.empty()) {
-    const auto [major, minor] = compiler.version();
-    return {ok, std::to_string(major), std::to_string(minor)};
-  }
-  const Compiled compiled =
-      compiler.compile({request.at(0), request.at(1), {request.begin() + 2, request.end()}});
+  if (request.empty()) return {ok, compiler.library().path()};
+  const Compiled compiled = compiler.compile(
+      {request.at(0), request.at(1), request.at(2), {request.begin() + 3, request.end()}});
   return {ok, compiled.binary, compiled.log};
 } catch (const Failure& failure) {
   return {std::to_string(failure.status()), failure.what()};
@@ -56,8 +53,8 @@ void serve(const CompilerLibrary& library) {
 }  // namespace tilewright::plugin
 
 int main(int argc, char** argv) try {
-  if (argc < 4) throw std::runtime_error("This program is for Tilewright's plugins to start.");
-  tilewright::plugin::serve({argv[1], argv[2], argv[3], {argv + 4, argv + argc}});
+  if (argc < 3) throw std::runtime_error("This program is for Tilewright's plugins to start.");
+  tilewright::plugin::serve({argv[1], argv[2], {argv + 3, argv + argc}});
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -206,7 +206,8 @@ Adapter describe(const Api& api, VkPhysicalDevice handle, const VkDeviceCreateIn
   adapter.features = created_with != nullptr ? Features::enabled_by(*created_with).useful()
                                              : Features::supported(api, handle).useful();
   adapter.is_mesa = std::string_view(properties.v12.driverInfo).find("Mesa") != std::string::npos;
-  adapter.max_buffer_bytes = properties.v13.maxBufferSize;
+  adapter.max_buffer_bytes =
+      std::min(properties.v13.maxBufferSize, properties.v11.maxMemoryAllocationSize);
   adapter.sets_f16_denormal_mode = properties.v12.shaderDenormPreserveFloat16;
   plugin::copy_text(info.driver,
                     fmt::format("{} {}", properties.v12.driverName, properties.v12.driverInfo));

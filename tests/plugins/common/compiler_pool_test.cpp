@@ -28,11 +28,13 @@ const std::string kProgram = kLibraries + "/tilewright-plugins/kernel-compiler";
 
 CompilerPool pool_of(const LibraryPaths& paths = {"/no/such.so", kStandIn},
                      const std::string& program = kProgram) {
-  return CompilerPool({"Fake", "fake", "Code", paths}, program);
+  return CompilerPool({"Fake", "fake", paths}, program);
 }
 
-bool echoes(const std::string& text) { return pool_of().compile({"probe", text}).binary == text; }
-pid_t helper_id() { return std::stoi(pool_of().compile({"probe", "text"}).log); }
+bool echoes(const std::string& text) {
+  return pool_of().compile({"probe", text, "Code"}).binary == text;
+}
+pid_t helper_id() { return std::stoi(pool_of().compile({"probe", "text", "Code"}).log); }
 
 template <class Exception = Failure>
 auto fails_with(TwStatus status, const std::string& text) {
@@ -69,20 +71,21 @@ TEST(SharedLibrary, OpensTheFirstThatLoadsOrSaysWhyNot) {
 }
 
 TEST(CompilerPool, CompilesInOneOtherProcess) {
-  EXPECT_EQ(pool_of().version(), std::pair(3, 14));
-  EXPECT_THAT(pool_of().compile({"probe", "text", {"-a", "-b c"}}).log, EndsWith(" -a -b c"));
+  EXPECT_EQ(pool_of().library_path(), kStandIn);
+  EXPECT_THAT(pool_of().compile({"probe", "text", "Code", {"-a", "-b c"}}).log,
+              EndsWith(" -a -b c"));
   EXPECT_TRUE(echoes(std::string(8 << 20, 'x')));
   const pid_t helper = helper_id();
   EXPECT_NE(helper, getpid());
-  EXPECT_THAT([] { pool_of().compile({"probe", "refuse", {"why"}}); },
+  EXPECT_THAT([] { pool_of().compile({"probe", "refuse", "Code", {"why"}}); },
               fails_with(TW_COMPILE_FAILED, "why"));
   EXPECT_EQ(helper_id(), helper);
 }
 
 TEST(CompilerPool, SaysWhatIsMissing) {
-  EXPECT_THAT([] { pool_of({"/no/such.so"}).version(); },
+  EXPECT_THAT([] { pool_of({"/no/such.so"}).library_path(); },
               fails_with(TW_UNAVAILABLE, "Fake is not installed"));
-  EXPECT_THAT([] { pool_of({kStandIn}, "/no/such").version(); },
+  EXPECT_THAT([] { pool_of({kStandIn}, "/no/such").library_path(); },
               fails_with<HelperLost>(TW_UNAVAILABLE, "cannot start /no/such"));
 }
 

@@ -94,7 +94,8 @@ TEST_P(Hiprtc, CompilesEveryVariant) {
   EXPECT_EQ(used_matrices, !target.matrix_shapes.empty());
 }
 
-INSTANTIATE_TEST_SUITE_P(, Hiprtc, testing::Values("gfx90a", "gfx942", "gfx1030", "gfx1100"),
+INSTANTIATE_TEST_SUITE_P(, Hiprtc,
+                         testing::Values("gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"),
                          [](const auto& target) { return target.param; });
 
 }  // namespace

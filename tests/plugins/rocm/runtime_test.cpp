@@ -163,6 +163,26 @@ TEST_F(HipRuntime, RecordsReplaysAndTimes) {
   EXPECT_EQ(new_objects(), 0);
 }
 
+TEST_F(HipRuntime, UnloadsAndDropsRecordingsBesideACapture) {
+  const core::OwnedStream stream = cdna.create_stream();
+  core::Kernel kernel = load(cdna);
+  core::Recording recording = cdna.record(stream.get(), [] {});
+  EXPECT_NO_THROW(cdna.record(stream.get(), [&] {
+    hip.calls.clear();
+    kernel.reset();
+    EXPECT_THAT(hip.calls, ElementsAre("hipMalloc", "hipFree", "hipModuleUnload"));
+    recording.reset();
+  }));
+}
+
+TEST_F(HipRuntime, AKernelThatDoesNotLoadGivesWayToAnother) {
+  if (!cdna.plugin().compiler_version()) GTEST_SKIP() << "HIPRTC is not installed";
+  hip.failures["hipModuleLoadData"] = 200;
+  const Operator softmax("softmax dim=1", Runtime({.tuning = TuningMode::off, .cache_path = ""}));
+  softmax.call(Tensor::empty(DType::f32, {3, 40}, Device(cdna)));
+  EXPECT_EQ(hip.launches.size(), 1U);
+}
+
 TEST_F(HipRuntime, NeverGivesTwoStreamsOneId) {
   const uint64_t first = cdna.state_of(cdna.create_stream().get()).id;
   const uint64_t second = cdna.state_of(cdna.create_stream().get()).id;

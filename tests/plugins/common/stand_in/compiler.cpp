@@ -14,12 +14,6 @@ struct Program {
 #pragma GCC visibility push(default)
 extern "C" {
 
-int fakeVersion(int* major, int* minor) {
-  *major = 3;
-  *minor = 14;
-  return 0;
-}
-
 int fakeCreateProgram(Program** program, const char* text, const char* /*name*/, int /*headers*/,
                       const char** /*texts*/, const char** /*names*/) {
   *program = new Program{text};

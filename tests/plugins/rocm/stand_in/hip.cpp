@@ -23,6 +23,7 @@ constexpr int kInvalidDevice = 101;
 constexpr int kInvalidImage = 200;
 constexpr int kNotFound = 500;
 constexpr int kCaptureUnsupported = 900;
+constexpr int kCaptureInvalidated = 901;
 constexpr int kRelaxedMode = 2;
 
 using Work = std::function<void()>;
@@ -33,6 +34,7 @@ struct Graph {
 struct Stream {
   Graph* capture = nullptr;
   unsigned long long capture_id = 0;
+  bool is_invalidated = false;
 };
 struct Event {
   size_t launches_before = 0;
@@ -138,7 +140,11 @@ int hipGetDevicePropertiesR0600(char* properties, int index) {
 }
 int hipGetDevice(int* index) { return give(index, state().device); }
 int hipSetDevice(int index) { return give(&state().device, index); }
-int hipDeviceSynchronize() { return unsafe_call(__func__, succeed); }
+/// In any mode, it invalidates every capture of the process.
+int hipDeviceSynchronize() {
+  for (Stream* stream : capturing_streams) stream->is_invalidated = true;
+  return call(__func__, [] { return capturing_streams.empty() ? 0 : kCaptureUnsupported; });
+}
 
 int hipMemGetInfo(size_t* available, size_t* total) {
   return call(__func__, [&] { return give(available, 1000) + give(total, 2000); });
@@ -189,7 +195,9 @@ int hipStreamBeginCapture(Stream* stream, int /*mode*/) {
 }
 int hipStreamEndCapture(Stream* stream, Graph** graph) {
   return call(__func__, [&] {
-    return capturing_streams.erase(stream) == 1 ? give(graph, stream->capture) : kInvalidValue;
+    if (capturing_streams.erase(stream) == 0) return kInvalidValue;
+    return std::exchange(stream->is_invalidated, false) ? kCaptureInvalidated
+                                                        : give(graph, stream->capture);
   });
 }
 
