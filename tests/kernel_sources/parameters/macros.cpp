@@ -35,7 +35,8 @@ size_t token_length(std::string_view text) {
 // The arguments of the call whose "(" is at `i`. Leaves `i` at its ")".
 std::vector<Tokens> take_arguments(const Tokens& tokens, size_t& i) {
   std::vector<Tokens> arguments(1);
-  for (int depth = 0; ++i < tokens.size() && (depth > 0 || tokens[i] != ")");) {
+  int depth = 0;
+  for (++i; i < tokens.size() && (depth > 0 || tokens[i] != ")"); ++i) {
     depth += (tokens[i] == "(") - (tokens[i] == ")");
     if (depth == 0 && tokens[i] == ",") {
       arguments.emplace_back();
@@ -166,9 +167,9 @@ class Evaluator {
       return {.error = fmt::format("{} is not defined", token)};
     }
     char* end = nullptr;
-    const Value value{std::strtoll(token.c_str(), &end, 0)};
+    const int64_t number = std::strtoll(token.c_str(), &end, 0);
     is_malformed_ |= end == token.c_str() || std::strspn(end, "uUlL") < std::strlen(end);
-    return value;
+    return {number};
   }
 
   Value call(std::string_view function) {
