@@ -27,4 +27,5 @@ NB_MODULE(_native, module) {
   tilewright::python::bind_tensor(module);
   tilewright::python::bind_runtime(module);
   tilewright::python::bind_operator(module);
+  tilewright::python::bind_network(module);
 }

@@ -6,75 +6,25 @@
 #include <tilewright/error.hpp>
 #include <tilewright/tiling.hpp>
 
-#include "python/native/bindings.hpp"
+#include "python/native/calls.hpp"
 
 namespace tilewright::python {
+
+template <>
+struct CallTraits<Operator> {
+  static std::string name_of(const Operator& op, size_t place, bool is_output) {
+    const std::vector<std::string>& names = is_output ? op.output_names() : op.input_names();
+    return op.description().name + ": " + (place < names.size() ? names[place] : "a tensor");
+  }
+  static std::vector<TensorSpec> output_specs(const Operator& op,
+                                              const std::vector<Tensor>& inputs) {
+    return op.output_specs(inputs);
+  }
+};
+
 namespace {
 
 using namespace nb::literals;
-
-std::vector<Tensor> views_of(const Operator& op, const nb::list& objects, bool are_outputs) {
-  const std::vector<std::string>& names = are_outputs ? op.output_names() : op.input_names();
-  std::vector<Tensor> tensors;
-  tensors.reserve(objects.size());
-  try {
-    for (const nb::handle object : objects) tensors.push_back(view_of(object, are_outputs));
-  } catch (const InvalidArgument& error) {
-    const std::string name = tensors.size() < names.size() ? names[tensors.size()] : "a tensor";
-    throw InvalidArgument(op.description().name + ": " + name + ": " + error.what());
-  }
-  return tensors;
-}
-
-std::vector<Tensor> inputs_of(const Operator& op, const nb::list& objects) {
-  return views_of(op, objects, false);
-}
-
-std::vector<Tensor> outputs_of(const Operator& op, const nb::list& objects) {
-  return views_of(op, objects, true);
-}
-
-nb::tuple to_python(const TensorSpec& spec) {
-  return nb::make_tuple(name_of(spec.dtype), to_tuple(spec.shape), to_tuple(spec.strides));
-}
-
-nb::list output_specs(const Operator& op, const nb::list& inputs) {
-  nb::list specs;
-  for (const TensorSpec& spec : op.output_specs(inputs_of(op, inputs))) {
-    specs.append(to_python(spec));
-  }
-  return specs;
-}
-
-/// The device of the first tensor that is on one, and the bytes that all of them span.
-std::pair<Device, int64_t> locate(const Operator& op, const nb::list& inputs,
-                                  const nb::list& outputs) {
-  Device device;
-  int64_t bytes = 0;
-  for (const auto& tensors : {inputs_of(op, inputs), outputs_of(op, outputs)}) {
-    for (const Tensor& tensor : tensors) {
-      if (device.is_host()) device = tensor.device();
-      bytes += tensor.spec().span_bytes();
-    }
-  }
-  return {device, bytes};
-}
-
-/// The outputs, where the first input is and in the order of `stream`.
-std::vector<Tensor> allocate(const Operator& op, const nb::list& inputs, const Stream& stream) {
-  const std::vector<Tensor> tensors = inputs_of(op, inputs);
-  std::vector<Tensor> outputs;
-  for (const TensorSpec& spec : op.output_specs(tensors)) {
-    outputs.push_back(Tensor::empty(spec, tensors.front().device(), stream));
-  }
-  return outputs;
-}
-
-std::vector<Tensor> call(const Operator& op, const nb::list& inputs, uintptr_t stream) {
-  const std::vector<Tensor> tensors = inputs_of(op, inputs);
-  const WithoutGil released;
-  return op.call(tensors, stream_at(stream));
-}
 
 int64_t workspace_bytes(const Operator& op, const nb::list& inputs, const nb::list& outputs,
                         uintptr_t stream) {
@@ -145,14 +95,10 @@ void bind_problem_line(nb::module_& module) {
 void bind_operator(nb::module_& module) {
   bind_description(module);
   bind_problem_line(module);
-  nb::class_<Operator>(module, "Operator")
+  bind_callable<Operator>(module, "Operator")
       .def(nb::init<std::string_view, std::optional<Runtime>>(), "call"_a, "runtime"_a = nb::none())
       .def_prop_ro("text", &Operator::text)
       .def_prop_ro("description", &Operator::description)
-      .def("output_specs", output_specs)
-      .def("locate", locate)
-      .def("allocate", allocate)
-      .def("call", call)
       .def("workspace_bytes", workspace_bytes)
       .def("run", run, "inputs"_a, "outputs"_a, "stream"_a, "workspace"_a.none())
       .def("problem",

@@ -15,6 +15,8 @@ from ._native import ProblemLine as ProblemLine
 from ._native import Runtime as Runtime
 from ._native import devices as devices
 from ._native import list_operators as list_operators
+from ._network import Network as Network
+from ._network import load as load
 from ._operator import Operator as Operator
 from ._operator import op as op
 from ._tensor import Tensor as Tensor

@@ -68,7 +68,7 @@ def current_stream(tensors: Sequence[Any]) -> int:
 
 
 def call(
-    operator: _native.Operator,
+    operator: _native.Operator | _native.Network,
     inputs: Sequence[Any],
     outputs: Sequence[Any] | None,
     stream: int | None,

@@ -14,6 +14,8 @@ DTYPES: dict[str, torch.dtype] = {
     ours: getattr(torch, name) for ours, name in _native.DTYPES.items()
 }
 
+Runnable = _native.Operator | _native.Network
+
 
 def _public_stream(index: int) -> int:
     return int(torch.cuda.current_stream(index).cuda_stream)
@@ -33,7 +35,7 @@ def export(tensor: torch.Tensor, is_output: bool) -> Any:
     return to_dlpack(tensor)
 
 
-def call(operator: _native.Operator, tensors: Sequence[Any]) -> list[torch.Tensor]:
+def call(operator: Runnable, tensors: Sequence[Any]) -> list[torch.Tensor]:
     """Allocates the outputs and runs. The tensors are PyTorch's, or None."""
     inputs = [None if tensor is None else to_dlpack(tensor) for tensor in tensors]
     outputs = _allocate(operator, inputs, tensors[0].device)
@@ -42,7 +44,7 @@ def call(operator: _native.Operator, tensors: Sequence[Any]) -> list[torch.Tenso
 
 
 def call_with(
-    operator: _native.Operator,
+    operator: Runnable,
     tensors: Sequence[Any],
     outputs: Sequence[Any] | None,
     stream: int | None,
@@ -73,9 +75,7 @@ def call_with(
     return _dlpack.call(operator, tensors, outputs, stream, workspace)
 
 
-def _allocate(
-    operator: _native.Operator, inputs: list[Any], device: torch.device
-) -> list[torch.Tensor]:
+def _allocate(operator: Runnable, inputs: list[Any], device: torch.device) -> list[torch.Tensor]:
     return [
         torch.empty_strided(shape, strides, dtype=DTYPES[dtype], device=device)
         for dtype, shape, strides in operator.output_specs(inputs)
@@ -83,7 +83,7 @@ def _allocate(
 
 
 def _run(
-    operator: _native.Operator,
+    operator: Runnable,
     first: torch.Tensor,
     inputs: list[Any],
     outputs: Sequence[torch.Tensor],
@@ -92,6 +92,7 @@ def _run(
     stream, scratch = 0, None
     if first.is_cuda:
         stream = _raw_stream(first.get_device())
-        if size := operator.workspace_bytes(inputs, written, stream):
+        is_operator = isinstance(operator, _native.Operator)  # a network has its own arena
+        if is_operator and (size := operator.workspace_bytes(inputs, written, stream)):  # type: ignore[union-attr]
             scratch = to_dlpack(torch.empty(size, dtype=torch.bool, device=first.device))
     operator.run(inputs, written, stream, scratch)

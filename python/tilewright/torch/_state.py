@@ -47,3 +47,10 @@ def allows_tf32() -> bool:
     cudnn: Any = torch.backends.cudnn
     # From 2.9 the older flag throws once convolutions and RNNs are set apart.
     return bool(cudnn.conv.fp32_precision == "tf32" if hasattr(cudnn, "conv") else cudnn.allow_tf32)
+
+
+def allows_tf32_products() -> bool:
+    """PyTorch's setting for matrix products."""
+    matmul: Any = torch.backends.cuda.matmul
+    is_newer = hasattr(torch.backends.cudnn, "conv")
+    return bool(matmul.fp32_precision == "tf32" if is_newer else matmul.allow_tf32)
