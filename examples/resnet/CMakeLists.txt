@@ -5,7 +5,7 @@ if(NOT TILEWRIGHT_TURBOJPEG_INCLUDE OR NOT TILEWRIGHT_TURBOJPEG)
   return()
 endif()
 
-add_executable(example_resnet main.cpp network.cpp photograph.cpp)
+add_executable(example_resnet main.cpp photograph.cpp)
 tilewright_configure(example_resnet)
 target_include_directories(example_resnet SYSTEM PRIVATE ${TILEWRIGHT_TURBOJPEG_INCLUDE})
 target_link_libraries(example_resnet PRIVATE tilewright ${TILEWRIGHT_TURBOJPEG})

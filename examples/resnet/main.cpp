@@ -1,11 +1,14 @@
-// Classifies a photograph with a ResNet, all of whose layers Tilewright runs.
+// Classifies a photograph with a saved network, such as the ResNet of save.py.
+#include <tilewright/tilewright.hpp>
+
 #include <algorithm>
 #include <cstdio>
 #include <fstream>
 #include <numeric>
 
-#include "network.hpp"
 #include "photograph.hpp"
+
+namespace tw = tilewright;
 
 namespace {
 
@@ -34,13 +37,14 @@ void print_likeliest(const std::vector<double>& chances, const std::vector<std::
 
 int main(int argc, char** argv) try {
   if (argc != 3 && argc != 4) {
-    throw tw::InvalidArgument("give WEIGHTS.safetensors PHOTOGRAPH.jpg [LABELS.txt]");
+    throw tw::InvalidArgument("give NETWORK.safetensors PHOTOGRAPH.jpg [LABELS.txt]");
   }
   const auto labels = argc == 4 ? read_labels(argv[3]) : std::vector<std::string>();
   const tw::Device device = tw::Device::best();
   const tw::Tensor image = load_photograph(argv[2], device);
-  const ResNet network(tw::SafetensorsFile(argv[1]), device);
-  print_likeliest(network(image).values(), labels);
+  const tw::Network network = tw::Network::load(argv[1]);
+  const tw::Softmax softmax({.dim = 1, .dtype = tw::DType::f32});
+  print_likeliest(softmax(network(image)).values(), labels);
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "example_resnet: %s\n", error.what());

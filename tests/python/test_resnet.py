@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,7 @@ from torch.nn import functional
 from torch_reference import mismatch
 
 PROGRAM = Path(tilewright.__file__).parents[2] / "bin" / "example_resnet"
+SAVE = Path(__file__).parents[2] / "examples" / "resnet" / "save.py"
 STORED_DTYPES = {"F32": torch.float32, "F16": torch.float16}
 
 
@@ -67,7 +70,10 @@ class RoundedNetwork(Network):
 
 
 def expect_pytorchs_top_five(weights, photograph):
-    output = subprocess.run([PROGRAM, weights, photograph], stdout=subprocess.PIPE, check=True)
+    with tempfile.NamedTemporaryFile() as network:
+        subprocess.run([sys.executable, SAVE, weights, network.name], check=True)
+        command = [PROGRAM, network.name, photograph]
+        output = subprocess.run(command, stdout=subprocess.PIPE, check=True)
     rows = [line.split() for line in output.stdout.decode().splitlines()]
     state, image = read_safetensors(weights), read_jpeg(photograph)
     classes = Network(state)(image)[0].topk(5).indices
