@@ -28,7 +28,7 @@ class Cache::Layers {
         .path = options_.path,
         .host = options_.host.value_or(this_host()),
         .on_network = options_.on_network.value_or(is_on_network_filesystem(options_.path)),
-        .patience_milliseconds = options_.patience_milliseconds};
+        .busy_timeout_ms = options_.busy_timeout_ms};
     writable_.emplace(writable, complaint);
     unlocked_.emplace(options_.path, kSayNothing);
   }
@@ -60,13 +60,13 @@ class Cache::Layers {
   }
 
   /// Returns why the records are not in the file, or nothing.
-  std::optional<std::string> write(const Records& records, Patience patience) {
+  std::optional<std::string> write(const Records& records, Caller caller) {
     const std::lock_guard writing(write_mutex_);
     const Work add = [&](Database& database) {
       if (const std::lock_guard lock(memory_mutex_); memory_) merge_records(database, *memory_);
       write_records(database, records);
     };
-    const auto trouble = writable_ ? writable_->write(add, patience) : "there is no file";
+    const auto trouble = writable_ ? writable_->write(add, caller) : "there is no file";
     const std::lock_guard lock(memory_mutex_);
     if (trouble) {
       keep_in_memory(records);
@@ -76,9 +76,9 @@ class Cache::Layers {
     return trouble;
   }
 
-  std::optional<std::string> save(Patience patience) {
+  std::optional<std::string> save(Caller caller) {
     if (const std::lock_guard lock(memory_mutex_); !writable_ || !memory_) return std::nullopt;
-    const std::optional<std::string> trouble = write({}, patience);
+    const std::optional<std::string> trouble = write({}, caller);
     if (!trouble) return std::nullopt;
     return fmt::format("it could not be stored in the cache {}: {}", options_.path, *trouble);
   }
@@ -172,8 +172,8 @@ std::optional<Binary> Cache::binary(const std::string& key) {
   return result;
 }
 
-bool Cache::store(const Records& records) { return !layers_->write(records, Patience::of_a_call); }
-std::optional<std::string> Cache::save() { return layers_->save(Patience::of_a_command); }
-void Cache::close() { layers_->save(Patience::of_a_call); }
+bool Cache::store(const Records& records) { return !layers_->write(records, Caller::call); }
+std::optional<std::string> Cache::save() { return layers_->save(Caller::command); }
+void Cache::close() { layers_->save(Caller::call); }
 
 }  // namespace tilewright::cache

@@ -19,7 +19,7 @@ class Cache {
     std::vector<std::string> readonly_paths;
     /// Called at most once for each file.
     std::function<void(const std::string& message)> warn;
-    int patience_milliseconds = 3000;  ///< for another process's lock
+    int busy_timeout_ms = 3000;  ///< for another process's lock
     /// By default the filesystem and the system are asked.
     std::optional<bool> on_network;
     std::optional<std::string> host;

@@ -157,7 +157,7 @@ class Sighting {
   bool was_cache_ = false;
 };
 
-Database open_to_read(const Sighting& seen, Locking locking, int patience_milliseconds) {
+Database open_to_read(const Sighting& seen, Locking locking, int busy_timeout_ms) {
   if (seen.is_empty) return empty_cache();
   try {
     if (seen.header.is_wal && seen.has_log) return up_to_date_view(copy_with_log(seen.file));
@@ -169,7 +169,7 @@ Database open_to_read(const Sighting& seen, Locking locking, int patience_millis
     }
     // Whoever may write it rolls back what a killed process has left half done.
     Database database = open_with_locks(seen.file, locking, "mode=rw");
-    database.set_patience(patience_milliseconds);
+    database.set_busy_timeout(busy_timeout_ms);
     return up_to_date_view(std::move(database));
   } catch (const FileError& error) {
     throw seen.verdict_on(error);
@@ -178,14 +178,13 @@ Database open_to_read(const Sighting& seen, Locking locking, int patience_millis
 
 }  // namespace
 
-Database open_to_read(const std::string& path, Locking locking, int patience_milliseconds) {
+Database open_to_read(const std::string& path, Locking locking, int busy_timeout_ms) {
   std::error_code error;
   if (!fs::exists(fs::status(path, error))) throw FileError(other, error.message());
-  return open_to_read(Sighting(path), locking, patience_milliseconds);
+  return open_to_read(Sighting(path), locking, busy_timeout_ms);
 }
 
-void with_writer(const std::string& path, Locking locking, int patience_milliseconds,
-                 const Work& work) {
+void with_writer(const std::string& path, Locking locking, int busy_timeout_ms, const Work& work) {
   const Sighting seen(path);
   try {
     if (!seen.header.has_our_id || seen.header.is_wal) open_to_read(seen, Locking::none, 0);
@@ -206,7 +205,7 @@ void with_writer(const std::string& path, Locking locking, int patience_millisec
   }
   Database database = open_with_locks(seen.file, locking, "mode=rwc");
   if (database.is_readonly()) throw FileError(other, "it is read-only");
-  database.set_patience(patience_milliseconds);
+  database.set_busy_timeout(busy_timeout_ms);
   database.run("PRAGMA synchronous = NORMAL");
   migrate(database);
   work(database);

@@ -22,11 +22,10 @@ using Work = std::function<void(Database&)>;
 
 /// Creates no file, and changes no record. Throws FileError, whose cause is `damaged` only for a
 /// file that shows it has been a cache.
-Database open_to_read(const std::string& path, Locking locking, int patience_milliseconds = 0);
+Database open_to_read(const std::string& path, Locking locking, int busy_timeout_ms = 0);
 
 /// Gives `work` a connection for just that long. It creates the file and its folder if need be, and
 /// migrates it. A file that is not ours to change is left as it is. Throws as `open_to_read` does.
-void with_writer(const std::string& path, Locking locking, int patience_milliseconds,
-                 const Work& work);
+void with_writer(const std::string& path, Locking locking, int busy_timeout_ms, const Work& work);
 
 }  // namespace tilewright::cache

@@ -60,17 +60,17 @@ void WritableLayer::read_file(const Work& work) {
   if (stamp != stamp_) reader_.reset();
   stamp_ = stamp;
   if (!stamp) return;
-  const int patience = call_wait_.milliseconds(options_.patience_milliseconds);
-  if (!reader_) reader_ = open_to_read(file(), locking_, patience);
-  reader_->set_patience(patience);
+  const int timeout = call_wait_.milliseconds(options_.busy_timeout_ms);
+  if (!reader_) reader_ = open_to_read(file(), locking_, timeout);
+  reader_->set_busy_timeout(timeout);
   reader_->read_transaction([&] { work(*reader_); });
 }
 
-std::optional<std::string> WritableLayer::write(const Work& work, Patience patience) {
+std::optional<std::string> WritableLayer::write(const Work& work, Caller caller) {
   constexpr int kAttempts = 4;  // each kind of locking, damage, and a file that is replaced
-  const bool is_call = patience == Patience::of_a_call;
+  const bool is_call = caller == Caller::call;
   Wait& wait = is_call ? call_wait_ : command_wait_;
-  const int milliseconds = wait.milliseconds(options_.patience_milliseconds * (is_call ? 1 : 10));
+  const int milliseconds = wait.milliseconds(options_.busy_timeout_ms * (is_call ? 1 : 10));
   for (int attempt = 1;; ++attempt) {
     const Locking locking = locking_;
     const std::string path = file();

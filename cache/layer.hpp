@@ -33,8 +33,8 @@ class ReadonlyLayer {
   std::optional<FileStamp> stamp_;  ///< from before `database_` was opened
 };
 
-/// How long a write waits for another process's lock.
-enum class Patience { of_a_call, of_a_command };
+/// A command waits longer for another process's lock than an application's call does.
+enum class Caller { call, command };
 
 /// The file that this host writes. Safe from any thread.
 class WritableLayer {
@@ -43,7 +43,7 @@ class WritableLayer {
     std::string path;
     std::string host;
     bool on_network = false;
-    int patience_milliseconds = 0;
+    int busy_timeout_ms = 0;
   };
 
   WritableLayer(Options options, Complain complain)
@@ -53,7 +53,7 @@ class WritableLayer {
   /// renames nothing.
   bool read(const Work& work);
   /// Returns why `work` was not committed, or nothing. It sets a damaged file aside.
-  std::optional<std::string> write(const Work& work, Patience patience);
+  std::optional<std::string> write(const Work& work, Caller caller);
 
  private:
   using Clock = std::chrono::steady_clock;

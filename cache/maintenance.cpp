@@ -23,7 +23,7 @@ using cache::Database;
 using cache::FileError;
 using cache::Locking;
 
-constexpr int kPatienceMilliseconds = 30'000;
+constexpr int kBusyTimeoutMs = 30'000;
 
 // Names the file in what `work` throws.
 template <class Work>
@@ -50,7 +50,7 @@ std::vector<std::string> files_of(const std::string& path) {
 // With locks where they can be had, since a process may be tuning into the file.
 Database open_to_read(const std::string& path) {
   try {
-    return cache::open_to_read(path, Locking::posix, kPatienceMilliseconds);
+    return cache::open_to_read(path, Locking::posix, kBusyTimeoutMs);
   } catch (const FileError& error) {
     using enum FileError::Cause;
     if (error.cause() != other && error.cause() != unsupported) throw;
@@ -67,10 +67,10 @@ void read_file(const std::string& path, const cache::Work& work) {
 
 void write_file(const std::string& path, const cache::Work& work) {
   try {
-    cache::with_writer(path, Locking::posix, kPatienceMilliseconds, work);
+    cache::with_writer(path, Locking::posix, kBusyTimeoutMs, work);
   } catch (const FileError& error) {
     if (error.cause() != FileError::Cause::unsupported) throw;
-    cache::with_writer(path, Locking::lock_file, kPatienceMilliseconds, work);
+    cache::with_writer(path, Locking::lock_file, kBusyTimeoutMs, work);
   }
 }
 

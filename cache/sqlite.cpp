@@ -167,15 +167,15 @@ void Database::keep_log() {
   sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
 }
 
-void Database::set_patience(int milliseconds) {
-  patience_ = milliseconds;
+void Database::set_busy_timeout(int milliseconds) {
+  busy_timeout_ms_ = milliseconds;
   sqlite3_busy_timeout(handle_.get(), milliseconds);
 }
 
 void Database::checkpoint() {
   sqlite3_busy_timeout(handle_.get(), 0);
   sqlite3_wal_checkpoint_v2(handle_.get(), nullptr, SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr);
-  sqlite3_busy_timeout(handle_.get(), patience_);
+  sqlite3_busy_timeout(handle_.get(), busy_timeout_ms_);
 }
 
 Database Database::copy_to_memory() {

@@ -110,7 +110,7 @@ class Database {
   /// Closing the connection then leaves a write-ahead log as it is.
   void keep_log();
   /// How long to wait for another process's lock.
-  void set_patience(int milliseconds);
+  void set_busy_timeout(int milliseconds);
   /// Moves the write-ahead log into the file itself, as far as it can without waiting.
   void checkpoint();
   Database copy_to_memory();
@@ -121,7 +121,7 @@ class Database {
   int64_t changes() const;
 
   std::unique_ptr<sqlite3, Closer> handle_;
-  int patience_ = 0;
+  int busy_timeout_ms_ = 0;
 };
 
 }  // namespace tilewright::cache

@@ -1,4 +1,4 @@
-// A graph that runs: fused, with its memory planned, as one recording.
+// A graph that runs: fused, with its layouts chosen and its memory planned.
 #pragma once
 
 #include <tilewright/graph.hpp>

@@ -27,7 +27,7 @@ class FaultTest : public CacheFixture {
 
   Cache::Options impatient() {
     Cache::Options result = options(path);
-    result.patience_milliseconds = 50;
+    result.busy_timeout_ms = 50;
     return result;
   }
   /// What a process does that tunes two problems. Returns whether it could then look them up.

@@ -38,7 +38,7 @@ class ProcessesTest : public CacheFixture {
     for (int process = 0; process < kProcesses; ++process) {
       children[process] = in_child([&] {
         Cache::Options patient = options(path);
-        patient.patience_milliseconds = 60'000;
+        patient.busy_timeout_ms = 60'000;
         Cache cache(patient);
         bool stored = true;
         for (int i = 0; i < kResults; ++i) {
