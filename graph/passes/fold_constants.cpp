@@ -1,5 +1,7 @@
 // Constants are computed on the host by the operators' float64 references, so that folding needs no
 // compiler and adds nothing to a cache.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 #include <utility>
