@@ -89,7 +89,7 @@ int64_t encoded_scale(const AxisMap& map, int fraction_bits) {
 }
 
 void define_axes(Launch& launch, const View& view) {
-  int64_t longest = 1;
+  int64_t longest = 0;  // of the linear axes
   for (int axis = 0; axis <= view.inner(); ++axis) {
     if (view.axes[axis].mode == Mode::linear) longest = std::max(longest, view.input.shape[axis]);
   }
@@ -108,9 +108,11 @@ void define_axes(Launch& launch, const View& view) {
       .constants("IS_CENTRED", each(&AxisMap::is_centred))
       .extents("FIRST", each(&AxisMap::first))
       .extents("LENGTH", each(&AxisMap::length))
-      .extents("SHIFT", each(&AxisMap::shift))
-      .extents("SCALE_HIGH", each([&](const AxisMap& map) { return scale(map) >> 31; }))
-      .extents("SCALE_LOW", each([&](const AxisMap& map) { return scale(map) & INT32_MAX; }));
+      .extents("SHIFT", each(&AxisMap::shift));
+  // NVIDIA's Vulkan driver 580 loses a 64-bit scale that is put together from arguments.
+  const auto define = longest > 0 ? &Launch::constants : &Launch::extents;
+  (launch.*define)("SCALE_HIGH", each([&](const AxisMap& map) { return scale(map) >> 31; }));
+  (launch.*define)("SCALE_LOW", each([&](const AxisMap& map) { return scale(map) & INT32_MAX; }));
 }
 
 class Gather final : public core::VariantOf<ResizeProblem> {

@@ -75,9 +75,10 @@ def test_ctrl_c_reaches_a_thread_that_waits_for_tuning(tuning, wait):
         runtime = tilewright.Runtime(tuning="{tuning}", cache_path="", budget_seconds=1000)
         conv = tilewright.Conv2d(runtime=runtime)
         call = lambda: conv(numpy.ones((1, 16, 9, 9), "f4"), numpy.ones((16, 16, 3, 3), "f4"))
+        tilewright.Sum(runtime=tilewright.Runtime(tuning="off"))(ones(3))  # opens the device
         if "{tuning}" == "background":
             call()
-        threading.Timer(0.2, os.kill, (os.getpid(), 2)).start()
+        threading.Timer(0.05, os.kill, (os.getpid(), 2)).start()
         try:
             {wait}
         except KeyboardInterrupt:

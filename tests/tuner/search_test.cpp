@@ -19,7 +19,7 @@ using testing::HasSubstr;
 using Status = CandidateReport::Status;
 
 const core::Config kFast = config_with(Flaw::none);
-const core::Config kSlow = config_with(Flaw::none, 60'000);
+const core::Config kSlow = config_with(Flaw::none, 1'000'000);
 const core::Config kWrong = config_with(Flaw::last_is_off);
 const core::Config kBroken = config_with(Flaw::does_not_compile);
 
@@ -185,7 +185,7 @@ TEST_P(SearchTest, TheWorkerSwapsItsWinnerInAndAnEarlierWorkspaceStillServes) {
       return kind.request({.count = 2});
     }
     std::string name = "doubling";
-    Doubling kind{{kSlow, kFast}};
+    Doubling kind{{config_with(Flaw::leaves_counter, 1), kFast}};  // the check drops the guess
   } const lowering;
   const Tensor input = Tensor::from_values(std::vector<float>{1, 2}, DType::f32, {2}, device());
   const Tensor output = Tensor::empty(input.spec(), device());
