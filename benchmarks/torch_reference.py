@@ -299,6 +299,8 @@ def mismatch(result: Tensor, exact: Tensor, rtol: float) -> str | None:
         rms = float(torch.linalg.vector_norm(finite)) / max(int(exact.isfinite().sum()), 1) ** 0.5
         floor = max(rtol * rms, _SMALLEST_F16 if result.dtype == torch.float16 else 0.0)
         right |= (result.to(exact.dtype) - exact).abs_() <= finite.abs_().mul_(rtol).add_(floor)
+        # Arithmetic may flush a result that is subnormal in f32.
+        right |= (result == 0) & (exact.abs() < torch.finfo(torch.float32).tiny)
     if bool(right.all()):
         return None
     wrong = (~right).flatten()

@@ -23,7 +23,7 @@ template <class Number>
 std::optional<Number> parse_whole_text(std::string_view text) {
   Number number{};
   const char* const end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data(), end, number);
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
   return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(number) : std::nullopt;
 }
 

@@ -19,15 +19,15 @@ inline bool is_unspecified(double value) {
 /// value, which is what folding a constant needs.
 class MarkUnspecified {
  public:
-  MarkUnspecified() { is_on_ = true; }
-  ~MarkUnspecified() { is_on_ = false; }
+  MarkUnspecified() { marks_here = true; }
+  ~MarkUnspecified() { marks_here = false; }
   MarkUnspecified(const MarkUnspecified&) = delete;
   MarkUnspecified& operator=(const MarkUnspecified&) = delete;
 
-  static bool is_on() { return is_on_; }
+  static bool is_on() { return marks_here; }
 
  private:
-  static inline thread_local bool is_on_ = false;
+  static inline thread_local bool marks_here = false;
 };
 
 }  // namespace tilewright::core

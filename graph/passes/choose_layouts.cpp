@@ -115,11 +115,12 @@ class LayoutChooser {
           value, Buffer::Kind::activation,
           nested.empty() ? preferred : dense(flow_.spec(value), has_channels_innermost(preferred)));
     }
-    for (auto inner = nested.rbegin(); inner != nested.rend(); ++inner) {
-      const Part& part = parts_.at(*inner);
+    std::ranges::reverse(nested);
+    for (const ValueId inner : nested) {
+      const Part& part = parts_.at(inner);
       View view{flow_.spec(part.whole), part.start * flow_.spec(part.whole).strides[part.axis]};
-      view.spec.shape = flow_.spec(*inner).shape;
-      place_within(*inner, part.whole, view);
+      view.spec.shape = flow_.spec(inner).shape;
+      place_within(inner, part.whole, view);
     }
   }
 

@@ -9,12 +9,13 @@ Dataflow remove_dead_nodes(Dataflow flow) {
   std::vector<bool> is_needed(flow.values.size());
   for (const ValueId value : flow.outputs) is_needed[value] = true;
   std::vector<Node> nodes = std::exchange(flow.nodes, {});
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](ValueId value) { return is_needed[value]; })) {
+  std::ranges::reverse(nodes);
+  for (Node& node : nodes) {
+    if (std::ranges::none_of(node.outputs, [&](ValueId value) { return is_needed[value]; })) {
       continue;
     }
-    for (const Node::Input& input : node->inputs) is_needed[input.value] = true;
-    flow.nodes.push_back(std::move(*node));
+    for (const Node::Input& input : node.inputs) is_needed[input.value] = true;
+    flow.nodes.push_back(std::move(node));
   }
   std::ranges::reverse(flow.nodes);
   return flow;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "core/plan/problem.hpp"
 #include "ops/syntax/parameter.hpp"
@@ -104,7 +105,8 @@ struct Signature {
 /// A `make_rule` that passes `settings`, then the arguments, to the rule's constructor.
 template <class ConcreteRule, class... Settings>
 auto rule(Settings... settings) {
-  return [=](const Arguments& arguments) -> std::unique_ptr<const Rule> {
+  return [... settings =
+              std::move(settings)](const Arguments& arguments) -> std::unique_ptr<const Rule> {
     return std::make_unique<ConcreteRule>(settings..., arguments);
   };
 }

@@ -236,10 +236,10 @@ class BatchNorm : public Norm {
 };
 
 template <class ConcreteRule, class... Settings>
-Definition norm(std::string name, const Names& inputs, std::vector<Parameter> parameters,
+Definition norm(std::string_view name, const Names& inputs, std::vector<Parameter> parameters,
                 Settings... settings) {
   parameters.push_back({"epilogue", Type::expression, "none"});
-  return {.name = std::move(name),
+  return {.name = std::string(name),
           .parameters = std::move(parameters),
           .make_rule = rule<ConcreteRule>(inputs, settings...),
           .inputs = inputs,

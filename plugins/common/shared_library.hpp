@@ -10,9 +10,10 @@
 // Declares a member for a function of the member `library`. The name goes through the vendor's
 // header first, which maps it to the versioned symbol.
 #define VENDOR_FUNCTION(name) VENDOR_SYMBOL(name)
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is declared
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared
 #define VENDOR_SYMBOL(symbol) \
   decltype(&::symbol) symbol = library.find<decltype(&::symbol)>(#symbol)
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace tilewright::plugin {
 
