@@ -11,10 +11,13 @@ from pathlib import Path
 import pytest
 
 UNTUNED = {"TILEWRIGHT_TUNING": "off"}
-builds_anew = pytest.mark.skipif(
-    not os.environ.get("TILEWRIGHT_TEST_PACKAGES"),
-    reason="it builds the library again; set TILEWRIGHT_TEST_PACKAGES=1",
-)
+
+
+def builds_anew(name):
+    return pytest.mark.skipif(
+        name not in os.environ.get("TILEWRIGHT_TEST_PACKAGES", "").split(","),
+        reason=f"it builds the library again; set TILEWRIGHT_TEST_PACKAGES={name}",
+    )
 
 
 def run(*command, **options):
@@ -102,13 +105,13 @@ def test_a_backend_built_against_the_package_passes_the_check(cli, package):
     }
 
 
-@builds_anew
+@builds_anew("fetch")
 def test_fetch_content(cli):
     commit = run("git", "rev-parse", "HEAD", cwd=cli.root).strip()
     assert_does_the_main_job(cli, build_consumer(cli, REPOSITORY=cli.root.as_uri(), TAG=commit))
 
 
-@builds_anew
+@builds_anew("wheel")
 def test_the_wheel_in_a_new_virtual_environment(cli):
     unoptimised = "--config-settings=cmake.build-type=None"
     pip = (sys.executable, "-m", "pip")
