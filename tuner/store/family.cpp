@@ -84,7 +84,7 @@ std::optional<std::string> FamilyIndex::nearest(const std::vector<int64_t>& numb
   constexpr double kRounding = 1e-9;
   const double norm = norm_of(numbers);
   std::pair<double, std::string_view> best(std::numeric_limits<double>::infinity(), "");
-  const auto walk = [&](auto at, auto end) {
+  const auto walk = [&](auto at, const auto& end) {
     for (; at != end && std::abs(at->first.first - norm) <= best.first + kRounding; ++at) {
       best = std::min(best, {distance(at->second, numbers), at->first.second});
     }
