@@ -56,7 +56,7 @@ ValueId Source::add_input(GraphInput input) {
 
 ValueId Source::add_constant(const std::string& name, const Tensor& tensor) {
   if (!tensor.defined()) refuse("the constant {} is not defined", quote(name));
-  const Tensor copy = Tensor::empty(tensor.dtype(), tensor.shape(), Device());
+  Tensor copy = Tensor::empty(tensor.dtype(), tensor.shape(), Device());
   copy.copy_from(tensor);
   const ValueId value = declare(name);
   flow.values[value].spec = TensorSpec::contiguous(tensor.dtype(), tensor.shape());
