@@ -1,6 +1,4 @@
 // The plugin's entries for compiling.
-#include <mutex>
-
 #include "embedded_files.hpp"
 #include "plugins/common/compiler_pool.hpp"
 #include "plugins/common/diagnostics.hpp"
@@ -25,16 +23,13 @@ plugin::Program program_for(const TwSource& source, const std::string& text) {
   return {source.name, text, ptx ? "PTX" : "CUBIN", std::move(options)};
 }
 
-// NVRTC's front end takes a lock for the whole process, for 30 ms or more of each compile. So a
-// thread that would have to wait for it compiles in a helper process instead.
-plugin::Compiled compile_without_queueing(const plugin::Program& program) {
-  static auto& compiling_here = *new std::mutex;
-  const std::unique_lock here(compiling_here, std::try_to_lock);
-  if (here) return nvrtc().compile(program);
+// While NVRTC's front end runs, it holds a lock for the whole process, and has its own handler for
+// SIGINT, which exits. So it runs in the application's process only if a helper cannot.
+plugin::Compiled compile_in_helper(const plugin::Program& program) {
   try {
     return plugin::CompilerPool(nvrtc().about()).compile(program);
-  } catch (const plugin::Failure&) {
-    return nvrtc().compile(program);  // helpers only save time
+  } catch (const plugin::HelperLost&) {
+    return nvrtc().compile(program);
   }
 }
 
@@ -52,7 +47,7 @@ void compile(const TwSource* source, TwBytesCallback receive, void* context) {
   const std::string stem = plugin::file_stem(*source, text);
   plugin::dump(kDumpVariable, stem + ".cu", text);
   const plugin::Program program = program_for(*source, text);
-  const auto [binary, log] = compile_without_queueing(program);
+  const auto [binary, log] = compile_in_helper(program);
   plugin::dump(kDumpVariable, stem + (program.output == "PTX" ? ".ptx" : ".cubin"), binary);
   if (plugin::wants_spill_report(*source)) {
     plugin::report_spills(stem, source->target, log, {" registers", " bytes stack frame"});
