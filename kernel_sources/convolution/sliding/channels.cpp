@@ -111,7 +111,10 @@ class Tiling {
   }
 
   bool step_fits() const {
-    return products() <= most_products(target_, kMostProducts) && registers() <= kMostRegisters;
+    const int64_t accesses =
+        layers() * tile_.slots() * row_pixels() + 2 * tile_.rows * tile_.columns;
+    return products() <= kMostProducts && registers() <= kMostRegisters &&
+           compiles_quickly(target_, products(), accesses);
   }
 
   double instructions() const {

@@ -22,7 +22,7 @@ class Tiling {
  public:
   Tiling(const Convolution& view, const Target& target, int channels, int rows, int columns)
       : conv_(view),
-        most_products_(most_products(target, kMostProducts)),
+        target_(target),
         channels_(channels),
         tile_(strip_tile(view, step_, rows, columns)) {
     if (!step_fits()) step_.all_layers = false;
@@ -31,14 +31,19 @@ class Tiling {
       tile_ = strip_tile(view, step_, rows, columns);
     }
     if (step_.all_layers && step_.all_rows) {
-      step_.channels = largest_divisor(
-          view.input_channels, std::min(most_products_ / products(), kMostStripWords / words()));
+      step_.channels = largest_divisor(view.input_channels, kMostStripWords / words());
+      while (step_.channels > 1 && !step_fits()) {
+        step_.channels = largest_divisor(view.input_channels, step_.channels - 1);
+      }
     }
   }
   Tiling(const Convolution& view, const Target& target, const Config& config)
       : Tiling(view, target, config["channels"], config["rows"], config["columns"]) {}
 
-  bool is_sound() const { return accumulators() <= kMostAccumulators && step_fits(); }
+  bool is_sound() const {
+    return accumulators() <= kMostAccumulators && step_fits() &&
+           compiles_quickly(target_, 0, 4 * channels_ * tile_.rows);  // the stores
+  }
   const StripTile& tile() const { return tile_; }
   int64_t step_channels() const { return step_.channels; }
 
@@ -92,17 +97,26 @@ class Tiling {
     return 20 + accumulators() + words() + words() / planes() + weights / 2 +
            channels_ * later_channel_operands(conv_);
   }
-  bool step_fits() const { return products() <= most_products_ && words() <= kMostStripWords; }
+  int64_t strip_elements() const {
+    return std::min(tile_.width.reach(tile_.columns), tile_.columns * tile_.width.taps);
+  }
+  int64_t strip_loads() const {
+    return ceil_div(strip_elements(), tile_.vector()) + (tile_.width.padding > 0 ? 1 : 0);
+  }
+  bool step_fits() const {
+    if (products() > kMostProducts || words() > kMostStripWords) return false;
+    const int64_t accesses = planes() * tile_.slots() * strip_loads() +
+                             std::max(step_taps() * channels_, weight_packs());
+    return products() == tile_.width.taps || compiles_quickly(target_, products(), accesses);
+  }
 
   /// Of one thread. A load or a store counts as the several issue slots that it keeps its unit
   /// busy.
   double instructions() const {
     constexpr int64_t kAccess = 5;
-    const int64_t used =
-        std::min(tile_.width.reach(tile_.columns), tile_.columns * tile_.width.taps);
-    const int64_t loads = ceil_div(used, tile_.vector()) + (tile_.width.padding > 0 ? 1 : 0);
     const int64_t weights = step_taps() * channels_;
-    const int64_t step = products() + planes() * tile_.slots() * (used + kAccess * loads) +
+    const int64_t step = products() +
+                         planes() * tile_.slots() * (strip_elements() + kAccess * strip_loads()) +
                          weights + 2 * weights / weight_vector();
     const int64_t stores = ceil_div(tile_.columns, widest_pack(conv_.output, 4));
     const int64_t store_row = tile_.columns + (stores > 2 ? 40 + kAccess * stores : 8 * stores);
@@ -141,7 +155,7 @@ class Tiling {
   }
 
   const Convolution& conv_;
-  int64_t most_products_;
+  const Target& target_;
   int channels_;
   FilterStep step_;
   StripTile tile_;

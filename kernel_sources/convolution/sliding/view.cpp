@@ -86,6 +86,12 @@ Convolution with_batch_as_height(Convolution conv) {
   return conv;
 }
 
+bool compiles_quickly(const Target& target, int64_t products, int64_t accesses) {
+  constexpr int64_t kProductsPerAccess = 8;
+  const int64_t most = target.max_unrolled_products;
+  return most == 0 || (products <= most && products + kProductsPerAccess * accesses <= 2 * most);
+}
+
 Launch sliding_launch(std::string_view kernel, const Convolution& conv) {
   const SlidingAxis depth = sliding_axes(conv)[0];
   const WeightStrides weight = conv.weight_strides();

@@ -46,10 +46,9 @@ struct FilterStep {
   void define(Launch& launch, const Convolution& conv) const;
 };
 
-/// How many products one unrolled step may have, of the `wanted`.
-inline int64_t most_products(const Target& target, int64_t wanted) {
-  return target.max_unrolled_products > 0 ? std::min(wanted, target.max_unrolled_products) : wanted;
-}
+/// Whether the target's compiler is quick over unrolled code of so many `products` and `accesses`
+/// to global memory. A Vulkan driver inlines the branches of every access before it folds any.
+bool compiles_quickly(const Target& target, int64_t products, int64_t accesses);
 
 /// A launch of `kernel` with the parameters of tensors.kernel.
 Launch sliding_launch(std::string_view kernel, const Convolution& conv);

@@ -156,32 +156,48 @@ TEST_P(SlidingConvolution, RandomGeometry) {
 
 TILEWRIGHT_ON_EACH_BACKEND(SlidingConvolution);
 
-/// The most multiply-adds in one unrolled step, over the configurations of `row_window`.
-int64_t longest_row_step(const core::Target& target) {
-  constexpr int64_t kTaps = 9;
+struct RowStep {
+  int64_t weights = 0;
+  int64_t products = 0;
+};
+
+/// The most of each in one unrolled step, over the configurations of `row_window` for a 3x3 filter.
+RowStep longest_row_step(const char* line, const core::Target& target) {
   constexpr std::string_view kDefinition = "#define STEP_CHANNELS ";
-  const core::Request request = request_of("conv2d input=f32[8,16,64,64] weight=f32[4,16,3,3]");
-  int64_t longest = 0;
+  const core::Request request = request_of(line);
+  RowStep longest;
   for (const core::Offer& offer : core::offers(request, target)) {
     if (offer.variant->name() != "row_window") continue;
     for (const core::Config& config : offer.configs) {
       const core::Plan plan = core::Candidate{offer.variant, config}.plan(*request.problem, target);
       const std::string text = plan.launches.front().definitions(target);
       const int64_t channels = std::stoll(text.substr(text.find(kDefinition) + kDefinition.size()));
-      longest = std::max(
-          longest, channels * kTaps * config["channels"] * config["rows"] * config["columns"]);
+      const int64_t weights = channels * 9 * config["channels"];
+      longest = {std::max(longest.weights, weights),
+                 std::max(longest.products, weights * config["rows"] * config["columns"])};
     }
   }
   return longest;
 }
 
 TEST(SlidingConvolutionSteps, AreUnrolledAsFarAsTheTargetAllows) {
+  const char* line = "conv2d input=f32[8,16,64,64] weight=f32[4,16,3,3]";
   core::Target target = *core::find_plugin("vulkan")->find_target("spirv");
-  EXPECT_THAT(longest_row_step(target), AllOf(Gt(200), Le(512)));
+  EXPECT_THAT(longest_row_step(line, target).products, AllOf(Gt(200), Le(512)));
   target.max_unrolled_products = 200;
-  EXPECT_THAT(longest_row_step(target), AllOf(Gt(0), Le(200)));
+  EXPECT_THAT(longest_row_step(line, target).products, AllOf(Gt(0), Le(200)));
   target.max_unrolled_products = 0;
-  EXPECT_GT(longest_row_step(target), 512);
+  EXPECT_GT(longest_row_step(line, target).products, 512);
+}
+
+TEST(SlidingConvolutionSteps, OfFewProductsHaveFewLoadsOnVulkan) {
+  core::Target target = *core::find_plugin("vulkan")->find_target("spirv");
+  for (const int compute_units : {1, 132}) {
+    target.compute_units = compute_units;
+    EXPECT_THAT(
+        longest_row_step("conv2d input=f32[1,16,9,9] weight=f32[24,16,3,3]", target).weights,
+        AllOf(Gt(0), Le(110)));
+  }
 }
 
 TEST(SlidingConvolutionOnHopper, EveryVariantCompiles) {
