@@ -29,6 +29,15 @@ class PrefetchChoice : public Variant {
     return configs;
   }
 
+  bool can_reuse(const core::Problem& problem, const Target& target,
+                 const Config& config) const override {
+    Config plain;
+    for (const auto& [name, value] : config.items()) {
+      if (name != kName) plain.set(name, value);
+    }
+    return variant_.can_reuse(problem, target, plain);
+  }
+
   Plan plan(const core::Problem& problem, const Target& target, const Config& config,
             Binding binding) const override {
     Plan plan = variant_.plan(problem, target, config, binding);

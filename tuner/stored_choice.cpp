@@ -58,7 +58,7 @@ Tuner::Choice Tuner::hit(const Job& job, Choice choice) {
 
 std::optional<Tuner::Choice> Tuner::stored_choice(const Job& job, core::Device& device,
                                                   bool may_tune) {
-  const bool must_be_timed = may_tune && settings_.tuning == TuningMode::first_call;
+  const bool must_be_timed = may_tune && mode() == TuningMode::first_call;
   for (const StoredWinner& winner : context_.store.winners(job)) {
     // Another model's plan may need other binaries, and a generic one may be at hand.
     const bool may_compile = winner.origin == Origin::cached || must_be_timed;
@@ -90,7 +90,7 @@ std::optional<Tuner::Choice> Tuner::older_choice(const Job& job, core::Device& d
   SearchLimits limits = limits_for(job);
   if (!may_check && limits.dropped.contains(winner.candidate.text())) return std::nullopt;
   if (!may_check) return unchecked();
-  if (settings_.tuning == TuningMode::background) {
+  if (mode() == TuningMode::background) {
     limits.memory_bytes = settings_.background_memory_bytes;
   }
   Recheck recheck(context_, device, job, std::move(limits));
@@ -104,7 +104,7 @@ std::optional<Tuner::Choice> Tuner::older_choice(const Job& job, core::Device& d
     core::log_debug("the winner of {} cannot be checked: {}", job.request.line, error.what());
     return unchecked();
   }
-  if (settings_.tuning == TuningMode::first_call || !job.plugin->compiler_version()) {
+  if (mode() == TuningMode::first_call || !job.plugin->compiler_version()) {
     return std::nullopt;
   }
 

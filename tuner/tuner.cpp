@@ -33,27 +33,35 @@ Statistics Tuner::statistics() const {
           .cache_hits = cache_hits_};
 }
 
+TuningMode Tuner::mode() const {
+  const bool would_swap = settings_.tuning == TuningMode::background;
+  return would_swap && is_frozen_ ? TuningMode::first_call : settings_.tuning;
+}
+
 core::Selector::Selection Tuner::select(const core::Request& request, core::Device& device,
                                         bool capturing, Replace replace) {
   capture_.add((request.replayable ? "" : "# ") + request.line);
   const Job job(request, device);
   const Choice choice = choose(job, device, /*may_tune=*/!capturing);
 
-  const bool in_background = settings_.tuning == TuningMode::background;
-  const bool wants_tuning = in_background ? !is_tuned_here(choice.origin)
-                                          : settings_.tuning == TuningMode::first_call &&
-                                                choice.origin < Origin::borrowed;
+  const bool in_background = mode() == TuningMode::background;
+  const bool wants_tuning =
+      in_background ? !is_tuned_here(choice.origin)
+                    : mode() == TuningMode::first_call && choice.origin < Origin::borrowed;
   if (wants_tuning && in_background && !capturing) {
     background_.add([this, job, &device, replace = std::move(replace)] {
-      return tune_in_background(job, device, replace);
+      return tune_in_background(job, device, [&](auto winner) {
+        if (!is_frozen_) replace(std::move(winner));
+      });
     });
   }
-  return {choice.executable, /*provisional=*/(wants_tuning && capturing) || choice.awaits_check};
+  const bool is_provisional = (wants_tuning && capturing && !is_frozen_) || choice.awaits_check;
+  return {choice.executable, is_provisional};
 }
 
 Tuner::Choice Tuner::choose(const Job& job, core::Device& device, bool may_tune) {
-  if (settings_.tuning == TuningMode::cache_only) return cached_choice(job, device);
-  const bool tunes = may_tune && settings_.tuning == TuningMode::first_call;
+  if (mode() == TuningMode::cache_only) return cached_choice(job, device);
+  const bool tunes = may_tune && mode() == TuningMode::first_call;
   std::optional<Choice> choice = stored_choice(job, device, may_tune);
   if (!choice && tunes) choice = tuned_choice(job, device);
   return choice ? *choice : guessed_choice(job, device);
@@ -90,14 +98,13 @@ std::optional<Tuner::Choice> Tuner::tuned_choice(const Job& job, core::Device& d
 Tuner::Choice Tuner::guessed_choice(const Job& job, core::Device& device) {
   const Guesses guesses(context_.store, job);
   // A graph keeps what it has captured, so that is worth a compile of its own.
-  if (settings_.tuning == TuningMode::first_call && job.plugin->compiler_version()) {
+  if (mode() == TuningMode::first_call && job.plugin->compiler_version()) {
     return compile_guess(job, device, guesses, *guesses.first(Binding::specialized, Quality::any));
   }
 
   // A slower kernel will do while the worker finds a better, where lengths vary, and where the
   // compiles were done ahead.
-  const bool any_will_do = settings_.tuning != TuningMode::off ||
-                           has_varying_length(job, guesses) ||
+  const bool any_will_do = mode() != TuningMode::off || has_varying_length(job, guesses) ||
                            context_.store.is_in_stored_range(job);
   const Quality quality = any_will_do ? Quality::any : Quality::promising;
   std::shared_ptr<const core::Executable> executable;

@@ -32,11 +32,15 @@ class Tuner : public core::Selector {
   /// The runtime's budget, and the candidates that have faulted a device before.
   SearchLimits limits_for(const Job& job);
 
+  void freeze_kernels(bool frozen) { is_frozen_ = frozen; }
+
   TunerContext& context() { return context_; }
   Background& background() { return background_; }
   Statistics statistics() const;
 
  private:
+  TuningMode mode() const;
+
   // What the caches can serve, in stored_choice.cpp.
   std::optional<Choice> stored_choice(const Job& job, core::Device& device, bool may_tune);
   std::optional<Choice> older_choice(const Job& job, core::Device& device,
@@ -57,6 +61,7 @@ class Tuner : public core::Selector {
   TunerContext context_;
   Capture capture_{settings_};
   std::atomic<int64_t> cache_hits_ = 0;
+  std::atomic<bool> is_frozen_ = false;
   std::mutex guessed_mutex_;
   std::deque<FamilyMember> guessed_;  ///< the latest problems that `off` has not found tuned
   Background background_;             ///< last, since its thread uses the rest

@@ -118,10 +118,12 @@ std::optional<Candidate> find_candidate(const Request& request, const Target& ta
   const auto variant = std::ranges::find(variants, name, &Variant::name);
   if (variant == variants.end()) return std::nullopt;
   if ((*variant)->fit(problem, target).level == Fit::Level::refused) return std::nullopt;
-  const std::vector<Config> configs = (*variant)->configs(problem, target);
+  const bool is_on_offer =
+      binding == Binding::generic
+          ? (*variant)->can_reuse(problem, target, config)
+          : std::ranges::count((*variant)->configs(problem, target), config) > 0;
   Candidate candidate{*variant, config, binding};
-  if (std::ranges::find(configs, config) == configs.end()) return std::nullopt;
-  if (objection(request, target, candidate)) return std::nullopt;
+  if (!is_on_offer || objection(request, target, candidate)) return std::nullopt;
   return candidate;
 }
 

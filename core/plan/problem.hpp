@@ -13,7 +13,7 @@ class Variant;
 
 struct Kind {
   std::string name;
-  std::string fingerprint;               ///< changes whenever a variant or a kernel text does
+  std::string fingerprint;  ///< of its kernels' tokens; not of the code that plans them
   std::vector<const Variant*> variants;  ///< in order of preference
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,6 +38,11 @@ class Variant {
   virtual Fit fit(const Problem& problem, const Target& target) const = 0;
   /// Those worth trying, best guess first. Each must compile, fit the target and be right.
   virtual std::vector<Config> configs(const Problem& problem, const Target& target) const = 0;
+  /// Whether the generic form of a configuration that was tuned on other sizes fits the target and
+  /// is right for a problem that `fit` takes. Every new size asks, so it should be quick.
+  virtual bool can_reuse(const Problem& problem, const Target& target, const Config& config) const {
+    return std::ranges::count(configs(problem, target), config) > 0;
+  }
   virtual Plan plan(const Problem& problem, const Target& target, const Config& config,
                     Binding binding) const = 0;
 };
@@ -47,6 +53,10 @@ class VariantOf : public Variant {
  public:
   virtual Fit fit(const KindProblem& problem, const Target& target) const = 0;
   virtual std::vector<Config> configs(const KindProblem& problem, const Target& target) const = 0;
+  virtual bool can_reuse(const KindProblem& problem, const Target& target,
+                         const Config& config) const {
+    return Variant::can_reuse(problem, target, config);
+  }
   virtual Plan plan(const KindProblem& problem, const Target& target, const Config& config,
                     Binding binding) const = 0;
 
@@ -56,6 +66,9 @@ class VariantOf : public Variant {
   }
   std::vector<Config> configs(const Problem& problem, const Target& target) const final {
     return configs(static_cast<const KindProblem&>(problem), target);
+  }
+  bool can_reuse(const Problem& problem, const Target& target, const Config& config) const final {
+    return can_reuse(static_cast<const KindProblem&>(problem), target, config);
   }
   Plan plan(const Problem& problem, const Target& target, const Config& config,
             Binding binding) const final {

@@ -31,7 +31,7 @@ struct TILEWRIGHT_API Settings {
   std::string capture_path;  ///< a workload file that gets each new problem's line
   Allocator allocator;       ///< empty: the backend's own
 
-  /// A search for one problem begins no more compiles after this long.
+  /// About how long the first call of one problem may search. A network's problems pool theirs.
   double budget_seconds = 1;
   /// The part of the time for which the background worker may keep a device busy.
   double background_share = 0.25;
@@ -41,6 +41,9 @@ struct TILEWRIGHT_API Settings {
   int64_t loaded_problems = 4096;
   /// About how much memory their kernels may take on each device.
   int64_t loaded_kernel_bytes = int64_t{1} << 30;
+  /// A problem whose batch and spatial extents are within this factor of a tuned one's runs on that
+  /// winner's shape-generic form. With 1, every new size is tuned.
+  double neighbour_ratio = 2;
 
   /// The defaults, as the TILEWRIGHT_* variables change them.
   static Settings from_environment();
@@ -74,6 +77,9 @@ class TILEWRIGHT_API Runtime {
   void resume_tuning() const;
   /// Returns when the background worker has nothing left to do, or is paused.
   void wait_for_tuning() const;
+  /// While set, no problem's kernel is swapped, so its bits stay the same. `background` then tunes
+  /// new problems as `first-call` does. It is cheap enough to set before every call.
+  void freeze_kernels(bool frozen) const;
 
   ops::RuntimeState& internal() const { return *state_; }
 

@@ -103,6 +103,7 @@ Statistics Runtime::statistics() const { return state_->tuner().statistics(); }
 void Runtime::pause_tuning() const { state_->tuner().background().pause(); }
 void Runtime::resume_tuning() const { state_->tuner().background().resume(); }
 void Runtime::wait_for_tuning() const { state_->tuner().background().wait(); }
+void Runtime::freeze_kernels(bool frozen) const { state_->tuner().freeze_kernels(frozen); }
 
 namespace ops {
 
