@@ -71,17 +71,18 @@ class NetworkState {
     for (const TensorSpec& spec : found->program().outputs) {
       outputs.push_back(ops::allocate_output(runtime_, spec, device, stream));
     }
-    launch(*found, device, inputs, outputs, stream);
+    launch(*found, device, inputs, outputs, stream, {});
     for (Tensor& output : outputs) output = output.to(given[0].device(), stream);
     return outputs;
   }
 
-  void run(Tensors inputs, Tensors outputs, const Stream& stream) {
+  void run(Tensors inputs, Tensors outputs, const Stream& stream, const Allocator& arena) {
     check_count("outputs", outputs.size(), graph_.output_names().size());
     const Device device = serving_device(inputs, outputs);
     refuse_overlaps(inputs, outputs);
     if (std::ranges::none_of(inputs, is_on_host) && std::ranges::none_of(outputs, is_on_host)) {
-      return launch(*specialization(device, inputs, outputs), device, inputs, outputs, stream);
+      return launch(*specialization(device, inputs, outputs), device, inputs, outputs, stream,
+                    arena);
     }
     const std::vector<Tensor> copies = on_device(inputs, device, stream);
     std::vector<Tensor> results(outputs.begin(), outputs.end());
@@ -90,7 +91,7 @@ class NetworkState {
       const TensorSpec aligned{result.dtype(), result.shape(), result.strides()};
       result = ops::allocate_output(runtime_, aligned, device, stream);
     }
-    run(copies, results, stream);
+    run(copies, results, stream, arena);
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (is_on_host(outputs[i])) outputs[i].copy_from(results[i], stream);
     }
@@ -171,14 +172,18 @@ class NetworkState {
   }
 
   void launch(Specialization& specialization, Device device, Tensors inputs, Tensors outputs,
-              const Stream& stream) {
+              const Stream& stream, const Allocator& arena) {
     const core::StreamHandle handle = core::handle_of(stream);
     const TwStreamState state = device.internal()->state_of(handle);
     const bool capturing = state.capture_id != 0;
     const std::shared_ptr<Replay> replay =
         specialization.replay(runtime_.internal().tuner(), capturing, constants_);
     if (capturing) device.internal()->keep_with_capture(handle, replay);
-    replay->launch(inputs, outputs, handle, state, arenas_);
+    core::Buffer borrowed;
+    if (arena && replay->arena_bytes() > 0) {
+      borrowed = core::Arenas(arena).allocate(*device.internal(), replay->arena_bytes());
+    }
+    replay->launch(inputs, outputs, borrowed.address(), handle, state, arenas_);
   }
 
   const Graph graph_;
@@ -224,18 +229,19 @@ std::vector<Tensor> Network::call(std::span<const Tensor> inputs, const Stream& 
 }
 
 void Network::run(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
-                  const Stream& stream) const {
-  state_->run(inputs, outputs, stream);
+                  const Stream& stream, const Allocator& arena) const {
+  state_->run(inputs, outputs, stream, arena);
 }
 
 std::vector<TensorSpec> Network::output_specs(std::span<const TensorSpec> inputs) const {
   return graph::default_outputs(graph::bind_shapes(state_->graph().internal(), inputs));
 }
 
-NetworkPlan Network::plan(std::span<const TensorSpec> inputs) const {
+NetworkPlan Network::plan(std::span<const TensorSpec> inputs,
+                          std::span<const TensorSpec> outputs) const {
   const std::vector<TensorSpec> examples = state_->examples();
-  const auto program =
-      graph::Program::build(state_->graph().internal(), inputs.empty() ? examples : inputs);
+  const auto program = graph::Program::build(state_->graph().internal(),
+                                             inputs.empty() ? examples : inputs, outputs);
   const graph::MemoryPlan memory(program, std::vector<int64_t>(program.steps.size()));
   return {graph::steps_of(program), program.outputs, memory.arena.bytes,
           memory.arena.peak_live_bytes};

@@ -94,20 +94,23 @@ void Replay::record(Recording& recording) const {
 }
 
 void Replay::launch(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
-                    core::StreamHandle stream, const TwStreamState& state, core::Arenas& arenas) {
+                    core::Address borrowed, core::StreamHandle stream, const TwStreamState& state,
+                    core::Arenas& arenas) {
   if (executables_.empty()) return;
   const std::shared_ptr<core::Arena> arena = arenas.find(device_, stream, state);
   const std::shared_ptr<Recording> recording = recording_of(state);
   const std::scoped_lock turn(arena->mutex, recording->mutex);
-  arenas.reserve(*arena, device_, stream, state, plan_.arena.bytes, counter_offsets_.back());
+  arenas.reserve(*arena, device_, stream, state, borrowed != 0 ? 0 : arena_bytes(),
+                 counter_offsets_.back());
+  const core::Address base = borrowed != 0 ? borrowed : arena->scratch.address();
 
   core::Address* buffer = recording->buffers.data();
   for (const std::span<const Tensor> tensors : {inputs, outputs}) {
     for (const Tensor& tensor : tensors) *buffer++ = address_of(tensor.data());
   }
-  const bool arena_has_moved = recording->arena != arena->scratch.address() ||
-                               recording->counters != arena->counters.address();
-  recording->arena = arena->scratch.address();
+  const bool arena_has_moved =
+      recording->arena != base || recording->counters != arena->counters.address();
+  recording->arena = base;
   recording->counters = arena->counters.address();
   try {
     if (!recording->graph) {

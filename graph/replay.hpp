@@ -24,10 +24,13 @@ class Replay {
   Replay(const Program& program, core::Device& device, Executables executables, ConstantPool& pool);
 
   const Executables& executables() const { return executables_; }
+  int64_t arena_bytes() const { return plan_.arena.bytes; }
 
-  /// Once it has run on that stream, this allocates nothing.
+  /// Once it has run on that stream, this allocates nothing. A `borrowed` arena, unless 0, takes
+  /// the place of the stream's own.
   void launch(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
-              core::StreamHandle stream, const TwStreamState& state, core::Arenas& arenas);
+              core::Address borrowed, core::StreamHandle stream, const TwStreamState& state,
+              core::Arenas& arenas);
 
  private:
   /// The recording of one stream, and the addresses that it has now.

@@ -63,15 +63,18 @@ class TILEWRIGHT_API Network {
   /// Allocates the outputs where the first input is, and runs.
   std::vector<Tensor> call(std::span<const Tensor> inputs, const Stream& stream = {}) const;
   /// Writes into the caller's outputs, which may have any strides that keep their elements apart.
-  /// Once warm, this allocates nothing.
+  /// Once warm, this allocates nothing. With `arena`, the call takes its activations' memory from
+  /// there, and the network keeps none; that memory need be ready for `stream` only.
   void run(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
-           const Stream& stream = {}) const;
+           const Stream& stream = {}, const Allocator& arena = {}) const;
 
   /// What `call` would allocate.
   std::vector<TensorSpec> output_specs(std::span<const TensorSpec> inputs) const;
   /// What `call` would run on such inputs, or on the graph's examples if there are none. It needs
-  /// no device. The steps' problems are what to `tune`, `compile` or `explain`.
-  NetworkPlan plan(std::span<const TensorSpec> inputs = {}) const;
+  /// no device. The steps' problems are what to `tune`, `compile` or `explain`. With `outputs`,
+  /// it is what `run` would.
+  NetworkPlan plan(std::span<const TensorSpec> inputs = {},
+                   std::span<const TensorSpec> outputs = {}) const;
 
  private:
   std::shared_ptr<graph::NetworkState> state_;

@@ -87,6 +87,24 @@ TEST_P(Networks, WriteStridedAndHostOutputsAndRefuseThoseThatDoNotFit) {
   EXPECT_THAT(refusal_of([&] { network(memory); }), HasSubstr("has to be f32[any,2,3]"));
 }
 
+TEST_P(Networks, BorrowTheArenaOfEachCall) {
+  Graph graph;
+  const Value sums = graph.apply(Operator("cumsum"), graph.input("x", DType::f32, {3}));
+  graph.output("y", graph.apply(Operator("cumsum"), sums));
+  const Network network = network_of(graph);
+  const Tensor x = tensor({3}, {1, 2, 3});
+  const Tensor y = tensor({3}, {0, 0, 0});
+  for (int call = 0; call < 2; ++call) {
+    std::shared_ptr<void> memory;
+    network.run({&x, 1}, {&y, 1}, {}, [&](Device home, int64_t bytes) {
+      return memory = home.internal()->allocate(bytes).memory();
+    });
+    EXPECT_THAT(y.values(), ElementsAre(1, 4, 10));
+    ASSERT_NE(memory, nullptr);
+    EXPECT_THAT(Tensor::view(memory.get(), x.spec(), device()).values(), ElementsAre(1, 3, 6));
+  }
+}
+
 TEST_P(Networks, ACaptureKeepsWhatItNeedsEvenOfAFirstCall) {
   const Tensor x = filled(1, 1);
   const Tensor y = tensor({1, 4, 3}, std::vector(12, 0.0F));
