@@ -61,12 +61,20 @@ void construct(Network* self, const Graph& graph, const std::optional<std::strin
       graph, {.device = target ? Device(*target) : Device(), .runtime = std::move(runtime)});
 }
 
+/// `allocate` is None, or takes a number of bytes and returns a DLPack capsule of them.
 void run(const Network& network, const nb::list& inputs, const nb::list& outputs, uintptr_t stream,
-         nb::handle /*workspace*/) {
+         nb::handle allocate) {
   const std::vector<Tensor> read = inputs_of(network, inputs);
   const std::vector<Tensor> written = outputs_of(network, outputs);
+  nb::object capsule;
+  const auto arena = [&](Device /*device*/, int64_t bytes) {
+    const nb::gil_scoped_acquire acquired;
+    capsule = allocate(bytes);
+    return std::shared_ptr<void>(std::shared_ptr<void>(), view_of(capsule, true).data());
+  };
+  const Allocator allocator = allocate.is_none() ? Allocator() : arena;
   const WithoutGil released;
-  network.run(read, written, stream_at(stream));
+  network.run(read, written, stream_at(stream), allocator);
 }
 
 void bind_plan(nb::module_& module) {
@@ -98,8 +106,8 @@ void bind_network(nb::module_& module) {
       .def("__init__", construct, "graph"_a, "target"_a.none(), "runtime"_a.none())
       .def_prop_ro("graph", &Network::graph)
       .def("run", run, "inputs"_a, "outputs"_a, "stream"_a, "workspace"_a.none())
-      .def("plan", [](const Network& self, const nb::list& inputs) {
-        return self.plan(specs_of(inputs_of(self, inputs)));
+      .def("plan", [](const Network& self, const nb::list& inputs, const nb::list& outputs) {
+        return self.plan(specs_of(inputs_of(self, inputs)), specs_of(outputs_of(self, outputs)));
       });
 }
 

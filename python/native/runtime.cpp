@@ -83,6 +83,7 @@ void bind_runtime(nb::module_& module) {
       .def_static("shared", [] { return Runtime::shared(); })
       .def("__reduce__", reduce)
       .def("statistics", statistics_of)
+      .def("freeze_kernels", &Runtime::freeze_kernels, "frozen"_a)
       .def("pause_tuning", &Runtime::pause_tuning, unlocked)
       .def("resume_tuning", &Runtime::resume_tuning, unlocked)
       .def("wait_for_tuning", &Runtime::wait_for_tuning, unlocked);

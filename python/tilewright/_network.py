@@ -1,7 +1,7 @@
 """A whole network: fused, with its memory planned, and replayed as one recording."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import _dlpack, _frameworks, _native
@@ -52,9 +52,11 @@ class Network:
             outputs = _dlpack.call(self._native, inputs, outputs, handle, None)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
-    def plan(self, *inputs: Any) -> _native.NetworkPlan:
+    def plan(self, *inputs: Any, out: Sequence[Any] = ()) -> _native.NetworkPlan:
         """What a call on such inputs, or on the graph's examples, would run. It needs no device."""
-        return self._native.plan([_dlpack.export(each, 0) for each in inputs])
+        return self._native.plan(
+            *[[_dlpack.export(each, 0) for each in some] for some in (inputs, out)]
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         self._native.graph.save(os.fspath(path))

@@ -43,6 +43,15 @@ def call(operator: Runnable, tensors: Sequence[Any]) -> list[torch.Tensor]:
     return outputs
 
 
+def run(operator: Runnable, tensors: Sequence[Any], outputs: Sequence[torch.Tensor]) -> None:
+    _run(
+        operator,
+        tensors[0],
+        [None if each is None else to_dlpack(each) for each in tensors],
+        outputs,
+    )
+
+
 def call_with(
     operator: Runnable,
     tensors: Sequence[Any],
@@ -62,12 +71,7 @@ def call_with(
             return call(operator, tensors)
         for output in outputs:
             increment_version(output)
-        _run(
-            operator,
-            first,
-            [None if each is None else to_dlpack(each) for each in tensors],
-            outputs,
-        )
+        run(operator, tensors, outputs)
         return outputs
     if outputs is None:
         inputs = [_dlpack.export(each, stream or 0) for each in tensors]
@@ -89,10 +93,14 @@ def _run(
     outputs: Sequence[torch.Tensor],
 ) -> None:
     written = [to_dlpack(tensor) for tensor in outputs]
-    stream, scratch = 0, None
-    if first.is_cuda:
-        stream = _raw_stream(first.get_device())
-        is_operator = isinstance(operator, _native.Operator)  # a network has its own arena
-        if is_operator and (size := operator.workspace_bytes(inputs, written, stream)):  # type: ignore[union-attr]
-            scratch = to_dlpack(torch.empty(size, dtype=torch.bool, device=first.device))
-    operator.run(inputs, written, stream, scratch)
+    if not first.is_cuda:
+        return operator.run(inputs, written, 0, None)
+
+    def scratch(size: int) -> Any:
+        return to_dlpack(torch.empty(size, dtype=torch.bool, device=first.device))
+
+    stream = _raw_stream(first.get_device())
+    if isinstance(operator, _native.Network):
+        return operator.run(inputs, written, stream, scratch)
+    size = operator.workspace_bytes(inputs, written, stream)
+    operator.run(inputs, written, stream, scratch(size) if size else None)

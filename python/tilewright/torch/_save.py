@@ -11,7 +11,7 @@ from torch.export.graph_signature import InputKind, OutputKind
 
 from .._native import InvalidArgument
 from .._network import Network
-from ._import import Importer, is_translated
+from ._import import Importer, is_translated, place_of
 
 FreeAxes = Sequence[int] | Mapping[int, Sequence[int]]
 
@@ -118,5 +118,4 @@ def _refuse_decisions_on_extents(program: Any) -> None:
 
 
 def _place_of(node: torch.fx.Node) -> str:
-    modules = [path for path, _ in node.meta.get("nn_module_stack", {}).values() if path]
-    return f"{node.name} in {modules[-1]}" if modules else node.name
+    return f"{node.name} in {place_of(node)}" if place_of(node) else node.name

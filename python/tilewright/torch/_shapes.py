@@ -174,7 +174,7 @@ def formula_of(description: _native.OperatorDescription) -> Callable[[Call, str]
     return _same_shape if is_along_axis or "eps" in parameters else None
 
 
-def _example(value: Any) -> int:
+def example_of(value: Any) -> int:
     """A symbol's value in the traced example. Unlike int(), this ties no graph to it."""
     if not isinstance(value, torch.SymInt):
         return int(value)
@@ -186,7 +186,9 @@ def _example(value: Any) -> int:
 
 
 def describe(tensor: torch.Tensor) -> str:
-    return spell_tensor(tensor.dtype, map(_example, tensor.shape), map(_example, tensor.stride()))
+    return spell_tensor(
+        tensor.dtype, map(example_of, tensor.shape), map(example_of, tensor.stride())
+    )
 
 
 def _strides_like(shape: Shape, example: "_native.Spec") -> Shape:
@@ -202,7 +204,7 @@ def _strides_like(shape: Shape, example: "_native.Spec") -> Shape:
 def empty_outputs(tensors: Sequence[Any], text: str, size: Any = None) -> list[torch.Tensor]:
     name, first = text.split()[0], tensors[0]
     if size is not None:
-        text = spell_call(text, {SIZE_PARAMETERS[name]: [_example(each) for each in size]})
+        text = spell_call(text, {SIZE_PARAMETERS[name]: [example_of(each) for each in size]})
     description = _native.Operator(text).description
     if len(tensors) > len(description.inputs):
         raise _native.InvalidArgument(f"{name}: it takes at most {len(description.inputs)} inputs")

@@ -9,7 +9,7 @@ import torch
 from torch.fx import Node, map_arg
 
 from ... import _native
-from .._shapes import describe
+from .._shapes import describe, example_of
 from ._rules import DTYPE_NAMES, Call, Size, Unserved, Value, is_free, rule_for, spell
 
 _SIZE_ARITHMETIC = (
@@ -43,6 +43,13 @@ class Importer:
         free = f" free={spell(free_axes)}" if free_axes else ""
         self._lines.append(f"input {spell(value)} {describe(example)}{free}")
 
+    def add_size(self, node: Node) -> None:
+        """An integer that each call gives as the shape of an empty tensor: see `size_shape`."""
+        name = self._new_name(node.name)
+        self._values[node] = Size(f"(%{name}[0]-%{name}[1])")
+        shape = size_shape(example_of(node.meta["val"]))
+        self._lines.append(f"input %{name} f32[{spell(shape)}] free=0,1")
+
     def add_constant(self, node: Node, tensor: torch.Tensor, name: str) -> None:
         self._known[node], self._labels[node] = tensor.detach(), name
         self._fixed.add(node)
@@ -56,16 +63,20 @@ class Importer:
                 needed.update(node.all_input_nodes)
         for node in nodes:
             if node in needed and node.op != "placeholder":
-                self._add_node(node)
+                self.add_node(node)
         for place, result in enumerate(output.args[0]):
             if not isinstance(result, Node) or not isinstance(result.meta["val"], torch.Tensor):
                 self.unserved[output] = f"output {place} is no tensor"
                 continue
-            self._outputs.append(result.meta["val"])
             try:
-                self._lines.append(f"output output{place or ''} {spell(self._value_of(result))}")
+                self.add_output(result)
             except Unserved as cause:
                 self.unserved[output] = str(cause)
+
+    def add_output(self, node: Node) -> None:
+        name = f"output{len(self._outputs) or ''}"
+        self._outputs.append(node.meta["val"])
+        self._lines.append(f"output {name} {spell(self._value_of(node))}")
 
     def text(self) -> str:
         return "".join(f"{line}\n" for line in self._lines)
@@ -82,7 +93,7 @@ class Importer:
                     f"output {place} would be {dtype}{list(shape)}, not PyTorch's {describe(fake)}"
                 )
 
-    def _add_node(self, node: Node) -> None:
+    def add_node(self, node: Node) -> None:
         is_random = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
         if (
             not is_random
@@ -177,6 +188,18 @@ class Importer:
             name = f"{stem}:{repeats}"
         self._names.add(name)
         return name
+
+
+def size_shape(size: int) -> tuple[int, int]:
+    return max(size, 0), max(-size, 0)
+
+
+def place_of(node: Node) -> str:
+    """The path of the module that the node comes from, or nothing."""
+    paths = [path for path, _ in (node.meta.get("nn_module_stack") or {}).values() if path]
+    # Dynamo spells it as the source of a guard: L['self']._modules['body'].0
+    words = re.findall(r"\w+", re.sub(r"^.*?[LG]\['\w+'\]", "", paths[-1])) if paths else []
+    return ".".join(word for word in words if word not in ("_modules", "_orig_mod"))
 
 
 def _with_fakes(value: Any, fake: Any) -> Any:
