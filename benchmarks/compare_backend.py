@@ -25,7 +25,7 @@ def spread(ratios: list[float]) -> str:
 
 def table(report: Report, times: dict[str, float | None]) -> str:
     groups: dict[str, list[tuple[float, float]]] = {}
-    for row in report.rows:
+    for row in (each for each in report.rows if each.comparison == "as-given"):
         time = times.get(row.line)
         if not (time and row.ours and row.peer) or row.error:
             raise ValueError(f"a time is missing for {row.line}")

@@ -10,7 +10,7 @@ import multiprocessing
 import os
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, wait
 from dataclasses import asdict
 from pathlib import Path
@@ -19,6 +19,7 @@ from typing import Any
 import tilewright
 import timing
 import torch
+from comparisons import Comparison
 from problem import Problem
 from report import ROW_COLUMNS, Report, Row
 from torch_reference import as_tuple
@@ -32,6 +33,14 @@ def parse_arguments() -> argparse.Namespace:
     add("suites", nargs="*", default=SUITES, help="suite names or workload files (default: all)")
     add("--operator", action="append", help="only rows of this operator; may be repeated")
     add("--label", action="append", help="only rows with this label; may be repeated")
+    add(
+        "--comparison",
+        action="append",
+        type=Comparison,
+        choices=list(Comparison),
+        help="may be repeated (default: as-given)",
+    )
+    add("--list", action="store_true", help="print the problems, for `tilewright tune`, and stop")
     add("--peers", choices=("all", "eager", "none"), default="all")
     add(
         "--reuse-peers", type=Path, metavar="JSON", help="take the peers' times from an earlier run"
@@ -43,19 +52,27 @@ def parse_arguments() -> argparse.Namespace:
     add("--markdown", type=Path)
     add("--resume", type=Path, metavar="JSON", help="go on after the rows that this file has")
     arguments = parser.parse_args()
-    if arguments.device == "cuda" and not torch.cuda.is_available():
+    if arguments.device == "cuda" and not arguments.list and not torch.cuda.is_available():
         parser.error("PyTorch finds no CUDA device; --device cpu tries the script without one")
     return arguments
 
 
+def suite_rows(suite: str, comparison: Comparison) -> Iterator[Row]:
+    path = Path(__file__).with_name(f"{suite}.txt") if suite in SUITES else Path(suite)
+    for text in path.read_text(encoding="utf-8-sig").splitlines():
+        if tilewright.ProblemLine.is_blank(text):
+            continue
+        line = tilewright.ProblemLine(text)
+        if compared := comparison.line_for(line):
+            name = comparison.suite_name(path.stem)
+            yield Row(name, line.operator_name, line.label, compared, comparison=comparison)
+
+
 def select_rows(arguments: argparse.Namespace) -> list[Row]:
-    rows = []
-    for suite in arguments.suites:
-        path = Path(__file__).with_name(f"{suite}.txt") if suite in SUITES else Path(suite)
-        for text in path.read_text(encoding="utf-8-sig").splitlines():
-            if not tilewright.ProblemLine.is_blank(text):
-                line = tilewright.ProblemLine(text)
-                rows.append(Row(path.stem, line.operator_name, line.label, str(line)))
+    comparisons = arguments.comparison or [Comparison.AS_GIVEN]
+    rows = [
+        row for each in comparisons for suite in arguments.suites for row in suite_rows(suite, each)
+    ]
     return [
         row
         for row in rows
@@ -73,7 +90,7 @@ def compile_peer(line: str, device: str) -> None:
 def warm_compile_cache(rows: list[Row], arguments: argparse.Namespace) -> None:
     """A row that fails here fails again, with a message, when it is timed."""
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-    lines = [row.line for row in rows if "conv" not in row.operator]
+    lines = {row.line for row in rows if "conv" not in row.operator}
     with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as pool:
         wait([pool.submit(compile_peer, line, arguments.device) for line in lines])
 
@@ -92,10 +109,13 @@ def measure(row: Row, rates: timing.Rates, arguments: argparse.Namespace) -> Non
         calls = [functools.partial(function, *tensors) for tensors in inputs]
         for call in calls if warm_all else ():
             call()
+        if row.comparison == Comparison.FOREIGN_KERNEL:
+            return timing.BehindForeignKernel(calls, arguments.device)
         return timing.record(calls, arguments.device)
 
     if arguments.peers != "none" and row.eager is None:
-        row.eager = record(problem.peer()).microseconds()
+        peer = problem.peer(with_bias=row.comparison != Comparison.CUDNN_BEST)
+        row.eager = record(peer).microseconds()
         if arguments.peers == "all" and not problem.is_convolution:
             row.compiled = record(problem.compiled_peer()).microseconds()
 
@@ -161,11 +181,14 @@ def main() -> int:
         print(f"compare_torch: {error}", file=sys.stderr)
         return 2
     if not rows:
-        print("compare_torch: no row has that operator and label", file=sys.stderr)
+        print("compare_torch: no row has that operator, label and comparison", file=sys.stderr)
         return 2
-    peers = {row.line: (row.eager, row.compiled) for row in earlier}
+    if arguments.list:
+        print(*dict.fromkeys(row.line for row in rows), sep="\n")
+        return 0
+    peers = {(row.line, row.comparison): (row.eager, row.compiled) for row in earlier}
     for row in rows:
-        row.eager, row.compiled = peers.get(row.line, (None, None))
+        row.eager, row.compiled = peers.get((row.line, row.comparison), (None, None))
     if arguments.jobs > 1 and arguments.peers == "all" and not arguments.resume:
         warm_compile_cache([row for row in rows if row.eager is None], arguments)
     if arguments.device == "cuda":

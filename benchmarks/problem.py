@@ -37,12 +37,16 @@ class Problem:
             inputs.pop()
         return inputs
 
-    def peer(self) -> Callable[..., Any]:
+    def peer(self, with_bias: bool = True) -> Callable[..., Any]:
         torch.backends.cudnn.benchmark = True
         torch.backends.cudnn.allow_tf32 = self.parameters.get(
             "allow_tf32", self.name != "onnx_conv"
         )
-        return reference.torch_function(self.name, self.parameters)
+        function = reference.torch_function(self.name, self.parameters)
+        if with_bias or "bias" not in self.line.inputs:
+            return function
+        place = self._names.index("bias")
+        return lambda *tensors: function(*tensors[:place], None, *tensors[place + 1 :])
 
     def compiled_peer(self) -> Callable[..., Any]:
         # All rows share one function's code, and would soon reach its limit of recompiles.

@@ -20,6 +20,7 @@ class Row:
     compiled: float | None = None
     floor: float | None = None
     error: str | None = None
+    comparison: str = "as-given"
 
     @property
     def peer(self) -> float | None:

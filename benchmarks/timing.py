@@ -67,6 +67,29 @@ def record(calls: Sequence[Callable[[], Any]], device: str) -> Graph | HostLoop:
     return Graph(calls) if device == "cuda" else HostLoop(calls)
 
 
+class BehindForeignKernel:
+    """A one-element PyTorch kernel follows each call, and its own time is taken off."""
+
+    def __init__(self, calls: Sequence[Callable[[], Any]], device: str) -> None:
+        foreign = functools.partial(torch.empty(1, device=device).fill_, 1)
+
+        def followed(call: Callable[[], Any]) -> Any:
+            result = call()
+            foreign()
+            return result
+
+        self._both = record([functools.partial(followed, call) for call in calls], device)
+        # Among many, so that a replay's own start does not count as the kernel's.
+        self._alone = record([foreign] * _MOST_CALLS, device)
+
+    @property
+    def results(self) -> list[Any]:
+        return self._both.results
+
+    def microseconds(self) -> float:
+        return self._both.microseconds() - self._alone.microseconds()
+
+
 @dataclass
 class Rates:
     bytes_per_microsecond: float

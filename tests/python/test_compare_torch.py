@@ -5,6 +5,11 @@ from xml.etree import ElementTree
 import chart
 import compare_torch
 import pytest
+import tilewright
+import timing
+import torch
+from comparisons import Comparison
+from problem import Problem
 from report import Report, Row
 
 ROWS = """
@@ -46,6 +51,50 @@ def test_a_wrong_row_fails_and_the_run_goes_on(compare, monkeypatch):
     assert status == 1
     assert [bool(row["error"]) for row in report["rows"]] == [True, False]
     assert report["suites"]["tiny"]["failed"] == 1
+
+
+def test_each_comparison_has_rows_and_a_mean_of_its_own(compare):
+    status, report = compare("--peers=eager", *(f"--comparison={each}" for each in Comparison))
+    assert status == 0
+    rows = {suite: summary["rows"] for suite, summary in report["suites"].items()}
+    assert rows == {"tiny": 2, "tiny (cudnn-best)": 1, "tiny (foreign-kernel)": 2}
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (
+            "conv1d input=f16[2,4,9] weight=f16[6,4,3] bias=f16[6] stride=2 padding=1",
+            "conv2d input=f16[2,4,1,9]:channels_last weight=f16[6,4,1,3]:channels_last "
+            "bias=f16[6] stride=1,2 padding=0,1",
+        ),
+        (
+            "conv1d_backward_input grad_output=f16[2,6,8] weight=f16[6,4,3] input_size=2,4,9 "
+            "pads=1,0",
+            "conv2d_backward_input grad_output=f16[2,6,1,8]:channels_last "
+            "weight=f16[6,4,1,3]:channels_last input_size=2,4,1,9 pads=0,1,0,0",
+        ),
+    ],
+)
+def test_cudnn_at_its_best_gets_channels_last_tensors_of_two_axes(given, expected):
+    line = Comparison.CUDNN_BEST.line_for(tilewright.ProblemLine(given))
+    assert line == str(tilewright.ProblemLine(expected))
+
+
+def test_a_peer_can_leave_out_the_bias_alone():
+    problem = Problem(
+        "conv1d input=f32[1,2,5] weight=f32[3,2,1] bias=f32[3] residual=f32[1,3,5]", "cpu"
+    )
+    x, weight, _, residual = inputs = problem.random_inputs()
+    expected = torch.nn.functional.conv1d(x, weight) + residual
+    assert torch.equal(problem.peer(with_bias=False)(*inputs), expected)
+
+
+def test_the_foreign_kernels_own_time_is_taken_off(monkeypatch):
+    times = iter([5.0, 1.5])
+    monkeypatch.setattr(timing.HostLoop, "microseconds", lambda _: next(times))
+    recording = timing.BehindForeignKernel([lambda: "result"], "cpu")
+    assert (recording.microseconds(), recording.results) == (3.5, ["result"])
 
 
 def test_the_chart_has_a_dot_for_each_right_row_on_a_logarithmic_axis():
