@@ -213,6 +213,17 @@ def _elementwise(expression: str, dtype: torch.dtype | None = None) -> Callable[
     return lambda *tensors: tuple(each.to(dtype) for each in as_tuple(function(*tensors)))
 
 
+def _squeeze_excite(hidden: str = "relu(acc)", activation: str = "none") -> Callable[..., Any]:
+    def run(x: Tensor, first: Tensor, second: Tensor, *others: Any) -> Any:
+        hidden_bias, bias, residual = (*others, None, None, None)[:3]
+        units = _elementwise(hidden)(functional.linear(x.flatten(2).mean(2), first, hidden_bias))
+        y = functional.linear(units, second.mT, bias).view(*x.shape[:2], *[1] * (x.dim() - 2))
+        y = y if residual is None else y + residual
+        return y if activation == "none" else getattr(functional, activation)(y)
+
+    return run
+
+
 def _interpolate(x: Tensor, mode: str = "nearest", **given: Any) -> Any:
     if mode == "linear":
         mode = ("linear", "bilinear", "trilinear")[x.dim() - 3]
@@ -224,6 +235,8 @@ def torch_function(name: str, parameters: Parameters) -> Callable[..., Any]:
     given = {key: value for key, value in parameters.items() if key not in _ONLY_OURS}
     if name == "elementwise":
         return _elementwise(**given)
+    if name == "squeeze_excite":
+        return _squeeze_excite(**given)
     if name == "interpolate":
         return functools.partial(_interpolate, **given)
     if name == "pad":

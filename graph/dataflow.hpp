@@ -78,6 +78,11 @@ struct Uses {
 
   explicit Uses(const Dataflow& flow);
 
+  /// Null if there is no value, or no node makes it.
+  const Node* producer_of(const Dataflow& flow, std::optional<ValueId> value) const {
+    return value && producer[*value] != kNoNode ? &flow.nodes[producer[*value]] : nullptr;
+  }
+
   std::vector<int> producer;  ///< by value
   /// By value. Each of the graph's outputs counts as a reader, kNoNode.
   std::vector<std::vector<int>> readers;

@@ -1,9 +1,12 @@
 #include "graph/operators.hpp"
 
+#include <tilewright/error.hpp>
+
 #include <algorithm>
 #include <map>
 #include <utility>
 
+#include "ops/rules/definition.hpp"
 #include "ops/syntax/literals.hpp"
 #include "ops/syntax/refusal.hpp"
 
@@ -111,13 +114,20 @@ NodeProblem make_problem(const Dataflow& flow, Node node, bool with_outputs) {
 
 }  // namespace
 
+bool has_epilogue(const Node& node) {
+  return node.expression && node.expression != Expression::operand(kAccumulator);
+}
+
 bool has_parameter(const Node& node, std::string_view name) {
   return find_parameter(node, name) != nullptr;
 }
 
 std::string parameter_of(const Node& node, const std::string& name) {
   const auto given = node.parameters.find(name);
-  return given != node.parameters.end() ? given->second : find_parameter(node, name)->default_value;
+  if (given == node.parameters.end()) return find_parameter(node, name)->default_value;
+  const auto& parameters = ops::find_definition(node.op).parameters;
+  return ops::text_of(
+      std::ranges::find(parameters, name, &ops::Parameter::name)->parse(given->second));
 }
 
 int check_operator(const Node& node, bool has_sizes) {
@@ -168,6 +178,15 @@ NodeProblem default_problem_of(const Dataflow& flow, const Node& node) {
 
 NodeProblem problem_of(const Dataflow& flow, const Node& node) {
   return make_problem(flow, node, true);
+}
+
+bool is_accepted(const Dataflow& flow, const Node& node) {
+  try {
+    problem_of(flow, node);
+    return true;
+  } catch (const InvalidArgument&) {
+    return false;
+  }
 }
 
 Node make_copy(Dataflow& flow, ValueId input) {

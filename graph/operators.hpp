@@ -15,8 +15,12 @@ inline constexpr std::string_view kAccumulator = "acc";
 
 inline bool is_elementwise(const Node& node) { return node.op == "elementwise"; }
 inline bool is_convolution(const Node& node) { return node.op.find("conv") != std::string::npos; }
+/// Whether its result goes through an expression that changes it.
+bool has_epilogue(const Node& node);
+/// Whether an epilogue's operands may give its output more elements than its own result has.
+inline bool broadcasts_its_result(const Node& node) { return node.op == "squeeze_excite"; }
 bool has_parameter(const Node& node, std::string_view name);
-/// As the node gives it, or else the operator's default.
+/// In its canonical spelling: as the node gives it, or else the operator's default.
 std::string parameter_of(const Node& node, const std::string& name);
 
 /// Throws InvalidArgument for an operator that there is not or, unless they `have_sizes`, for
@@ -35,6 +39,8 @@ struct NodeProblem {
 NodeProblem default_problem_of(const Dataflow& flow, const Node& node);
 /// With the specs that the node's outputs have.
 NodeProblem problem_of(const Dataflow& flow, const Node& node);
+/// Whether its operator takes the node's problem. What a kernel can do is for the operator to say.
+bool is_accepted(const Dataflow& flow, const Node& node);
 
 /// An `elementwise` that copies `input` to a new value.
 Node make_copy(Dataflow& flow, ValueId input);

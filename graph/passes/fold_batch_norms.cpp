@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "core/base/hash.hpp"
+#include "graph/constants.hpp"
 #include "graph/operators.hpp"
 #include "graph/passes/passes.hpp"
 #include "ops/syntax/literals.hpp"
@@ -13,12 +13,6 @@ namespace tilewright::graph {
 namespace {
 
 using core::Expression;
-
-std::shared_ptr<const Constant> constant_of(const Dataflow& flow, const Node& node,
-                                            std::string_view name) {
-  const std::optional<ValueId> value = node.find(name);
-  return value ? flow.values[*value].constant : nullptr;
-}
 
 /// A batch norm as `x * scale + shift`, for each channel.
 class Affine {
@@ -50,17 +44,9 @@ class Affine {
   ValueId add_constant(Dataflow& flow, const std::string& name, DType dtype, const Dims& shape,
                        const std::shared_ptr<const Constant>& other,
                        std::function<std::vector<double>()> compute_values) const {
-    const TensorSpec spec = TensorSpec::contiguous(dtype, shape);
-    std::string key = fmt::format("{} {} {}", name, spec.text(), epsilon_);
-    for (const auto& part : {mean_, variance_, gain_, offset_, other}) {
-      key = core::digest({key, part ? part->key : ""});
-    }
-    const auto compute = [spec, compute_values = std::move(compute_values)] {
-      const std::vector<double> exact = compute_values();
-      return Tensor::from_values(std::vector<float>(exact.begin(), exact.end()), spec.dtype,
-                                 spec.shape, Device());
-    };
-    return flow.add_value({name, spec, std::make_shared<Constant>(Constant{key, compute})});
+    return add_derived_constant(flow, fmt::format("{} {}", name, epsilon_), dtype, shape,
+                                {mean_, variance_, gain_, offset_, other},
+                                std::move(compute_values));
   }
 
  private:

@@ -8,6 +8,7 @@
 
 #include "core/base/hash.hpp"
 #include "core/tensor/element.hpp"
+#include "graph/constants.hpp"
 #include "graph/operators.hpp"
 #include "graph/passes/passes.hpp"
 #include "graph/views.hpp"
@@ -15,8 +16,6 @@
 
 namespace tilewright::graph {
 namespace {
-
-using Constants = std::vector<std::shared_ptr<const Constant>>;
 
 /// Of input elements that a reference reads. More would take seconds, where a kernel takes none.
 constexpr double kMostReads = 1 << 26;

@@ -89,10 +89,8 @@ class Fuser {
   std::optional<Node> fused(int producer_index, int reader_index) const {
     const Node& producer = flow_.nodes[producer_index];
     const Node& reader = flow_.nodes[reader_index];
-    if (!producer.expression ||
-        flow_.spec(producer.outputs[0]).shape != flow_.spec(reader.outputs[0]).shape) {
-      return std::nullopt;
-    }
+    const bool grows = flow_.spec(producer.outputs[0]).shape != flow_.spec(reader.outputs[0]).shape;
+    if (!producer.expression || (grows && !broadcasts_its_result(producer))) return std::nullopt;
     try {
       Node node = producer;
       node.names.insert(node.names.end(), reader.names.begin(), reader.names.end());

@@ -24,15 +24,25 @@ Dataflow fold_constants(Dataflow flow);
 /// before it, or else becomes a multiply-add.
 Dataflow fold_batch_norms(Dataflow flow);
 
+/// Zeros that `pad` adds before a convolution become that one's own padding.
+Dataflow fold_padding(Dataflow flow);
+
+/// Nearest upsampling and the convolution after it become one transposed convolution.
+Dataflow fold_upsampling(Dataflow flow);
+
 /// Moves elementwise work above a permute or a reshape, next to the kernel that it can fuse into.
 Dataflow sink_views(Dataflow flow);
 
 /// Moves elementwise work into the kernel before it.
 Dataflow fuse_elementwise(Dataflow flow);
 
+/// A global average, two dense layers and the scaling by their result become `squeeze_excite`.
+Dataflow fuse_squeeze_excite(Dataflow flow);
+
 inline Dataflow optimized(Dataflow flow) {
-  for (const auto pass : {remove_dead_nodes, fold_constants, fold_batch_norms, sink_views,
-                          fold_constants, remove_dead_nodes, fuse_elementwise}) {
+  for (const auto pass :
+       {remove_dead_nodes, fold_constants, fold_batch_norms, fold_padding, fold_upsampling,
+        sink_views, fold_constants, remove_dead_nodes, fuse_elementwise, fuse_squeeze_excite}) {
     flow = pass(std::move(flow));
   }
   return flow;

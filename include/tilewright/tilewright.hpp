@@ -17,6 +17,7 @@
 #include <tilewright/problem_line.hpp>
 #include <tilewright/runtime.hpp>
 #include <tilewright/safetensors.hpp>
+#include <tilewright/squeeze_excite.hpp>
 #include <tilewright/tensor.hpp>
 #include <tilewright/tuning.hpp>
 #include <tilewright/workload.hpp>

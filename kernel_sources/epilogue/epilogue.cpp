@@ -120,8 +120,8 @@ std::string operand_text(const Epilogue& epilogue, const std::string& name) {
                                  : fmt::format("{}({})", name_of(dtype), bits);
 }
 
-void define_arithmetic(core::Launch& launch, const Epilogue& epilogue,
-                       const Expression& expression) {
+void define_arithmetic(core::Launch& launch, const Epilogue& epilogue, const Expression& expression,
+                       const EpilogueUse& use) {
   std::vector<Expression> parts;
   std::vector<std::string> results;
   std::vector<DType> types;
@@ -144,11 +144,13 @@ void define_arithmetic(core::Launch& launch, const Epilogue& epilogue,
     operands.push_back(operand_text(epilogue, name));
   }
   const core::TypedExpression typed = with_types(epilogue, Expression::join(parts));
+  if (use.also_calls) parts.push_back(*use.also_calls);
+  const std::string functions = with_types(epilogue, Expression::join(parts)).functions();
   const bool has_bits = std::ranges::count(stores_bits, 1) > 0 ||
                         !std::ranges::all_of(epilogue.full_operands, is_floating, &Operand::dtype);
   launch.constant("EPILOGUE_HAS_BITS", has_bits)
       .constants("EPILOGUE_STORES_BITS", stores_bits)
-      .define("EPILOGUE_FUNCTIONS", as_macro(typed.functions()))
+      .define("EPILOGUE_FUNCTIONS", as_macro(functions))
       .define("EPILOGUE_STATEMENTS", as_macro(typed.statements(operands, results, types) + copies));
 }
 
@@ -239,7 +241,14 @@ void Epilogue::define(core::Launch& launch, const EpilogueUse& use) const {
       .constant("EPILOGUE_HAS_BIAS", bias.has_value())
       .constant("EPILOGUE_BIAS", bias ? static_cast<int64_t>(bias->place) : 0);
   define_tensors(launch, *this, use);
-  define_arithmetic(launch, *this, bias ? bias->rest : expression);
+  define_arithmetic(launch, *this, bias ? bias->rest : expression, use);
+}
+
+void define_function_body(core::Launch& launch, std::string_view name, const Expression& function,
+                          const std::string& variable) {
+  const DType type = DType::f32;
+  const core::TypedExpression typed(function, {&type, 1});
+  launch.define(name, as_macro(typed.statements({&variable, 1}, {&variable, 1}, {&type, 1})));
 }
 
 EpilogueReference::EpilogueReference(const Epilogue& epilogue,

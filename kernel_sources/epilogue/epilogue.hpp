@@ -1,6 +1,7 @@
 // What a kernel does with its finished accumulators: the host's side of epilogue.kernel.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -28,6 +29,8 @@ struct EpilogueUse {
   AxisRange axes;
   /// It adds `initial_accumulator` itself, once, wherever that costs least.
   bool bias_in_accumulator = false;
+  /// Another expression of the kernel's. It shares the functions of the epilogue's own.
+  std::optional<core::Expression> also_calls;
 };
 
 /// An expression of the accumulator and of tensors, and where its results go.
@@ -63,6 +66,10 @@ struct Epilogue {
   /// Gives `launch` the parameters of epilogue.kernel.
   void define(core::Launch& launch, const EpilogueUse& use = {}) const;
 };
+
+/// Defines `name` as statements that put `variable`, an f32, through `function` of one operand.
+void define_function_body(core::Launch& launch, std::string_view name,
+                          const core::Expression& function, const std::string& variable);
 
 /// An epilogue in float64.
 class EpilogueReference {

@@ -2,6 +2,7 @@
 #include <tilewright/matmul.hpp>
 #include <tilewright/normalization.hpp>
 #include <tilewright/options.hpp>
+#include <tilewright/squeeze_excite.hpp>
 
 #include <fmt/ranges.h>
 
@@ -100,6 +101,10 @@ std::string items_of(const PadOptions& options) {
 std::string items_of(const MatmulOptions& options) {
   return item("allow_tf32", options.allow_tf32) + epilogue_items(options) +
          item("constant_weight", options.constant_weight) + placement(options);
+}
+
+std::string items_of(const SqueezeExciteOptions& options) {
+  return item("hidden", options.hidden) + epilogue_items(options) + placement(options);
 }
 
 std::string items_of(const AvgPoolOptions& options) {

@@ -13,8 +13,11 @@ using testing::Not;
 using testing::StartsWith;
 
 const std::string kInput = "input %x f16[2,8,6,6]:channels_last\n";
-const std::map<std::string, Dims> kConstants = {
-    {"w", {8, 8, 1, 1}}, {"c", {8}}, {"m", {8, 8}}, {"per_channel", {8, 1, 1}}};
+const std::map<std::string, Dims> kConstants = {{"w", {8, 8, 1, 1}},
+                                                {"w3", {8, 8, 3, 3}},
+                                                {"c", {8}},
+                                                {"m", {8, 8}},
+                                                {"per_channel", {8, 1, 1}}};
 
 std::vector<std::string> lines(const std::string& nodes) {
   return lines_of(graph_of(kInput + nodes + "\noutput y %y", kConstants));
@@ -57,6 +60,40 @@ TEST(FoldBatchNorms, OneAfterAnythingElseIsAMultiplyAddWithItsActivation) {
   EXPECT_THAT(lines("%a = batch_norm input=%x running_mean=%c running_var=%c\n"
                     "%y = elementwise expression=relu(a) a=%a"),
               ElementsAre(HasSubstr("expression=relu(add(mul(a,b),c))")));
+}
+
+TEST(FoldPadding, TakesUnevenZerosButNoOtherValue) {
+  const std::string conv = "\n%y = conv2d input=%a weight=%w3 stride=2";
+  EXPECT_THAT(lines("%a = pad input=%x pad=0,1,0,1" + conv),
+              ElementsAre(AllOf(StartsWith("onnx_conv"), HasSubstr("pads=0,0,1,1"))));
+  EXPECT_THAT(lines("%a = pad input=%x pad=0,1,0,1 value=1" + conv),
+              ElementsAre(StartsWith("pad"), StartsWith("conv2d")));
+}
+
+TEST(FoldUpsampling, MakesATransposedConvolutionOfWholeFactorsOnly) {
+  const std::string conv = "\n%y = conv2d input=%a weight=%w3 bias=%c padding=1";
+  EXPECT_THAT(lines("%a = interpolate input=%x scale_factor=2" + conv),
+              ElementsAre(AllOf(StartsWith("conv2d_backward_input"),
+                                HasSubstr("weight=f16[8,8,4,4]"), HasSubstr("stride=2"))));
+  EXPECT_THAT(lines("%a = interpolate input=%x scale_factor=2.1" + conv),
+              ElementsAre(StartsWith("interpolate"), StartsWith("conv2d ")));
+}
+
+TEST(FuseSqueezeExcite, TakesABlockOfConvolutionsOrOfLinearLayers) {
+  const auto is_whole_block = ElementsAre(
+      AllOf(StartsWith("squeeze_excite"), HasSubstr("mul(residual,sigmoid(add(acc,bias)))")));
+  const std::string scaling = "\n%y = elementwise expression=mul(a,sigmoid(b)) a=%x b=%gates";
+  EXPECT_THAT(lines("%mean = adaptive_avg_pool2d input=%x output_size=1\n"
+                    "%hidden = conv2d input=%mean weight=%w activation=relu\n"
+                    "%gates = conv2d input=%hidden weight=%w bias=%c" +
+                    scaling),
+              is_whole_block);
+  EXPECT_THAT(lines("%mean = mean input=%x dim=2,3\n"
+                    "%hidden = linear input=%mean weight=%m activation=relu\n"
+                    "%flat = linear input=%hidden weight=%m bias=%c\n"
+                    "%gates = reshape input=%flat shape=2,8,1,1" +
+                    scaling),
+              is_whole_block);
 }
 
 TEST(FuseElementwise, AValueThatIsNeededRawTooIsASecondOutput) {

@@ -46,7 +46,8 @@ class Builder {
           pick<Maker>({&Builder::convolution, &Builder::convolution, &Builder::unary,
                        &Builder::unary, &Builder::binary, &Builder::binary, &Builder::scaled,
                        &Builder::normalized, &Builder::other, &Builder::joined, &Builder::sliced,
-                       &Builder::permuted, &Builder::reshaped, &Builder::gated});
+                       &Builder::permuted, &Builder::reshaped, &Builder::gated, &Builder::padded,
+                       &Builder::upsampled, &Builder::excited});
       twins_.push_back(
           (this->*make)(Twin(twins_[twins_.size() - 1 - below(3) * below(2) % twins_.size()])));
     }
@@ -110,6 +111,12 @@ class Builder {
                  inputs);
   }
 
+  Twin filtered(const Twin& x, const std::string& window) {
+    const Dims shape = {4, x.shape()[1], 3, pick({2, 3})};
+    return apply("conv2d allow_tf32=false " + window,
+                 {{"input", x}, {"weight", constant(shape, -0.3F, 0.3F)}, {"bias", constant({4})}});
+  }
+
   Twin unary(const Twin& x) {
     return apply(fmt::format("elementwise expression={}",
                              pick({"relu(a)", "sigmoid(a)", "mul(a,tanh(a))", "sub(1,a)"})),
@@ -148,6 +155,36 @@ class Builder {
                       mean.tensor.as_strided(x.shape(), strides)};
     return apply("elementwise expression=mul(a,sigmoid(b))",
                  {{"a", x}, {"b", below(2) == 0 ? mean : spread}});
+  }
+
+  Twin padded(const Twin& x) {
+    const Twin wider = apply(fmt::format("pad pad={} {}", pick({"0,1,0,1", "1,0", "2,1,-1,1"}),
+                                         pick({"", "", "value=1", "mode=replicate"})),
+                             {{"input", x}});
+    return filtered(wider, pick({"stride=2 padding=1", "padding=same"}));
+  }
+
+  Twin upsampled(const Twin& x) {
+    if (x.shape().from(2).product() > 48) return padded(x);
+    const Twin larger =
+        apply(fmt::format("interpolate scale_factor={} mode={}", pick({"2", "2", "1,3", "2.2"}),
+                          pick({"nearest", "nearest_exact", "linear"})),
+              {{"input", x}});
+    return filtered(larger, pick({"padding=1", "padding=1", "padding=2,1", "padding=1 stride=2"}));
+  }
+
+  Twin excited(const Twin& x) {
+    const int64_t channels = x.shape()[1];
+    const Twin mean = apply(
+        pick({"mean dim=2,3 keepdim=true", "adaptive_avg_pool2d output_size=1"}), {{"input", x}});
+    const auto layer = [&](const Twin& input, int64_t units) {
+      std::map<std::string, Twin> inputs = {{"input", input},
+                                            {"weight", constant({units, input.shape()[1], 1, 1})}};
+      if (below(3) != 0) inputs["bias"] = constant({units});
+      return unary(apply("conv2d allow_tf32=false", inputs));
+    };
+    const Twin gates = layer(layer(mean, 3), channels);
+    return apply("elementwise expression=mul(a,b)", {{"a", partner(x)}, {"b", gates}});
   }
 
   Twin joined(const Twin& x) {

@@ -18,6 +18,7 @@ TEST(OperatorClasses, CoverTheTableWithItsDefaults) {
                                      Interpolate({.size = 2}),
                                      Matmul(),
                                      Linear(),
+                                     SqueezeExcite(),
                                      AvgPool1d({.kernel_size = 2}),
                                      AvgPool2d({.kernel_size = 2}),
                                      AvgPool3d({.kernel_size = 2}),

@@ -55,7 +55,7 @@ class Draw:
         self.is_integer_fold = False
         if "conv" in name:
             self.tensors = self.convolution()
-        elif name in ("elementwise", "interpolate", "pad"):
+        elif name in ("elementwise", "interpolate", "pad", "squeeze_excite"):
             self.tensors = getattr(self, name)()
         elif name in ("matmul", "linear"):
             self.tensors = self.matrix_product()
@@ -226,6 +226,19 @@ class Draw:
             return [x, self.tensor([k])]
         other = operand(k, n, True) if self.name == "matmul" else operand(n, k, False)
         return [x, other, self.tensor([n]) if self.sometimes(0.5) else None]
+
+    def squeeze_excite(self):
+        channels, hidden = self.pick(3, 8, 24, 72), self.pick(1, 4, 19)
+        shape = [self.pick(1, 2, 3), channels, *self.extents(self.pick(1, 2, 2, 3))]
+        self.maybe("hidden", self.pick("silu(acc)", "acc"))
+        self.maybe("activation", self.pick("sigmoid", "relu"))
+        optional = [[hidden], [channels], shape]
+        return [
+            self.tensor(shape),
+            self.tensor([hidden, channels]) / channels,
+            self.tensor([hidden, channels + self.sometimes(0.02)]) / hidden,
+            *[self.tensor(each) if self.sometimes(0.6) else None for each in optional],
+        ]
 
     def gradient_extents(self, image, taps):
         def on_axis(name, axis):

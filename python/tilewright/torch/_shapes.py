@@ -81,6 +81,12 @@ def _matrix_product(call: Call, name: str) -> Shape:
     return [*_broadcast([input[:-2], other[:-2]]), *input[-2:-1], *columns]
 
 
+def _squeeze_excite(call: Call, name: str) -> Shape:
+    input = call.shapes[0]
+    gates = [*input[:2], *[1] * (len(input) - 2)]
+    return _broadcast([gates, *[each for each in call.shapes[5:] if each is not None]])
+
+
 def _given_size(call: Call, name: str) -> Shape:
     return list(call.size or call.numbers(SIZE_PARAMETERS[name]))
 
@@ -164,6 +170,7 @@ def formula_of(description: _native.OperatorDescription) -> Callable[[Call, str]
         ("keepdim", _reduction),
         ("scale_factor", _interpolation),
         ("pad", _padding),
+        ("hidden", _squeeze_excite),
         ("allow_tf32", _matrix_product),
     ):
         if parameter in parameters:
