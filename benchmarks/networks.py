@@ -1,146 +1,217 @@
 #!/usr/bin/env python3
-"""Saves, loads, checks and times each network of the suite in f16, beside eager and torch.compile.
+"""Checks and times the network suite, in inference and training, beside eager and torch.compile.
 
+Each row has a process. They compile side by side, and are then timed one at a time.
 docs/python.md has the method. The exit status is 1 if a row fails.
 """
 
 import argparse
-import copy
-import functools
+import dataclasses
 import json
 import multiprocessing
 import statistics
 import sys
 import tempfile
+import time
 import traceback
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import tilewright
-import tilewright.torch
-import timing
 import torch
+from network_contenders import WAYS, Case, Contender, Row, bytes_outside_pytorch
 from network_models import NETWORKS
-from torch import nn
+from report import table_header
 
-LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}
-PEERS = {"all": ("eager", "compile"), "eager": ("eager",), "none": ()}
-HEADER = "| network | batch | µs | eager | `torch.compile` | speed-up | steps | error | allowed |"
+Result = dict[str, Any]  # a row's fields, and what was found for each way
+
+
+class Comparison(NamedTuple):
+    title: str
+    quantity: str
+    ours: str
+    peers: tuple[str, ...]  # the best of them counts
+    trains: bool = False
+
+
+COMPARISONS = (
+    Comparison("The backend, µs", "graph", "backend", ("eager", "compile")),
+    Comparison("Through Vulkan, µs", "graph", "vulkan", ("eager", "compile")),
+    Comparison("The backend in a loop, µs", "loop", "backend", ("reduce-overhead",)),
+    Comparison("`accelerate` in a loop, µs", "loop", "accelerate", ("eager",)),
+    Comparison("Peak memory, MB", "bytes", "backend", ("compile",)),
+    Comparison("A training step, µs", "graph", "backend", ("eager", "compile"), trains=True),
+    Comparison("Peak memory in training, MB", "bytes", "backend", ("compile",), trains=True),
+)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("networks", nargs="*", help=f"default: {' '.join(NETWORKS)}")
-    add("--batch", type=int, help="instead of each network's own batches")
-    add("--extent", type=int, help="the most that an image's side or a sequence may have")
-    add("--peers", choices=PEERS, default="all")
+    add("networks", nargs="*", metavar="NAME[:BATCH]", help=f"default: {' '.join(NETWORKS)}")
+    add("--only", choices=("inference", "training"))
+    add("--ways", nargs="+", choices=WAYS, default=list(WAYS), help="ours and the peers")
     add("--jobs", type=int, default=1, help="rows that compile side by side")
+    add("--tune-in-turn", action="store_true", help="slower, but no other row disturbs the tuner")
+    add("--patience", type=float, help="seconds after which a row that is still compiling fails")
+    add("--peers-from", type=Path, metavar="JSON", help="an earlier run, for ways left out now")
+    add("--extent", type=int, help="the most that an image's side or a sequence may have")
     add("--device", choices=("cuda", "cpu"), default="cuda", help="cpu is for checking only")
-    add("--target", help="the device that serves tensors on the CPU, such as vulkan")
     add("--keep", type=Path, metavar="FOLDER", help="where to leave the saved networks")
     add("--json", type=Path, help="rewritten after every row")
     arguments = parser.parse_args()
-    if unknown := set(arguments.networks) - set(NETWORKS):
-        parser.error(f"there is no network called {', '.join(unknown)}")
+    for each in arguments.networks:
+        name, colon, batch = each.partition(":")
+        if name not in NETWORKS or (colon and not batch.isdigit()):
+            parser.error(f"{each} is no network of the suite, with or without a batch")
     return arguments
 
 
-def prepare(name: str, batch: int, arguments: argparse.Namespace) -> tuple[nn.Module, torch.Tensor]:
-    """The f32 model and its input. Without real statistics in batch norms, activations vanish."""
-    torch.manual_seed(0)
-    shape = list(NETWORKS[name].input_shape)
-    for axis in [0] if len(shape) == 2 else range(1, len(shape)):
-        shape[axis] = min(shape[axis], arguments.extent or shape[axis])
-    model = NETWORKS[name].build().to(arguments.device).eval()
-    norms = [each for each in model.modules() if isinstance(each, nn.modules.batchnorm._BatchNorm)]
-    for norm in norms:
-        norm.train().momentum = 1.0
-    if norms:
-        model(torch.randn(8, *shape, device=arguments.device))
-    return model.eval(), torch.randn(batch, *shape, device=arguments.device)
+def rows_of(arguments: argparse.Namespace) -> Iterator[Row]:
+    for trains in {"inference": [False], "training": [True], None: [False, True]}[arguments.only]:
+        for each in arguments.networks or NETWORKS:
+            name, _, batch = each.partition(":")
+            usual = NETWORKS[name].training_batches if trains else NETWORKS[name].inference_batches
+            for size in [int(batch)] if batch and usual else usual:
+                yield Row(name, size, trains)
 
 
-def relative_error(result: torch.Tensor, exact: torch.Tensor) -> float:
-    return float((result.float() - exact).norm() / exact.norm())
-
-
-def measure(row: dict[str, Any], arguments: argparse.Namespace, folder: Path, turn: Any) -> None:
-    model, x = prepare(row["network"], row["batch"], arguments)
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        exact = model(x)
-    half, x = copy.deepcopy(model).half(), x.half()
-    if layout := LAYOUTS.get(x.dim()):
-        half, x = half.to(memory_format=layout), x.contiguous(memory_format=layout)  # type: ignore[call-overload]
-    row["allowed"] = 2 * relative_error(half(x), exact) + 0.001
-
-    path = folder / f"{row['network']}_{row['batch']}.safetensors"
-    tilewright.torch.save(half, (x,), path)
-    network = tilewright.load(path, target=arguments.target)
-    row["steps"] = len(network.plan().steps)
-    contenders: dict[str, Callable[[torch.Tensor], Any]] = {"tilewright": network}
+def measure_row(row: Row, arguments: argparse.Namespace, folder: Path, parent: Any) -> Result:
+    case = Case(row, arguments.device, arguments.extent, folder)
     torch.backends.cudnn.benchmark = True
-    for peer in PEERS[arguments.peers]:
-        freezing: Any = {"freezing": True}
-        contenders[peer] = (
-            half if peer == "eager" else torch.compile(half, dynamic=False, options=freezing)
-        )
-        contenders[peer](x)
-    with turn:  # the first call tunes, which times kernels too
-        row["error"] = relative_error(network(x), exact)
-        for name, function in contenders.items():
-            row[name] = timing.record(
-                [functools.partial(function, x)], arguments.device
-            ).microseconds()
-    if not row["error"] <= row["allowed"]:
-        row["failure"] = "its result is wrong"
+    names = [name for name in arguments.ways if WAYS[name].trains or not row.trains]
+    contenders: dict[str, Contender] = {}
+    found: Result = {name: {} for name in names}
+
+    def attempt(name: str, is_timed: bool) -> None:
+        try:
+            if name not in contenders and "failure" not in found[name]:
+                start = time.perf_counter()
+                contenders[name] = Contender(WAYS[name], case)
+                found[name]["seconds_to_prepare"] = time.perf_counter() - start
+            if is_timed and name in contenders:
+                found[name] |= contenders[name].measure()
+        except Exception:
+            found[name]["failure"] = traceback.format_exc(limit=-4)
+
+    for name in names:
+        if not (arguments.tune_in_turn and WAYS[name].is_ours):
+            attempt(name, is_timed=False)
+    if arguments.device == "cuda":
+        torch.cuda.empty_cache()  # the other rows need room too
+    parent.send(None)
+    parent.recv()
+    for name in names:
+        attempt(name, is_timed=True)
+    if "bytes" in found.get("backend", ()):  # add the networks' copies of the weights
+        before = bytes_outside_pytorch()
+        del contenders["backend"]
+        torch.compiler.reset()
+        found["backend"]["own_bytes"] = max(before - bytes_outside_pytorch(), 0)
+        found["backend"]["bytes"] += found["backend"]["own_bytes"]
+    return {"allowed": case.allowed, "ways": found}
 
 
-def run_row(name: str, batch: int, arguments: argparse.Namespace, turn: Any) -> dict[str, Any]:
-    row: dict[str, Any] = {"network": name, "batch": batch}
-    stream = torch.cuda.Stream() if arguments.device == "cuda" else None
+def serve_row(row: Row, arguments: argparse.Namespace, folder: Path, parent: Any) -> None:
+    """Sends None when it is ready, waits for its turn, and sends its result."""
     try:
-        with torch.no_grad(), torch.cuda.stream(stream), tempfile.TemporaryDirectory() as folder:
-            measure(row, arguments, arguments.keep or Path(folder), turn)
+        stream = torch.cuda.Stream() if arguments.device == "cuda" else None
+        with torch.no_grad(), torch.cuda.stream(stream):
+            parent.send(measure_row(row, arguments, folder, parent))
     except Exception:
-        row["failure"] = traceback.format_exc(limit=-3)
-    if peers := [row[each] for each in PEERS["all"] if each in row]:
-        row["speed_up"] = min(peers) / row["tilewright"]
-    return row
+        parent.send({"failure": traceback.format_exc(limit=-4)})
 
 
-def table_line(row: dict[str, Any]) -> str:
-    formats = {"network": "", "batch": "", "tilewright": ",.0f", "eager": ",.0f", "compile": ",.0f"}
-    formats |= {"speed_up": ".2f", "steps": "", "error": ".4f", "allowed": ".4f"}
-    cells = [format(row[key], style) if key in row else "" for key, style in formats.items()]
-    return f"| {' | '.join(cells)} |" + (f" FAILED: {row['failure']}" if "failure" in row else "")
+def run_together(rows: list[Row], arguments: argparse.Namespace, folder: Path) -> Iterator[Result]:
+    context, children = multiprocessing.get_context("spawn"), []
+    for row in rows:
+        pipe, theirs = context.Pipe()
+        process = context.Process(target=serve_row, args=(row, arguments, folder, theirs))
+        process.start()
+        theirs.close()
+        children.append((row, process, pipe))
+
+    def receive(pipe: Any, deadline: float | None = None) -> Any:
+        try:
+            if deadline is None or pipe.poll(max(deadline - time.monotonic(), 0)):
+                return pipe.recv()
+            return {"failure": "it was still compiling"}
+        except EOFError:
+            return {"failure": "its process died"}
+
+    deadline = arguments.patience and time.monotonic() + arguments.patience
+    try:
+        failures = [receive(pipe, deadline) for _, _, pipe in children]
+        for (_, process, _), failure in zip(children, failures, strict=True):
+            if failure:
+                process.kill()
+                process.join()
+        for (row, process, pipe), result in zip(children, failures, strict=True):
+            if result is None:
+                pipe.send(None)
+                result = receive(pipe)
+            process.kill()  # PyTorch takes seconds to exit
+            process.join()
+            yield dataclasses.asdict(row) | {"ways": {}} | result
+    finally:
+        for _, process, _ in children:
+            process.kill()
+
+
+def failures_of(result: Result) -> list[str]:
+    parts = {"the row": result, **result["ways"]}
+    return [f"{name}: {part['failure']}" for name, part in parts.items() if "failure" in part]
+
+
+def table(comparison: Comparison, results: list[Result]) -> str:
+    """A row that failed, or lacks a figure, has no ratio, and the mean says how many have one."""
+    names, ratios = (comparison.ours, *comparison.peers), []
+    results = [each for each in results if each["trains"] == comparison.trains]
+    unit = 1e6 if comparison.quantity == "bytes" else 1
+    lines, has_figures = table_header(["network", "batch", *names, "ratio"]), False
+    for result in results:
+        ways = [result["ways"].get(name, {}) for name in names]
+        ours, *peers = [None if "failure" in way else way.get(comparison.quantity) for way in ways]
+        cells = ["" if each is None else f"{each / unit:,.0f}" for each in (ours, *peers)]
+        has_figures |= ours is not None
+        ratio = min(peers) / ours if ours and all(peers) else None  # type: ignore[type-var,operator]
+        ratios += [ratio] if ratio else []
+        cells.append(f"{ratio:.2f}x" if ratio else "")
+        lines.append(f"| {result['network']} | {result['batch']} | {' | '.join(cells)} |")
+    if ratios:
+        mean, count = statistics.geometric_mean(ratios), f"{len(ratios)} of {len(results)} rows"
+        lines += ["", f"Geometric mean {mean:.2f}x, least {min(ratios):.2f}x, over {count}."]
+    return "\n".join([f"## {comparison.title}", "", *lines, ""]) if has_figures else ""
+
+
+def add_peers(result: Result, earlier: list[Result]) -> None:
+    for other in earlier:
+        if all(other[field.name] == result[field.name] for field in dataclasses.fields(Row)):
+            peers = {name: way for name, way in other["ways"].items() if not WAYS[name].is_ours}
+            result["ways"] = peers | result["ways"]
 
 
 def main() -> int:
     arguments = parse_arguments()
-    if arguments.keep:
-        arguments.keep.mkdir(parents=True, exist_ok=True)
-    context, rows = multiprocessing.get_context("spawn"), []
-    print(HEADER, "|" + " --- |" * (HEADER.count("|") - 1), sep="\n")
-    with context.Manager() as manager, ProcessPoolExecutor(arguments.jobs, context) as pool:
-        turn = manager.Lock()
-        pending = [
-            pool.submit(run_row, name, batch, arguments, turn)
-            for name in arguments.networks or NETWORKS
-            for batch in (
-                [arguments.batch] if arguments.batch else NETWORKS[name].inference_batches
-            )
-        ]
-        for future in pending:
-            rows.append(future.result())
-            print(table_line(rows[-1]), flush=True)
-            if arguments.json:
-                arguments.json.write_text(json.dumps(rows, indent=1))
-    if ratios := [row["speed_up"] for row in rows if "speed_up" in row and "failure" not in row]:
-        print(f"\nGeometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}")
-    return any("failure" in row for row in rows)
+    earlier = json.loads(arguments.peers_from.read_text()) if arguments.peers_from else []
+    rows, results = list(rows_of(arguments)), []
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = arguments.keep or Path(temporary)
+        folder.mkdir(parents=True, exist_ok=True)
+        for first in range(0, len(rows), arguments.jobs):
+            for result in run_together(rows[first : first + arguments.jobs], arguments, folder):
+                print(json.dumps(result), file=sys.stderr, flush=True)
+                add_peers(result, earlier)
+                results.append(result)
+                if arguments.json:
+                    arguments.json.write_text(json.dumps(results, indent=1))
+    print("\n".join(filter(None, [table(each, results) for each in COMPARISONS])))
+    if earlier:
+        print(f"Peers that this run left out are from {arguments.peers_from}.")
+    for result in results:
+        for failure in failures_of(result):
+            print(f"FAILED {result['network']} at batch {result['batch']}, {failure}")
+    return any(map(failures_of, results))
 
 
 if __name__ == "__main__":

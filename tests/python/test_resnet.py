@@ -11,9 +11,8 @@ from pathlib import Path
 import pytest
 import tilewright
 import torch
-from resnet_model import Network, TilewrightNetwork, folded, random_state
+from resnet_model import Network, folded, random_state
 from torch.nn import functional
-from torch_reference import mismatch
 
 PROGRAM = Path(tilewright.__file__).parents[2] / "bin" / "example_resnet"
 SAVE = Path(__file__).parents[2] / "examples" / "resnet" / "save.py"
@@ -108,9 +107,3 @@ class TestTheExample:
         result = subprocess.run([PROGRAM, __file__, __file__], capture_output=True, check=False)
         assert result.returncode == 2
         assert b"JPEG" in result.stderr
-
-
-def test_the_benchmarks_network_agrees_with_the_unfolded_one(small_state):
-    x = torch.randn(1, 3, 16, 16).half()
-    ours = TilewrightNetwork(folded(small_state, torch.contiguous_format))(x)
-    assert mismatch(ours, Network(small_state)(x.float()), 1e-2) is None

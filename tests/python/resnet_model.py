@@ -1,9 +1,8 @@
-"""ResNet over weights with timm's names, run by PyTorch or by Tilewright."""
+"""ResNet over weights with timm's names, in PyTorch: the example's reference."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import tilewright
 import torch
 from torch.nn import functional
 
@@ -81,36 +80,6 @@ class Network:
     def classify(self, x: Tensor) -> Tensor:
         features = functional.adaptive_avg_pool2d(x, 1).flatten(1)
         return functional.linear(features, self.state["fc.weight"], self.state["fc.bias"])
-
-
-class TilewrightNetwork(Network):
-    """For a folded state."""
-
-    def __init__(self, state: State) -> None:
-        super().__init__(state)
-        self.operators: dict[str, tilewright.Operator] = {}
-
-    def run(self, call: str, *tensors: Any) -> Tensor:
-        if call not in self.operators:
-            self.operators[call] = tilewright.op(call)
-        result: Tensor = self.operators[call](*tensors)
-        return result
-
-    def layer(
-        self, name: str, x: Tensor, stride: int, relu: bool = True, residual: Any = None
-    ) -> Tensor:
-        weight = self.state[f"{name}.weight"]
-        call = f"conv2d stride={stride} padding={weight.shape[2] // 2} constant_weight=true"
-        bias = self.state[f"{name}.bias"]
-        return self.run(call + " activation=relu" * relu, x, weight, bias, residual)
-
-    def shrink(self, x: Tensor) -> Tensor:
-        return self.run("max_pool2d kernel_size=3 stride=2 padding=1", x)
-
-    def classify(self, x: Tensor) -> Tensor:
-        features = self.run("adaptive_avg_pool2d output_size=1", x)
-        weight, bias = self.state["fc.weight"][:, :, None, None], self.state["fc.bias"]
-        return self.run("conv2d constant_weight=true", features, weight, bias).flatten(1)
 
 
 def folded(state: State, layout: torch.memory_format) -> State:
