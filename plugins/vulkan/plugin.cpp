@@ -79,8 +79,6 @@ void update_graph(TwDevice* /*device*/, TwGraph* graph, uint32_t node, const TwL
   graph->set_arguments(node, launch->arguments);
 }
 
-void destroy_graph(TwDevice* /*device*/, TwGraph* graph) { delete graph; }
-
 /// A function of TwDevice as a free function.
 template <auto Member>
 struct Free;
@@ -139,7 +137,7 @@ const TwPlugin* table() {
                               .create_graph = entry<create_graph>,
                               .update_graph = entry<update_graph>,
                               .launch_graph = method<&TwDevice::launch_graph>,
-                              .destroy_graph = plugin::quiet_entry<destroy_graph>};
+                              .destroy_graph = quiet_method<&TwDevice::destroy_graph>};
   return &table;
 }
 

@@ -117,9 +117,9 @@ void Commands::write_timestamp(VkQueryPool pool) {
   ++count_;
 }
 
-void Commands::execute(const Commands& secondary) {
+void Commands::execute(const Commands& secondary, int counts_as) {
   context_.api.vkCmdExecuteCommands(handle_, 1, &secondary.handle_);
-  ++count_;
+  count_ += counts_as;
 }
 
 void Commands::keep(TwReleaseCallback release, void* context) {

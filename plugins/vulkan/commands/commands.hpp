@@ -27,7 +27,7 @@ class Commands {
   void copy(Region to, Region from, uint64_t bytes);
   void fill(Region to, uint8_t value, uint64_t bytes);
   void write_timestamp(VkQueryPool pool);
-  void execute(const Commands& secondary);
+  void execute(const Commands& secondary, int counts_as = 1);
   /// Calls `release` when these commands are destroyed.
   void keep(TwReleaseCallback release, void* context);
 

@@ -16,9 +16,9 @@ Owned<VkSemaphore> create_timeline(const Context& context) {
 
 template <class Waiting, class Take>
 void take_finished(Waiting& waiting, BatchNumber finished, Take take) {
-  for (; !waiting.empty() && waiting.front().first <= finished; waiting.pop_front()) {
-    take(waiting.front().second);
-  }
+  auto end = waiting.begin();
+  for (; end != waiting.end() && end->first <= finished; ++end) take(end->second);
+  waiting.erase(waiting.begin(), end);
 }
 
 }  // namespace

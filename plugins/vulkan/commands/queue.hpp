@@ -1,8 +1,8 @@
 // Batches of commands on their way through a VkQueue, and the objects that have to outlive them.
 #pragma once
 
-#include <deque>
 #include <functional>
+#include <vector>
 
 #include "plugins/vulkan/commands/commands.hpp"
 
@@ -36,8 +36,9 @@ class Queue {
   void collect();
 
  private:
+  /// Not a deque, which goes on allocating however short it stays.
   template <class Item>
-  using Waiting = std::deque<std::pair<BatchNumber, Item>>;
+  using Waiting = std::vector<std::pair<BatchNumber, Item>>;
 
   const Context& context_;
   VkQueue handle_;

@@ -286,7 +286,9 @@ void TwDevice::launch(TwStream* stream, const TwLaunch* launch) {
 
 void TwDevice::launch_graph(TwStream* stream, TwGraph* graph) {
   const Lock lock(mutex_);
-  Commands& commands = commands_of(stream);
-  graph->record(commands);
-  if (!is_captured(stream) && commands.count() >= kLaunchesInBatch) queue_.flush();
+  if (is_captured(stream)) return graph->dispatch(*stream->capture);
+  graph->replay(context_, queue_);
+  if (queue_.batch().count() >= kLaunchesInBatch) queue_.flush();
 }
+
+void TwDevice::destroy_graph(TwGraph* graph) { retire(graph); }

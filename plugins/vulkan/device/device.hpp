@@ -67,6 +67,7 @@ struct TwDevice {
   void unload(TwKernel* kernel);
   void launch(TwStream* stream, const TwLaunch* launch);
   void launch_graph(TwStream* stream, TwGraph* graph);
+  void destroy_graph(TwGraph* graph);
 
  private:
   using Lock = std::unique_lock<std::mutex>;
