@@ -86,6 +86,21 @@ TEST_P(Threads, ShufflesAndVotesStayInTheSubgroup) {
   }
 }
 
+TEST_P(Threads, ASubgroupIsWholeAgainAfterItsLanesHaveParted) {
+  const Words results = run({R"(KERNEL {
+    if (subgroup_id() == 0) return;
+    u32 steps = 0u;
+    UNROLL for (i32 i = 0; i < 12; ++i) {
+      if (i == lane_id() % 4) continue;
+      if (i > 8 + lane_id() % 2) break;
+      steps += word(0);
+    }
+    set_word(thread_id(), shuffle_xor(steps, 1));
+  })"},
+                            Words(2 * static_cast<size_t>(lanes()), 1));
+  for (int lane = 0; lane < lanes(); ++lane) EXPECT_EQ(results[lanes() + lane], 9 - lane % 2);
+}
+
 TEST_P(Threads, BarriersOrderSharedMemoryOfEveryType) {
   const uint32_t threads = 4 * lanes();
   const Words results = run({R"(

@@ -10,6 +10,8 @@ namespace tilewright::tuner {
 namespace {
 
 constexpr int64_t kRotatedBytes = 400'000'000;
+/// An operand's sets share an allocation, and some Vulkan drivers' largest is 2 GiB.
+constexpr int64_t kMostBytesOfSets = 2'000'000'000;
 constexpr int kFewestCalls = 4;
 constexpr int kMostCalls = 32;
 constexpr int kBenchmarkReplays = 10;
@@ -78,7 +80,7 @@ int calls_per_recording(const core::Problem& problem) {
 }
 
 int affordable_sets(core::Device& device, const core::Problem& problem, int wanted, int64_t limit) {
-  const int64_t room = std::min(limit, device.available_memory() / 2);
+  const int64_t room = std::min({limit, kMostBytesOfSets, device.available_memory() / 2});
   return static_cast<int>(std::clamp<int64_t>(room / set_bytes(problem), 1, wanted));
 }
 

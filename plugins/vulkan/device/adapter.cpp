@@ -13,9 +13,6 @@ namespace {
 constexpr int32_t kDLPackVulkan = 7;
 constexpr uint32_t kPreferredSubgroupSize = 32;
 constexpr uint32_t kGuessedComputeUnits = 16;
-/// Mesa 22.3 silently ends a shader's loops after 65,535 iterations in all. This is the oldest
-/// release that we have seen run them to the end.
-constexpr uint32_t kOldestLavapipe = 26;
 
 struct Properties {
   VkPhysicalDeviceProperties2 base{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
@@ -164,12 +161,12 @@ std::string why_unusable(const Adapter& adapter, const Properties& properties) {
       VK_SUBGROUP_FEATURE_BALLOT_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT |
       VK_SUBGROUP_FEATURE_SHUFFLE_RELATIVE_BIT;
   const uint32_t lanes = properties.subgroup_size();
-  if (properties.is_lavapipe()) {
-    if (VK_API_VERSION_MAJOR(adapter.properties.driverVersion) < kOldestLavapipe) {
-      return fmt::format("this lavapipe may cut long loops short; install Mesa {} or later",
-                         kOldestLavapipe);
-    }
-    if (lanes > 16) return "lavapipe gives wrong sums with LP_NATIVE_VECTOR_WIDTH over 512";
+  if (is_old_lavapipe(adapter.properties)) {
+    return fmt::format("this lavapipe may cut long loops short; install Mesa {} or later",
+                       kOldestLavapipe);
+  }
+  if (properties.is_lavapipe() && lanes > 16) {
+    return "lavapipe gives wrong sums with LP_NATIVE_VECTOR_WIDTH over 512";
   }
   if (const std::string missing = adapter.features.missing(); !missing.empty()) {
     return "it lacks " + missing;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
@@ -45,9 +46,23 @@ PFN_vkGetInstanceProcAddr open_loader() {
       .find<PFN_vkGetInstanceProcAddr>("vkGetInstanceProcAddr");
 }
 
+enum class OldLavapipe { ignored, counted };
+
+bool has_device(const Api& api, OldLavapipe old_lavapipe) {
+  const auto devices = enumerate<VkPhysicalDevice>([&](uint32_t* count, auto items) {
+    if (api.vkEnumeratePhysicalDevices(api.instance, count, items) < VK_SUCCESS) *count = 0;
+  });
+  return std::ranges::any_of(devices, [&](VkPhysicalDevice device) {
+    VkPhysicalDeviceProperties properties{};
+    api.vkGetPhysicalDeviceProperties(device, &properties);
+    return old_lavapipe == OldLavapipe::counted || !is_old_lavapipe(properties);
+  });
+}
+
 /// Nothing if there is no driver, or no device. `driver` is used in place of the installed ones.
 std::unique_ptr<Api> try_instance(PFN_vkGetInstanceProcAddr find_function,
-                                  PFN_vkGetInstanceProcAddrLUNARG driver) {
+                                  PFN_vkGetInstanceProcAddrLUNARG driver,
+                                  OldLavapipe old_lavapipe) {
   const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                       .pEngineName = "Tilewright",
                                       .apiVersion = VK_API_VERSION_1_3};
@@ -81,8 +96,7 @@ std::unique_ptr<Api> try_instance(PFN_vkGetInstanceProcAddr find_function,
   if (result != VK_SUCCESS) return nullptr;
 
   auto api = std::make_unique<Api>(instance, find_function);
-  uint32_t devices = 0;
-  if (api->vkEnumeratePhysicalDevices(instance, &devices, nullptr) != VK_SUCCESS || devices == 0) {
+  if (!has_device(*api, old_lavapipe)) {
     api->vkDestroyInstance(instance, nullptr);
     return nullptr;
   }
@@ -97,16 +111,18 @@ PFN_vkGetInstanceProcAddrLUNARG unregistered_lavapipe() {
                                "VK_LOADER_DRIVERS_SELECT"}) {
     if (std::getenv(variable) != nullptr) return nullptr;
   }
-  const auto driver = plugin::SharedLibrary::try_open("lavapipe", {"libvulkan_lvp.so"});
+  const auto driver = plugin::SharedLibrary::try_open(
+      "lavapipe",
+      {"$ORIGIN/../tilewright-libraries/lavapipe/libvulkan_lvp.so", "libvulkan_lvp.so"});
   if (!driver) return nullptr;
   return driver->find<PFN_vkGetInstanceProcAddrLUNARG>("vk_icdGetInstanceProcAddr");
 }
 
 std::unique_ptr<Api> create_instance() {
   const auto find_function = open_loader();
-  if (auto api = try_instance(find_function, nullptr)) return api;
-  const auto lavapipe = unregistered_lavapipe();
-  return lavapipe != nullptr ? try_instance(find_function, lavapipe) : nullptr;
+  if (auto api = try_instance(find_function, nullptr, OldLavapipe::ignored)) return api;
+  // If there is no other, an old one is listed, with the reason that it cannot be used.
+  return try_instance(find_function, unregistered_lavapipe(), OldLavapipe::counted);
 }
 
 }  // namespace
@@ -127,6 +143,12 @@ const Api& own_api() {
                   "VK_LOADER_DEBUG=all shows what was tried");
   }
   return *api;
+}
+
+bool is_old_lavapipe(const VkPhysicalDeviceProperties& properties) {
+  return properties.vendorID == VK_VENDOR_ID_MESA &&
+         properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU &&
+         VK_API_VERSION_MAJOR(properties.driverVersion) < kOldestLavapipe;
 }
 
 void check(VkResult result, const char* action) {

@@ -82,6 +82,11 @@ struct Api {
 /// The plugin's own instance, which the first call creates. Throws TW_UNAVAILABLE without a driver.
 const Api& own_api();
 
+/// Mesa 22.3 silently ends a shader's loops after 65,535 iterations in all. This is the oldest
+/// release that we have seen run them to the end.
+inline constexpr uint32_t kOldestLavapipe = 26;
+bool is_old_lavapipe(const VkPhysicalDeviceProperties& properties);
+
 /// Throws if `result` is an error, or if the validation layers have ever reported one.
 void check(VkResult result, const char* action);
 

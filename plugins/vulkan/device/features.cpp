@@ -30,7 +30,8 @@ auto switches(Features& features) {
                     TILEWRIGHT_OPTIONAL(v12, shaderBufferInt64Atomics),
                     TILEWRIGHT_OPTIONAL(matrix, cooperativeMatrix),
                     TILEWRIGHT_OPTIONAL(bf16, shaderBFloat16Type),
-                    TILEWRIGHT_OPTIONAL(bf16, shaderBFloat16CooperativeMatrix)};
+                    TILEWRIGHT_OPTIONAL(bf16, shaderBFloat16CooperativeMatrix),
+                    TILEWRIGHT_OPTIONAL(reconvergence, shaderMaximalReconvergence)};
 #undef TILEWRIGHT_ESSENTIAL
 #undef TILEWRIGHT_OPTIONAL
 }
@@ -38,6 +39,8 @@ auto switches(Features& features) {
 Features with_extensions(const std::vector<std::string>& extensions) {
   return {.has_matrix_extension = contains(extensions, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME),
           .has_bf16_extension = contains(extensions, VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME),
+          .has_reconvergence_extension =
+              contains(extensions, VK_KHR_SHADER_MAXIMAL_RECONVERGENCE_EXTENSION_NAME),
           .has_budget_extension = contains(extensions, VK_EXT_MEMORY_BUDGET_EXTENSION_NAME)};
 }
 
@@ -82,6 +85,7 @@ Features Features::enabled_by(const VkDeviceCreateInfo& info) {
   copy_from_chain(info.pNext, features.v13);
   copy_from_chain(info.pNext, features.matrix);
   copy_from_chain(info.pNext, features.bf16);
+  copy_from_chain(info.pNext, features.reconvergence);
   return features;
 }
 
@@ -89,6 +93,7 @@ Features Features::useful() const {
   Features all = *this;
   Features chosen{.has_matrix_extension = has_matrix_extension,
                   .has_bf16_extension = has_bf16_extension,
+                  .has_reconvergence_extension = has_reconvergence_extension,
                   .has_budget_extension = has_budget_extension};
   const auto from = switches(all);
   const auto to = switches(chosen);
@@ -111,6 +116,9 @@ std::vector<const char*> Features::extensions() const {
   std::vector<const char*> names;
   if (has_matrix_extension) names.push_back(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
   if (has_bf16_extension) names.push_back(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME);
+  if (has_reconvergence_extension) {
+    names.push_back(VK_KHR_SHADER_MAXIMAL_RECONVERGENCE_EXTENSION_NAME);
+  }
   if (has_budget_extension) names.push_back(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
   return names;
 }
@@ -122,6 +130,7 @@ VkPhysicalDeviceFeatures2* Features::link() {
   chain(base, v13);
   if (has_matrix_extension) chain(base, matrix);
   if (has_bf16_extension) chain(base, bf16);
+  if (has_reconvergence_extension) chain(base, reconvergence);
   return &base;
 }
 

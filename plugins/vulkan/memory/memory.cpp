@@ -43,8 +43,9 @@ Allocator::Allocator(const Adapter& adapter, VkDevice device) : adapter_(adapter
 }
 
 Buffer Allocator::allocate(uint64_t bytes, MemoryUse use) const {
-  const uint64_t limit =
-      std::min(adapter_.max_buffer_bytes, adapter_.info.memory_bytes) - kAlignment;
+  // RADV's largest is 4 bytes short of 4 GiB, and drivers round a buffer's size up.
+  const uint64_t largest = std::min(adapter_.max_buffer_bytes, adapter_.info.memory_bytes);
+  const uint64_t limit = largest - largest % kAlignment - kAlignment;
   if (bytes > limit) {
     throw Failure(TW_OUT_OF_MEMORY, fmt::format("{} bytes were asked for, and a buffer of {} holds "
                                                 "at most {}",

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "plugins/vulkan/spirv/instructions.hpp"
+#include "plugins/vulkan/spirv/reconvergence.hpp"
 #include "plugins/vulkan/spirv/unrolling.hpp"
 
 namespace tilewright::vulkan {
@@ -98,8 +99,12 @@ std::vector<uint32_t> adapt_module(const Adapter& adapter, const TwBinary& binar
     }
     if (!unrolls && instruction.asks_to_unroll()) adapted.back() = spv::LoopControlMaskNone;
   }
-  return unrolls && words[kGeneratorWord] >> 16 == kGeneratorShaderc ? unroll_loops(adapted)
-                                                                     : adapted;
+  // These two know only the control flow that glslang writes.
+  if (words[kGeneratorWord] >> 16 != kGeneratorShaderc) return adapted;
+  if (adapter.features.reconvergence.shaderMaximalReconvergence) {
+    adapted = ask_for_reconvergence(std::move(adapted));
+  }
+  return unrolls ? unroll_loops(adapted) : adapted;
 }
 
 }  // namespace tilewright::vulkan
