@@ -73,6 +73,12 @@ void add_workers(CLI::App& app, WorkerOptions& options) {
                "Start no worker process, for a debugger; a fault then ends the command");
 }
 
+void add_operators(CLI::App& parent, Action& chosen) {
+  auto [app, operators] = add_command<OperatorsCommand>(parent, chosen, "operators",
+                                                        "List the operators and their parameters");
+  app.add_option("NAME", operators.name, "One operator, with types and defaults");
+}
+
 void add_run(CLI::App& parent, Action& chosen) {
   auto [app, run] = add_command<RunCommand>(parent, chosen, "run",
                                             "Run an operator or a network on a file's tensors");
@@ -184,6 +190,7 @@ Exit parse_and_run(int argc, char** argv) {
     return Exit::bad_input;
   };
   add_command<DevicesCommand>(app, chosen, "devices", "List plugins and their devices");
+  add_operators(app, chosen);
   add_run(app, chosen);
   add_tune(app, chosen);
   add_inspection(app, chosen);

@@ -40,13 +40,19 @@ struct ProblemResult {
 
 /// Times are 0 where they have not been measured.
 struct NetworkResult {
+  /// The least time that a step could take.
+  struct Floor {
+    double seconds = 0;
+    std::string cause;  ///< "launch", "memory" or "compute"
+  };
+
   struct Step {
     std::vector<std::string> nodes;
     std::vector<int> sources;
     std::string line;
     std::string kernel;
     double seconds = 0;
-    double floor_seconds = 0;  ///< of copying its tensors, or of an empty launch if that is more
+    Floor floor;
   };
 
   std::string title;

@@ -14,6 +14,8 @@
 #include <iostream>
 #include <iterator>
 
+#include "cli/foreign_models.hpp"
+
 namespace tilewright::cli {
 namespace {
 
@@ -36,7 +38,12 @@ Sources read_source(const WorkloadOptions& options, size_t index) {
       std::ranges::move(network.lines(), std::back_inserter(one.lines));
     }
   } else {
-    one = {read_capture(source)};
+    try {
+      one = {read_capture(source)};
+    } catch (const InvalidArgument&) {
+      refuse_foreign_model(source);
+      throw;
+    }
   }
   return one;
 }

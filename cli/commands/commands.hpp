@@ -37,6 +37,12 @@ struct DevicesCommand : CommonOptions {
   Exit run() const;
 };
 
+struct OperatorsCommand : CommonOptions {
+  std::string name;  ///< empty: all
+
+  Exit run() const;
+};
+
 struct RunCommand : CommonOptions {
   std::string call;
   std::string inputs;

@@ -34,6 +34,8 @@ void print_choice(const ProblemResult& result) {
 }
 
 void print_tiling(const ProblemResult& result) {
+  if (result.tiling.empty()) return;
+  fmt::print("\n");
   constexpr size_t kWidth = 88;
   std::string_view heading = "tiling";
   std::string line;
@@ -44,7 +46,7 @@ void print_tiling(const ProblemResult& result) {
     }
     line += line.empty() ? item : " " + item;
   }
-  if (!line.empty()) print_field(heading, line);
+  print_field(heading, line);
 }
 
 void print_candidates(const ProblemReport& report) {
@@ -74,9 +76,9 @@ void print_explanations(std::vector<ProblemResult> results,
   for (const ProblemResult& result : results) {
     if (&result != results.data()) fmt::print("\n");
     print_choice(result);
-    print_tiling(result);
     print_candidates(result.report);
     print_refusals(result.report);
+    print_tiling(result);
   }
   print_steps(networks, /*after_text=*/!results.empty());
 }

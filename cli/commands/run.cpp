@@ -2,6 +2,7 @@
 #include <tilewright/safetensors.hpp>
 
 #include "cli/commands/commands.hpp"
+#include "cli/foreign_models.hpp"
 #include "cli/setup.hpp"
 
 namespace tilewright::cli {
@@ -21,6 +22,7 @@ std::vector<Tensor> read_inputs(const OperatorDescription& description, const st
 using Results = std::map<std::string, Tensor>;
 
 Results run_operator(const RunCommand& command, const Runtime& runtime) {
+  if (command.call.find('#') == std::string::npos) refuse_foreign_model(command.call);
   const Operator operation(command.call, runtime);
   std::vector<Tensor> tensors = read_inputs(operation.description(), command.inputs);
   const Device chosen = open_device(device_name_for(operation.problem(tensors), command));

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "cli/output/markup.hpp"
 #include "cli/output/network_report.hpp"
@@ -60,6 +61,20 @@ std::string results_table(std::span<const ProblemResult> results) {
   return html + "</table>\n";
 }
 
+// For the fastest arithmetic among the rows.
+ComputeRoof highest_roof(Device device, std::span<const ProblemResult> results,
+                         std::span<const size_t> rows) {
+  std::set<Arithmetic> used;
+  for (const size_t row : rows) {
+    if (const auto arithmetic = arithmetic_of(results[row])) used.insert(*arithmetic);
+  }
+  if (used.empty()) used.insert(Arithmetic{});
+  std::vector<ComputeRoof> roofs;
+  roofs.reserve(used.size());
+  for (const Arithmetic each : used) roofs.push_back(measure_compute_roof(device, each));
+  return std::ranges::max(roofs, {}, &ComputeRoof::flops_per_second);
+}
+
 std::string rooflines(std::span<const ProblemResult> results) {
   std::map<std::string, std::vector<size_t>> rows_by_device;
   for (size_t row = 0; row < results.size(); ++row) {
@@ -68,11 +83,13 @@ std::string rooflines(std::span<const ProblemResult> results) {
   std::string html;
   for (const auto& [device, rows] : rows_by_device) {
     const DeviceRates rates = measure_rates(Device(device));
+    const ComputeRoof compute = highest_roof(Device(device), results, rows);
     html += fmt::format(
         R"(<h2>Roofline of {}</h2>{}<p class="note">A point's tail begins at its best guess. )"
-        "Operators other than convolution count one operation for each input element. An empty "
-        "launch takes {} µs, which keeps small problems below the roof.</p>\n",
-        escaped(device), roofline_svg(results, rows, rates), microseconds(rates.launch_seconds));
+        "Operators other than convolutions and matrix products count one operation for each input "
+        "element. An empty launch takes {} µs, which keeps small problems below the roof.</p>\n",
+        escaped(device), roofline_svg(results, rows, rates, compute),
+        microseconds(rates.launch_seconds));
   }
   return html;
 }

@@ -7,7 +7,8 @@
 
 namespace tilewright::cli {
 
-/// One file with no script and no link. It measures each device's copy rate for the roofline.
+/// One file with no script and no link. It measures each device's copy and GEMM rates for the
+/// roofline.
 void write_html_report(const std::string& path, std::span<const ProblemResult> results,
                        std::span<const NetworkResult> networks);
 

@@ -26,6 +26,21 @@ Json list_of(const Items& items, Convert convert) {
   return list;
 }
 
+Json parameter_json(const OperatorDescription::Parameter& parameter) {
+  return {{"name", parameter.name},
+          {"type", parameter.python_type},
+          {"default", text_or_null(parameter.default_value)}};
+}
+
+Json operator_json(const OperatorDescription& description) {
+  return {{"name", description.name},
+          {"class", description.class_name},
+          {"inputs", description.inputs},
+          {"required_inputs", description.required_inputs},
+          {"outputs", description.outputs},
+          {"parameters", list_of(description.parameters, parameter_json)}};
+}
+
 Json device_json(const DeviceDescription& device) {
   return {{"name", device.name},
           {"model", device.model},
@@ -89,7 +104,8 @@ Json step_json(const NetworkResult::Step& step) {
           {"sources", step.sources},
           {"line", step.line},
           {"us", measured(step.seconds * 1e6)},
-          {"floor_us", measured(step.floor_seconds * 1e6)}};
+          {"floor_us", measured(step.floor.seconds * 1e6)},
+          {"floor_set_by", text_or_null(step.floor.cause)}};
 }
 
 Json network_json(const NetworkResult& network) {
@@ -129,6 +145,10 @@ Json entry_json(const CacheEntry& entry) {
 
 void print_json(std::span<const PluginDescription> plugins) {
   print({{"plugins", list_of(plugins, plugin_json)}});
+}
+
+void print_json(std::span<const OperatorDescription> operators) {
+  print({{"operators", list_of(operators, operator_json)}});
 }
 
 void print_json(std::span<const ProblemResult> results, bool complete,

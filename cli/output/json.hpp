@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tilewright/cache.hpp>
+#include <tilewright/operator.hpp>
 
 #include <span>
 #include <string>
@@ -11,6 +12,7 @@
 namespace tilewright::cli {
 
 void print_json(std::span<const PluginDescription> plugins);
+void print_json(std::span<const OperatorDescription> operators);
 /// `complete` is false if the command stopped before it had come to every problem.
 void print_json(std::span<const ProblemResult> results, bool complete = true,
                 std::span<const NetworkResult> networks = {});

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <map>
 
+#include "cli/output/compute_roof.hpp"
 #include "cli/output/markup.hpp"
 #include "cli/output/text.hpp"
 
@@ -24,6 +25,36 @@ DeviceRates rates_or_none(const std::string& device) {
     return {};
   }
 }
+
+/// Measures each rate when a floor first needs it.
+class Floors {
+ public:
+  /// The longest of the times to launch, to copy its tensors and to do its arithmetic.
+  NetworkResult::Floor of(const ProblemResult& result) {
+    const std::string& device = result.device.name;
+    if (!rates_.contains(device)) rates_[device] = rates_or_none(device);
+    const auto [copy, launch] = rates_[device];
+    if (copy <= 0) return {};
+    const NetworkResult::Floor floors[] = {
+        {launch, "launch"},
+        {static_cast<double>(result.report.bytes) / copy, "memory"},
+        {seconds_of_arithmetic(result), "compute"}};
+    return std::ranges::max(floors, {}, &NetworkResult::Floor::seconds);
+  }
+
+ private:
+  double seconds_of_arithmetic(const ProblemResult& result) {
+    const std::optional<Arithmetic> arithmetic = arithmetic_of(result);
+    if (!arithmetic) return 0;
+    const auto [roof, is_new] = roofs_.try_emplace({result.device.name, *arithmetic});
+    if (is_new) roof->second = measure_compute_roof(Device(result.device.name), *arithmetic);
+    const double rate = roof->second.flops_per_second;
+    return rate > 0 ? result.report.flops / rate : 0;
+  }
+
+  std::map<std::string, DeviceRates> rates_;
+  std::map<std::pair<std::string, Arithmetic>, ComputeRoof> roofs_;
+};
 
 std::string operator_of(const NetworkResult::Step& step) {
   return step.line.substr(0, step.line.find(' '));
@@ -59,14 +90,15 @@ void print_table(const NetworkResult& network) {
                {"operator"},
                numbers("µs"),
                numbers("floor µs"),
+               {"set by"},
                numbers("ratio"),
                {"nodes"},
                {"kernel"}});
   for (size_t i = 0; i < network.steps.size(); ++i) {
     const NetworkResult::Step& step = network.steps[i];
     table.add({std::to_string(i), fmt::to_string(fmt::join(step.sources, ",")), operator_of(step),
-               microseconds(step.seconds), microseconds(step.floor_seconds),
-               ratio(step.floor_seconds > 0 ? step.seconds / step.floor_seconds : 0),
+               microseconds(step.seconds), microseconds(step.floor.seconds), step.floor.cause,
+               ratio(step.floor.seconds > 0 ? step.seconds / step.floor.seconds : 0),
                nodes_of(step), step.kernel});
   }
   fmt::print("{}\n\n", printable(network.title));
@@ -80,13 +112,7 @@ std::vector<NetworkResult> network_results(std::span<const NetworkCase> networks
                                            std::span<const ProblemResult> results) {
   std::map<std::string, const ProblemResult*> by_line;
   for (const ProblemResult& result : results) by_line[result.problem.text()] = &result;
-  std::map<std::string, DeviceRates> rates;
-  const auto floor_of = [&](const ProblemResult& result) {
-    const std::string& device = result.device.name;
-    if (!rates.contains(device)) rates[device] = rates_or_none(device);
-    const auto [copy, launch] = rates[device];
-    return copy > 0 ? std::max(launch, static_cast<double>(result.report.bytes) / copy) : 0;
-  };
+  Floors floors;
 
   std::vector<NetworkResult> all;
   for (const NetworkCase& network : networks) {
@@ -100,7 +126,7 @@ std::vector<NetworkResult> network_results(std::span<const NetworkCase> networks
       if (found == by_line.end()) continue;  // it is another shard's
       step.kernel = found->second->kernel();
       step.seconds = found->second->report.seconds;
-      if (step.seconds > 0) step.floor_seconds = floor_of(*found->second);
+      if (step.seconds > 0) step.floor = floors.of(*found->second);
     }
   }
   return all;
@@ -129,7 +155,7 @@ std::string network_html(const NetworkResult& network) {
   const auto middle_of = [](size_t row) { return (static_cast<double>(row) + 0.5) * kRow; };
   double longest = 1e-9;
   for (const NetworkResult::Step& step : network.steps) {
-    longest = std::max({longest, step.seconds, step.floor_seconds});
+    longest = std::max({longest, step.seconds, step.floor.seconds});
   }
 
   std::string svg;
@@ -145,9 +171,9 @@ std::string network_html(const NetworkResult& network) {
                        kDots, y);
     svg += fmt::format(R"(<rect class="time" x="{}" y="{}" width="{:.1f}" height="12"/>)", kBars,
                        y - 6, kLongestBar * step.seconds / longest);
-    if (step.floor_seconds > 0) {
+    if (step.floor.seconds > 0) {
       svg += fmt::format(R"(<path class="roof" d="M{:.1f} {}v16"/>)",
-                         kBars + kLongestBar * step.floor_seconds / longest, y - 8);
+                         kBars + kLongestBar * step.floor.seconds / longest, y - 8);
     }
     svg += fmt::format(
         R"(<text x="{0}" y="{1}" text-anchor="end">{2} µs</text><text x="{3}" y="{1}">{4}: {5})"
@@ -157,7 +183,8 @@ std::string network_html(const NetworkResult& network) {
   }
   return fmt::format(
       R"(<h2>{}</h2><p>{}</p><svg viewBox="0 0 900 {}" role="img">{}</svg><p class="note">A bar is )"
-      "a step's time, and its mark the floor: the time to copy its tensors, or to launch.</p>\n",
+      "a step's time, and its mark the floor: the longest of the times to launch, to copy its "
+      "tensors and to do its arithmetic.</p>\n",
       escaped(network.title), escaped(summary_of(network)),
       kRow * static_cast<double>(network.steps.size()), svg);
 }

@@ -98,18 +98,19 @@ std::string grid(const LogAxis& x, const LogAxis& y) {
   return svg + label("middle", 14, (kTop + kBottom) / 2, "GFLOP/s", -90);
 }
 
-std::string roof(const LogAxis& x, const LogAxis& y, double gigabytes, double gigaflops) {
+std::string roof(const LogAxis& x, const LogAxis& y, double gigabytes, const ComputeRoof& compute) {
+  const double gigaflops = compute.flops_per_second / 1e9;
   const double start = std::max(x.least(), y.least() / gigabytes);
   const double x1 = x(start);
   const double y1 = y(start * gigabytes);
   const double x2 = x(gigaflops / gigabytes);
   const double y2 = y(gigaflops);
   const double degrees = std::atan2(y2 - y1, x2 - x1) * 180 / std::numbers::pi;
-  return line("roof", x1, y1, x2, y2) + line("roof seen", x2, y2, kRight, y2) +
+  return line("roof", x1, y1, x2, y2) + line("roof", x2, y2, kRight, y2) +
          label("middle", (x1 + x2) / 2 - 4, (y1 + y2) / 2 - 8,
                fmt::format("copy: {} GB/s", figure(gigabytes)), degrees) +
          label("end", kRight - 6, y2 - 20,
-               fmt::format("the fastest here: {} GFLOP/s", figure(gigaflops)));
+               fmt::format("{}: {} GFLOP/s", compute.source, figure(gigaflops)));
 }
 
 std::string mark(const Point& point, const ProblemResult& result, const LogAxis& x,
@@ -126,12 +127,17 @@ std::string mark(const Point& point, const ProblemResult& result, const LogAxis&
 }  // namespace
 
 std::string roofline_svg(std::span<const ProblemResult> results, std::span<const size_t> rows,
-                         const DeviceRates& rates) {
+                         const DeviceRates& rates, ComputeRoof compute) {
   const auto points = points_of(results, rows);
   const double gigabytes = rates.copy_bytes_per_second / 1e9;
   if (points.empty() || gigabytes <= 0) return {};
   const auto [leftmost, rightmost] = std::ranges::minmax(points, {}, &Point::intensity);
-  const double fastest = std::ranges::max(points, {}, &Point::gigaflops).gigaflops;
+  // The GEMM is not tuned, so a row may beat it.
+  const Point best = std::ranges::max(points, {}, &Point::gigaflops);
+  if (best.gigaflops * 1e9 > compute.flops_per_second) {
+    compute = {fmt::format("row {}", best.row + 1), best.gigaflops * 1e9};
+  }
+  const double fastest = compute.flops_per_second / 1e9;
   const double slowest =
       std::ranges::min(points, {}, &Point::best_guess_gigaflops).best_guess_gigaflops;
   const double ridge = fastest / gigabytes;
@@ -141,7 +147,7 @@ std::string roofline_svg(std::span<const ProblemResult> results, std::span<const
 
   std::string svg =
       fmt::format(R"(<svg viewBox="0 0 {} {}" role="img" aria-label="Roofline">)", kWidth, kHeight);
-  svg += grid(x, y) + roof(x, y, gigabytes, fastest);
+  svg += grid(x, y) + roof(x, y, gigabytes, compute);
   for (const Point& point : points) svg += mark(point, results[point.row], x, y) + "\n";
   return svg + "</svg>\n";
 }

@@ -141,6 +141,13 @@ const Definition& find_definition(std::string_view name) {
     if (definition.name == name) return definition;
     names.emplace_back(definition.name);
   }
+  for (const int axes : {1, 2, 3}) {
+    if (name != fmt::format("conv_transpose{}d", axes)) continue;
+    refuse(
+        "{} is called conv{}d_backward_input here: give it the input as grad_output, the same "
+        "weight, and the output's shape as input_size",
+        name, axes);
+  }
   refuse("unknown operator {}; {}", quote(name), suggestion(name, names));
 }
 

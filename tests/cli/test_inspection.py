@@ -1,6 +1,7 @@
-"""devices, explain, bench and check."""
+"""devices, operators, explain, bench and check."""
 
 import os
+import re
 
 import pytest
 
@@ -15,6 +16,26 @@ def test_devices_says_why_a_plugin_did_not_load(cli):
     assert by_file["broken.so"]["name"] is None and by_file["broken.so"]["problem"]
     assert by_file["vulkan.so"]["devices"][0]["name"] == "vulkan:0"
     assert "vulkan:0" in cli("devices").stdout
+
+
+def test_operators_lists_what_a_line_may_say(cli):
+    listed = {each["name"]: each for each in cli.json("operators")["operators"]}
+    assert set(listed) == {line.split()[0] for line in cli("check", "--list").stdout.splitlines()}
+    defaults = {each["name"]: each["default"] for each in listed["max_pool2d"]["parameters"]}
+    assert (defaults["kernel_size"], defaults["ceil_mode"]) == (None, "false")
+    assert re.search(r"^conv2d +input weight \[bias\].* stride ", cli("operators").stdout, re.M)
+    assert re.search(r"kernel_size .*\(required\)", cli("operators", "max_pool2d").stdout)
+    assert "'softmax'" in cli.refusal("operators", "sofmax")
+    assert "conv2d_backward_input" in cli.refusal("operators", "conv_transpose2d")
+
+
+@pytest.mark.parametrize(
+    "name, advice", [("model.onnx", "tilewright.workload"), ("model.pt", "tilewright.torch.save")]
+)
+def test_another_framework_s_model_is_told_where_to_go(cli, name, advice):
+    (cli.folder / name).write_bytes(b"\x08\x09\x12\x00\xff")
+    assert advice in cli.refusal("tune", name)
+    assert advice in cli.refusal("run", name, "--inputs", "in", "--outputs", "out")
 
 
 @pytest.mark.parametrize("arguments", [(), ("polish",), ("cache",), ("devices", "--jsn")])

@@ -48,6 +48,20 @@ def test_a_tuned_network_runs_from_its_cache_alone(cli: Any) -> None:
     assert timed["us"] > 0 and all(step["us"] and step["floor_us"] for step in timed["steps"])
 
 
+def test_a_floor_counts_arithmetic(cli: Any) -> None:
+    graph = "input %a f32[128,128] free=0\ninput %b f32[128,128]\n%c = matmul input=%a other=%b"
+    metadata = {"tilewright.format": "1", "tilewright.graph": graph + "\noutput c %c"}
+    text = json.dumps({"__metadata__": metadata}).encode()
+    (cli.folder / NET).write_bytes(len(text).to_bytes(8, "little") + text)
+    shapes = ("--shape", "a=128,128", "--shape", "a=384,128")
+    result = cli.json("bench", NET, *shapes, "--device", "vulkan", env={"TILEWRIGHT_TUNING": "off"})
+    if "llvmpipe" not in result["problems"][0]["model"]:
+        pytest.skip("on a GPU, so small a product is bound by its launch")
+    (small,), (large,) = (each["steps"] for each in result["networks"])
+    assert small["floor_set_by"] == large["floor_set_by"] == "compute"
+    assert large["floor_us"] == pytest.approx(3 * small["floor_us"])  # its bytes grow by 7/3
+
+
 def test_explain_shows_what_was_fused_for_each_shape(cli: Any) -> None:
     shapes = ("--shape", "x=1,2,1,3", "--shape", "x=5,2,1,3")
     networks = cli.json("explain", NET, *shapes)["networks"]

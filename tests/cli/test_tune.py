@@ -101,6 +101,7 @@ def test_labels_stay_text_in_json_sql_and_the_report(cli):
     page.handle_data = texts.append
     page.feed((cli.folder / "report.html").read_text(encoding="utf-8"))
     assert label in texts and {"svg", "circle", "table"} <= tags
+    assert any(text.startswith("f32 GEMM of") for text in texts)
     assert "script" not in tags and not attributes & {"src", "href"}
 
 

@@ -123,6 +123,7 @@ TEST(ProblemLine, RefusalsNameTheCause) {
   const std::pair<std::string, const char*> cases[] = {
       {"", "starts with an operator's name"},
       {"sum " + std::string(kMaxLineBytes, ' '), "the limit is 65536"},
+      {"conv_transpose2d input=f32[1]", "is called conv2d_backward_input"},
       {"conv2 input=f32[1]", "unknown operator 'conv2'; did you mean 'conv2d'?"},
       {"s\xffm", "'s\\xffm'; did you mean 'sum'?"},
       {"sum keepdim", "'keepdim' after 'sum' is not of the form name=value"},
