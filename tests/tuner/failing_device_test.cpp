@@ -16,6 +16,8 @@ using testing::ThrowsMessage;
 const TwPlugin* real_table = nullptr;
 std::atomic<TwStatus> launch_status = TW_OK;
 std::atomic<TwStatus> allocate_status = TW_OK;
+/// While there is one, that binary does not load. If it is empty, the next binary takes its place.
+std::optional<std::string> refused_binary;
 
 core::Device& open_failing_twin(const core::Device& real) {
   TwPlugin table = real.plugin().table();
@@ -27,6 +29,11 @@ core::Device& open_failing_twin(const core::Device& real) {
   table.allocate = [](TwDevice* device, uint64_t bytes, uint32_t flags, TwAddress* address) {
     return allocate_status != TW_OK ? allocate_status.load()
                                     : real_table->allocate(device, bytes, flags, address);
+  };
+  table.load = [](TwDevice* device, const TwBinary* binary, TwKernel** kernel) -> TwStatus {
+    const std::string_view bytes(static_cast<const char*>(binary->bytes), binary->size);
+    if (refused_binary == "") refused_binary = bytes;
+    return refused_binary == bytes ? TwStatus{TW_FAILED} : real_table->load(device, binary, kernel);
   };
   TwDeviceInfo info{.struct_size = sizeof(info)};
   TwTarget target{.struct_size = sizeof(target)};
@@ -46,6 +53,7 @@ class FailingDeviceTest : public test::TuningFixture {
     static std::map<std::string, core::Device*> twins;
     real_table = &core_device().plugin().table();
     launch_status = allocate_status = TW_OK;
+    refused_binary.reset();
     core::Device*& twin = twins[GetParam()];
     if (twin == nullptr) twin = &open_failing_twin(core_device());
     return *twin;
@@ -76,6 +84,16 @@ TEST_P(FailingDeviceTest, ACandidateThatFaultsIsNamedAndNeverRunAgain) {
   const ProblemReport report = tuned(TW_DEVICE_LOST);
   EXPECT_EQ(report.choice.config, second.text());
   EXPECT_THAT(report.candidates.at(1).reason, HasSubstr("faulted"));
+}
+
+TEST_P(FailingDeviceTest, AStoredWinnerThatDoesNotLoadGivesWay) {
+  ASSERT_EQ(tuned(TW_OK).origin, Origin::tuned);
+  Tuner tuner(settings(TuningMode::off));
+  core::Device& device = failing_device();
+  refused_binary = "";
+  const Tuner::Choice choice = tuner.choose({request, device}, device, true);
+  EXPECT_NE(choice.origin, Origin::cached);
+  EXPECT_NE(choice.executable, nullptr);
 }
 
 TEST_P(FailingDeviceTest, CheckNamesACandidateThatFaults) {
