@@ -12,15 +12,17 @@ namespace {
 
 // sum = product {("+" | "-") product};  product = factor {("*" | "/") factor}
 // factor = integer | "%" name "[" integer "]" | "(" sum ")"
+//        | ("min" | "max") "(" sum "," sum ")"
 class SizeParser {
  public:
   SizeParser(std::string_view text, const ShapeOf& shape_of)
       : text_(text), rest_(text), shape_of_(shape_of) {}
 
-  int64_t whole() {
-    const int64_t value = sum();
+  Dims list() {
+    Dims values = {sum()};
+    while (take(',')) values.push_back(sum());
     require(rest_.empty(), "is no integer, nor arithmetic on extents such as %x[2]*2");
-    return value;
+    return values;
   }
 
  private:
@@ -51,9 +53,15 @@ class SizeParser {
 
   int64_t factor() {
     if (take('%')) return extent();
+    const bool is_min = rest_.starts_with("min("), is_max = rest_.starts_with("max(");
+    if (is_min || is_max) rest_.remove_prefix(3);
     if (!take('(')) return integer();
     require(++depth_ <= core::Expression::kMaxNesting, "nests too deeply");
-    const int64_t value = sum();
+    int64_t value = sum();
+    if (is_min || is_max) {
+      require(take(','), "lacks the second argument of min or max");
+      value = is_min ? std::min(value, sum()) : std::max(value, sum());
+    }
     require(take(')'), "lacks a ')'");
     --depth_;
     return value;
@@ -120,16 +128,13 @@ std::vector<std::string> values_measured_by(const Node& node) {
 }
 
 int64_t evaluate_size(std::string_view text, const ShapeOf& shape_of) {
-  return SizeParser(text, shape_of).whole();
+  const Dims sizes = SizeParser(text, shape_of).list();
+  if (sizes.size() != 1) ops::refuse("{} should be one integer", ops::quote(text));
+  return sizes[0];
 }
 
 Dims evaluate_sizes(std::string_view list, const ShapeOf& shape_of) {
-  Dims sizes;
-  if (list.empty() || list == "[]") return sizes;
-  for (const std::string_view text : ops::split(list, ',')) {
-    sizes.push_back(evaluate_size(text, shape_of));
-  }
-  return sizes;
+  return list.empty() || list == "[]" ? Dims() : SizeParser(list, shape_of).list();
 }
 
 }  // namespace tilewright::graph

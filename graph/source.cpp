@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graph/operators.hpp"
+#include "graph/size_constants.hpp"
 #include "graph/sizes.hpp"
 #include "graph/views.hpp"
 #include "ops/syntax/refusal.hpp"
@@ -78,6 +79,10 @@ int Source::check(const Node& node) const {
   if (node.own) return static_cast<int>(node.own->outputs.size());
   if (is_view(node) || is_concat(node)) {
     check_view_items(node);
+    return 1;
+  }
+  if (is_size_constant(node)) {
+    check_size_constant_items(node);
     return 1;
   }
   return check_operator(node, /*has_sizes=*/!measured.empty());

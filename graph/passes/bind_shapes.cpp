@@ -2,6 +2,7 @@
 
 #include "graph/operators.hpp"
 #include "graph/passes/passes.hpp"
+#include "graph/size_constants.hpp"
 #include "graph/sizes.hpp"
 #include "graph/source.hpp"
 #include "graph/views.hpp"
@@ -52,6 +53,7 @@ void bind_node(Dataflow& flow, Node& node, const ShapeOf& shape_of) {
       value = evaluate_sizes(value, shape_of).text();
     }
   }
+  if (is_size_constant(node)) return bind_size_constant(flow, node);
   const std::vector<TensorSpec> specs = output_specs(flow, node, shape_of);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     TensorSpec& spec = flow.values[node.outputs[i]].spec;
@@ -78,6 +80,7 @@ Dataflow bind_shapes(const Source& source, std::span<const TensorSpec> inputs) {
   for (Node& node : flow.nodes) {
     ops::concerning("%" + node.names[0], [&] { bind_node(flow, node, shape_of); });
   }
+  std::erase_if(flow.nodes, is_size_constant);
   return flow;
 }
 

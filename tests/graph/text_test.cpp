@@ -62,6 +62,9 @@ TEST(GraphText, NamesTheNodeAndTheCauseOfEachFault) {
       {"%y = expand input=%x shape=4,6", "cannot be expanded"},
       {"%y = slice input=%x dim=0 step=0", "positive"},
       {"%z = sum input=%x\n%y = concat inputs=%x,%z dim=0", "cannot be joined"},
+      {"%y = reshape input=%x shape=min(12)", "second argument"},
+      {"%y = sizes values=1 input=%x", "takes values=, and nothing else"},
+      {"%y = arange end=2,3", "one integer"},
       {"%y, %z = cumsum input=%x", "has 1 outputs"},
   };
   for (const auto& [nodes, cause] : faults) {
@@ -74,6 +77,20 @@ TEST(GraphText, NamesTheNodeAndTheCauseOfEachFault) {
               HasSubstr("line 2: there is no tensor for '%w'"));
   EXPECT_THAT(refusal_of([] { graph_of("input %x f16[2]\ninput %x f16[2]"); }),
               HasSubstr("two values called %x"));
+}
+
+TEST(GraphText, MakesTensorsOfEachCallsExtents) {
+  const Network network(
+      graph_of("input %x f32[1] free=0\noutput n %n\noutput r %r\n"
+               "%n = sizes values=min(%x[0],3),-7,max(%x[0]-4,0)*2\n"
+               "%r = arange end=%x[0]-3"));
+  const auto call = [&](int64_t extent) {
+    const Tensor x = Tensor::empty(DType::f32, {extent}, Device());
+    const std::vector<Tensor> outputs = network.call({&x, 1});
+    return std::pair(outputs[0].values(), outputs[1].values());
+  };
+  EXPECT_THAT(call(2), testing::Pair(ElementsAre(2, -7, 0), ElementsAre()));
+  EXPECT_THAT(call(6), testing::Pair(ElementsAre(3, -7, 4), ElementsAre(0, 1, 2)));
 }
 
 TEST(GraphText, NoNameReachesAProblemLine) {
