@@ -38,6 +38,7 @@ add_subdirectory(kernel_sources)
 add_subdirectory(ops)
 add_subdirectory(graph)
 include(cmake/library.cmake)
+add_subdirectory(integrations/onnxruntime)
 
 if(TILEWRIGHT_BUILD_CLI)
   add_subdirectory(cli)

@@ -8,6 +8,7 @@ foreach(source IN LISTS sources)
 endforeach()
 
 add_subdirectory(cuda_graph)
+add_subdirectory(onnxruntime)
 add_subdirectory(resnet)
 
 # The tests build it against the installed package. It is named here for the linters and scripts/soak.

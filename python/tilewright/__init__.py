@@ -23,9 +23,9 @@ from ._tensor import Tensor as Tensor
 
 
 def __getattr__(name: str) -> object:
-    """Imports `tilewright.torch`, and with it PyTorch, only when it is asked for."""
-    if name != "torch":
+    """Imports a framework's side, and with it the framework, only when it is asked for."""
+    if name not in ("torch", "onnxruntime"):
         raise AttributeError(f"module 'tilewright' has no attribute '{name}'")
     import importlib
 
-    return importlib.import_module("tilewright.torch")
+    return importlib.import_module(f"tilewright.{name}")
