@@ -232,6 +232,7 @@ FN i32 tw_result_row(i32 i) { return lane_id() / 16 * 4 + i; }
 #define TW_MULTIPLY_F16(a, b, c) __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, c, 0, 0, 0)
 #define TW_MULTIPLY_BF16(a, b, c) __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(a, b, c, 0, 0, 0)
 #elif defined(__gfx1200__) || defined(__gfx1201__)  // RDNA 4: each 16 lanes have half of both
+// AMD numbers the first half's K as 0-3 and 8-11. Any order that A and B share gives the same sum.
 CONST i32 TW_OPERAND_RUN = 8;
 CONST i32 TW_RESULT_ROWS = 8;
 FN i32 tw_first_k() { return lane_id() / 16 * 8; }
