@@ -4,6 +4,7 @@ project(tilewright VERSION 0.1.0 LANGUAGES CXX)
 option(TILEWRIGHT_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(TILEWRIGHT_BUILD_CLI "Build the command line" ${PROJECT_IS_TOP_LEVEL})
 option(TILEWRIGHT_BUILD_PYTHON "Build the Python package" ${PROJECT_IS_TOP_LEVEL})
+option(TILEWRIGHT_INSTALL_LAVAPIPE "Install the CPU's Vulkan driver too" ${PROJECT_IS_TOP_LEVEL})
 option(TILEWRIGHT_WERROR "Treat warnings as errors" OFF)
 set(TILEWRIGHT_SANITIZE "" CACHE STRING "Sanitizers to build with: thread, or address,undefined")
 

@@ -10,13 +10,25 @@ function(tilewright_configure target)
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
-# Gives targets one run path for the build and the installation. To change it on installing, CMake
-# would pad it with empty entries, and to the loader those mean the working directory.
-function(tilewright_set_run_path targets)
-  set(folders ${ARGN})
-  list(REMOVE_DUPLICATES folders)
-  set_target_properties(${targets} PROPERTIES INSTALL_RPATH "${folders}"
+add_library(tilewright_older_libstdcxx OBJECT ${CMAKE_CURRENT_LIST_DIR}/older_libstdcxx.cpp)
+tilewright_configure(tilewright_older_libstdcxx)
+
+# tilewright_install(TARGET [EXPORT NAME] DESTINATION FOLDER RUN_PATH FOLDER...)
+# Installs a binary that needs nothing of the build's environment.
+function(tilewright_install target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" DESTINATION RUN_PATH)
+  list(REMOVE_DUPLICATES arg_RUN_PATH)
+  target_sources(${target} PRIVATE $<TARGET_OBJECTS:tilewright_older_libstdcxx>)
+  # If CMake were to change the run path, it would pad the build's with empty entries, and to the
+  # loader those mean the working directory. So the installed copy is cut short here instead.
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH "${arg_RUN_PATH}"
     BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${target} ${arg_UNPARSED_ARGUMENTS} DESTINATION ${arg_DESTINATION})
+  list(JOIN arg_RUN_PATH : run_path)
+  install(CODE "
+    cmake_path(APPEND CMAKE_INSTALL_PREFIX [[${arg_DESTINATION}]] $<TARGET_FILE_NAME:${target}>
+               OUTPUT_VARIABLE file)
+    file(RPATH_SET FILE \"\$ENV{DESTDIR}\${file}\" NEW_RPATH [[${run_path}]])")
 endfunction()
 
 # A layer of the library, from every source under the current folder.

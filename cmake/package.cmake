@@ -5,33 +5,44 @@ set(plugin_folder ${CMAKE_INSTALL_LIBDIR}/tilewright-plugins)
 set(library_folder ${CMAKE_INSTALL_LIBDIR}/tilewright-libraries)
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tilewright)
 
-install(TARGETS tilewright EXPORT tilewright LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+tilewright_install(tilewright EXPORT tilewright DESTINATION ${CMAKE_INSTALL_LIBDIR}
+                   RUN_PATH $ORIGIN/tilewright-libraries)
 install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
-tilewright_set_run_path(tilewright $ORIGIN/tilewright-libraries)
 
 get_target_property(plugins tilewright_plugins MANUALLY_ADDED_DEPENDENCIES)
-install(TARGETS ${plugins} DESTINATION ${plugin_folder})
-tilewright_set_run_path("${plugins}" $ORIGIN/../tilewright-libraries)
+foreach(plugin IN LISTS plugins)
+  tilewright_install(${plugin} DESTINATION ${plugin_folder} RUN_PATH $ORIGIN/../tilewright-libraries)
+endforeach()
 
 if(TARGET tilewright_cli)
-  install(TARGETS tilewright_cli)
   file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-  tilewright_set_run_path(tilewright_cli
-    $ORIGIN/${libraries} $ORIGIN/${libraries}/tilewright-libraries $ORIGIN/../lib)
+  tilewright_install(tilewright_cli DESTINATION ${CMAKE_INSTALL_BINDIR}
+    RUN_PATH $ORIGIN/${libraries} $ORIGIN/${libraries}/tilewright-libraries $ORIGIN/../lib)
 endif()
 
 # Dependencies from outside the system, such as conda-forge's, go along in a folder of their own.
+function(tilewright_install_dependencies destination linked)
+  set(opened ${ARGN})
+  list(FILTER opened EXCLUDE REGEX "NOTFOUND$")
+  install(CODE "
+    set(LINKED \"${linked}\")
+    set(OPENED \"${opened}\")
+    set(DESTINATION \"${destination}\")
+    set(CMAKE_OBJDUMP \"${CMAKE_OBJDUMP}\")")
+  install(SCRIPT cmake/install_dependencies.cmake)
+endfunction()
+
 find_library(TILEWRIGHT_VULKAN_LOADER libvulkan.so.1)
 find_library(TILEWRIGHT_SHADERC libshaderc.so.1)
-set(opened_libraries ${TILEWRIGHT_VULKAN_LOADER} ${TILEWRIGHT_SHADERC})
-list(FILTER opened_libraries EXCLUDE REGEX "NOTFOUND$")
-install(CODE "
-  set(LINKED \"$<TARGET_FILE:tilewright>\")
-  set(OPENED \"${opened_libraries}\")
-  set(DESTINATION \"${library_folder}\")
-  set(CMAKE_OBJDUMP \"${CMAKE_OBJDUMP}\")")
-install(SCRIPT cmake/install_dependencies.cmake)
+tilewright_install_dependencies(${library_folder} $<TARGET_FILE:tilewright>
+                                ${TILEWRIGHT_VULKAN_LOADER} ${TILEWRIGHT_SHADERC})
+
+# Off the run path, where a GPU's driver would find its libdrm and libxcb before the system's.
+find_library(TILEWRIGHT_LAVAPIPE libvulkan_lvp.so)
+if(TILEWRIGHT_INSTALL_LAVAPIPE AND TILEWRIGHT_LAVAPIPE AND TARGET tilewright_vulkan)
+  tilewright_install_dependencies(${library_folder}/lavapipe "" ${TILEWRIGHT_LAVAPIPE})
+endif()
 
 install(EXPORT tilewright FILE tilewright-config.cmake NAMESPACE tilewright::
         DESTINATION ${config_folder})

@@ -12,6 +12,11 @@ if(NOT nanobind_FOUND)
   return()
 endif()
 
+if(SKBUILD)
+  # Debian's pyconfig.h includes a header from /usr/include, where conda-forge's g++ does not look.
+  add_compile_options(-idirafter${Python_INCLUDE_DIRS}/..)
+endif()
+
 set(package ${tilewright_BINARY_DIR}/python/tilewright)
 file(GLOB native_sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(tilewright_native NB_STATIC NB_SUPPRESS_WARNINGS ${native_sources})
@@ -28,7 +33,6 @@ else()
 endif()
 set_target_properties(tilewright_native PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
-tilewright_set_run_path(tilewright_native ${run_path})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS tilewright/*.py tilewright/*.pyi tilewright/py.typed)
 add_custom_command(OUTPUT ${package}/_classes.pyi
@@ -39,16 +43,6 @@ add_custom_command(OUTPUT ${package}/_classes.pyi
   DEPENDS ${sources} tools/write_stubs.py tilewright_native tilewright VERBATIM)
 add_custom_target(tilewright_python ALL DEPENDS ${package}/_classes.pyi)
 
-install(TARGETS tilewright_native LIBRARY DESTINATION ${destination} COMPONENT python)
-install(DIRECTORY tilewright/ DESTINATION ${destination} COMPONENT python
-        PATTERN __pycache__ EXCLUDE)
-install(FILES ${package}/_classes.pyi DESTINATION ${destination} COMPONENT python)
-
-# A process has one libstdc++. If NumPy or PyTorch brought in an older one first, neither this
-# package nor its shader compiler could load, so the interpreter loads ours when it starts.
-if(SKBUILD AND DEFINED ENV{TILEWRIGHT_LIBSTDCXX})
-  file(CONFIGURE OUTPUT tilewright_libstdcxx.pth CONTENT
-       "import ctypes, os; path = r'''$ENV{TILEWRIGHT_LIBSTDCXX}'''; os.path.exists(path) and ctypes.CDLL(path)\n")
-  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tilewright_libstdcxx.pth
-          DESTINATION ${SKBUILD_PLATLIB_DIR} COMPONENT python)
-endif()
+tilewright_install(tilewright_native DESTINATION ${destination} RUN_PATH ${run_path})
+install(DIRECTORY tilewright/ DESTINATION ${destination} PATTERN __pycache__ EXCLUDE)
+install(FILES ${package}/_classes.pyi DESTINATION ${destination})

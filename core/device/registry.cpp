@@ -63,7 +63,10 @@ std::string what_there_is() {
       names.push_back(fmt::format("{}:{}", plugin->name(), listing.index));
     }
   }
-  if (names.empty()) return "no device is usable; `tilewright devices` says why";
+  if (names.empty()) {
+    return "no device is usable: install a GPU's driver, or to run on the CPU the lavapipe of Mesa "
+           "26 or later (mesa-vulkan-drivers); `tilewright devices` says what each backend lacks";
+  }
   return fmt::format("the usable devices are {}", fmt::join(names, ", "));
 }
 

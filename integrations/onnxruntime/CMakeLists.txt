@@ -24,5 +24,4 @@ target_link_libraries(tilewright_onnxruntime PRIVATE tilewright)
 target_link_options(tilewright_onnxruntime PRIVATE
   LINKER:--no-undefined LINKER:-z,nodelete LINKER:--version-script=${exports})
 set_property(TARGET tilewright_onnxruntime PROPERTY LINK_DEPENDS ${exports})
-tilewright_set_run_path(tilewright_onnxruntime $ORIGIN)
-install(TARGETS tilewright_onnxruntime DESTINATION ${CMAKE_INSTALL_LIBDIR})
+tilewright_install(tilewright_onnxruntime DESTINATION ${CMAKE_INSTALL_LIBDIR} RUN_PATH $ORIGIN)

@@ -49,13 +49,15 @@ void add_paths(int major, LibraryPaths& paths) {
 
 // A driver loads the cubins of any NVRTC up to its own major version. A newer NVRTC comes last: it
 // can still compile for other machines.
-LibraryPaths nvrtc_paths() {
-  if (const char* path = std::getenv("TILEWRIGHT_NVRTC_LIBRARY")) return {path};
+plugin::CompilerLibrary nvrtc_library() {
+  if (const char* path = std::getenv("TILEWRIGHT_NVRTC_LIBRARY")) return {"NVRTC", "nvrtc", {path}};
   const bool takes_13 = driver_version().value_or(13000) >= 13000;
   LibraryPaths paths;
   add_paths(takes_13 ? 13 : 12, paths);
   add_paths(takes_13 ? 12 : 13, paths);
-  return paths;
+  return {fmt::format("NVRTC (the CUDA toolkit's, or pip's nvidia-cuda-nvrtc{})",
+                      takes_13 ? "" : "-cu12"),
+          "nvrtc", paths};
 }
 
 // NVRTC opens this by name, and in some wheels has no run path that leads there.
@@ -81,7 +83,7 @@ std::vector<int> known_architectures() {
 
 const plugin::RuntimeCompiler& nvrtc() {
   static const plugin::RuntimeCompiler& compiler = *[] {
-    const plugin::RuntimeCompiler opened({"NVRTC", "nvrtc", nvrtc_paths()});
+    const plugin::RuntimeCompiler opened(nvrtc_library());
     preload_builtins(opened);
     return new plugin::RuntimeCompiler(opened);
   }();
