@@ -111,6 +111,13 @@ def _backend(case: Case) -> Call:
     return case.call_of(model)
 
 
+def _provider(case: Case) -> Call:
+    import onnx_provider  # it needs onnx and onnxruntime
+
+    case.path.mkdir(exist_ok=True)
+    return functools.partial(onnx_provider.contender(case.model(), case.x, case.path), case.x)
+
+
 def _through_vulkan(case: Case) -> Call:
     path = case.path.with_suffix(".safetensors")
     tilewright.torch.save(case.model(), (case.x,), path)
@@ -163,6 +170,7 @@ WAYS = {
     "accelerate": Way(
         lambda case: case.call_of(tilewright.torch.accelerate(case.model())), _LOOP, is_ours=True
     ),
+    "provider": Way(_provider, _GRAPH, is_ours=True),
     "vulkan": Way(_through_vulkan, {"graph": _by_command}, is_ours=True),
 }
 

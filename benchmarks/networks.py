@@ -36,6 +36,7 @@ class Comparison(NamedTuple):
 
 COMPARISONS = (
     Comparison("The backend, µs", "graph", "backend", ("eager", "compile")),
+    Comparison("ONNX Runtime's provider, µs", "graph", "provider", ("eager", "compile")),
     Comparison("Through Vulkan, µs", "graph", "vulkan", ("eager", "compile")),
     Comparison("The backend in a loop, µs", "loop", "backend", ("reduce-overhead",)),
     Comparison("`accelerate` in a loop, µs", "loop", "accelerate", ("eager",)),
