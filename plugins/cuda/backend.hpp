@@ -25,5 +25,6 @@ void add_devices(TwPlugin& table);
 void add_memory(TwPlugin& table);
 void add_streams(TwPlugin& table);
 void add_kernels(TwPlugin& table);
+void add_graphs(TwPlugin& table);
 
 }  // namespace tilewright::cuda

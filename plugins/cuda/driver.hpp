@@ -62,6 +62,7 @@ struct Driver {
   VENDOR_FUNCTION(cuGraphAddMemsetNode);
   VENDOR_FUNCTION(cuGraphKernelNodeSetAttribute);
   VENDOR_FUNCTION(cuGraphInstantiate);
+  VENDOR_FUNCTION(cuGraphExecKernelNodeSetParams);
   VENDOR_FUNCTION(cuGraphDestroy);
   VENDOR_FUNCTION(cuGraphExecDestroy);
   VENDOR_FUNCTION(cuGraphLaunch);
@@ -88,6 +89,8 @@ struct Driver {
   Function<CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*, const CUgraphNode**, size_t*>
       stream_capture_info =
           library.find<decltype(stream_capture_info)>("cuStreamGetCaptureInfo_v2");
+  Function<CUstream, CUgraphNode*, size_t, unsigned> update_capture_dependencies =
+      library.find<decltype(update_capture_dependencies)>("cuStreamUpdateCaptureDependencies");
   Function<CUgraph, const CUgraphNode*, const CUgraphNode*, size_t> add_edges =
       library.find<decltype(add_edges)>("cuGraphAddDependencies");
   /// Null before driver 545.

@@ -172,6 +172,12 @@ CUgraphNode EncodedLaunch::add_to(CUgraph graph) {
   return node;
 }
 
+void EncodedLaunch::replace(CUgraphExec graph, CUgraphNode node) {
+  void* parameters[] = {arguments_.data()};
+  const CUDA_KERNEL_NODE_PARAMS kernel = node_parameters(parameters);
+  check(driver().cuGraphExecKernelNodeSetParams(graph, node, &kernel), "updating a graph");
+}
+
 bool EncodedLaunch::starts_early() const {
   return std::ranges::any_of(kernel_->attributes, is_early_start);
 }

@@ -18,6 +18,7 @@ class EncodedLaunch {
   void submit(CUstream stream);
   /// With no dependencies yet.
   CUgraphNode add_to(CUgraph graph);
+  void replace(CUgraphExec graph, CUgraphNode node);
   /// By programmatic dependent launch, which in a graph is a property of the edges to it.
   bool starts_early() const;
 

@@ -13,6 +13,7 @@ const TwPlugin* tilewright_plugin() {
     cuda::add_memory(entries);
     cuda::add_streams(entries);
     cuda::add_kernels(entries);
+    cuda::add_graphs(entries);
     return entries;
   }();
   return &table;

@@ -47,6 +47,11 @@ void Recorder::append(CUgraphNode node, bool is_kernel, bool starts_early) {
   tail_is_kernels_ = is_kernel;
 }
 
+void Recorder::follow_kernels(std::span<const CUgraphNode> nodes) {
+  tail_.assign(nodes.begin(), nodes.end());
+  tail_is_kernels_ = true;
+}
+
 void Recorders::begin(TwStream* stream, CUcontext context) {
   if (stream == nullptr) throw plugin::Failure(TW_INVALID, "the default stream cannot be recorded");
   auto recorder = std::make_unique<Recorder>(context);

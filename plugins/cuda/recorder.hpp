@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "plugins/cuda/kernels.hpp"
@@ -25,6 +26,11 @@ class Recorder {
   void launch(EncodedLaunch& launch);
   void copy(CUdeviceptr to, CUdeviceptr from, size_t bytes);
   void fill(CUdeviceptr to, uint8_t value, size_t bytes);
+
+  /// What the next node follows.
+  std::span<const CUgraphNode> tail() const { return tail_; }
+  /// For one who has added nodes to the graph after `tail`.
+  void follow_kernels(std::span<const CUgraphNode> nodes);
 
   CUgraph graph() const { return graph_; }
   /// No capture of the driver's has the same.
