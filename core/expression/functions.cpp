@@ -92,8 +92,13 @@ constexpr Helper kHelpers[] = {
   series = fma(fma(fma(series, t, 1.421413741f), t, -0.284496736f), t, 0.254829592f);
   return series * t * fast_exp(-x * x);
 })"},
+    // The tail is a power of 2, whose exponent is a minimax polynomial weighted by the tail itself:
+    // it is off by 3e-8 before rounding, and falls for all x. An epilogue can afford no division.
     {"normal_cdf", R"(FN f32 normal_cdf(f32 x) {
-  f32 tail = 0.5f * positive_erfc(abs(x) * 0.70710678f);
+  f32 t = abs(x);
+  f32 power = fma(fma(-1.2394078e-6f, t, 2.1370872e-5f), t, -1.0736729e-4f);
+  power = fma(fma(fma(power, t, -3.079747e-4f), t, 7.2582974e-3f), t, -5.2609388e-2f);
+  f32 tail = fast_exp2(fma(fma(fma(power, t, -0.45917854f), t, -1.1511077f), t, -1.0f));
   return x < 0.0f ? tail : 1.0f - tail;
 })"},
     // The digits of 1 / (2 pi) in base 2^32, from the whole part on.
