@@ -113,6 +113,22 @@ bool has_choice(const Convolution& conv, const Target& target, Source source, En
   return false;
 }
 
+// The rows of a patch's box follow the extents, and any that suit the tile are right.
+bool can_reuse_choice(const Convolution& conv, const Target& target, Source source, Engine engine,
+                      const Choice& choice) {
+  const Search search{conv, target, source, engine};
+  for (const Tile& tile : tiles_of(search)) {
+    if (tile.m != choice.tile.m || tile.n != choice.tile.n) continue;
+    for (Choice own : choices_of(search, tile)) {
+      own.splits = choice.splits;
+      own.box_rows = choice.box_rows;
+      if (own.config(source) != choice.config(source)) continue;
+      return Lowering(conv, target, source, engine, choice, Binding::generic).fits();
+    }
+  }
+  return false;
+}
+
 std::vector<Config> promising_configs(const Convolution& conv, const Target& target, Source source,
                                       Engine engine, size_t count) {
   const Search search{conv, target, source, engine};

@@ -14,6 +14,27 @@ int64_t folded_taps(const Lowering& lowering) {
   return lowering.choice.folds_row ? lowering.conv.axes[2].filter : 1;
 }
 
+/// Defines the extents that follow from the channels and the filter alone.
+class LayerExtents {
+ public:
+  LayerExtents(Launch& launch, const Lowering& lowering)
+      : launch_(launch),
+        are_constants_(lowering.binding == Binding::generic && lowering.knows_layer()) {}
+
+  LayerExtents& extent(std::string_view name, int64_t value) {
+    are_constants_ ? launch_.constant(name, value) : launch_.extent(name, value);
+    return *this;
+  }
+  LayerExtents& extents(std::string_view name, std::span<const int64_t> values) {
+    are_constants_ ? launch_.constants(name, values) : launch_.extents(name, values);
+    return *this;
+  }
+
+ private:
+  Launch& launch_;
+  bool are_constants_;
+};
+
 /// A launch with what geometry.kernel reads.
 Launch start(const std::string& file, const Lowering& lowering, const Geometry& geometry,
              const TermOrder& order) {
@@ -31,13 +52,14 @@ Launch start(const std::string& file, const Lowering& lowering, const Geometry& 
       .constant("ONE_TAP_A_STEP", order.channel_block == order.tile_k)
       .constants("PHASES", phases)
       .extent("BATCH", geometry.batch)
+      .extents("PIXELS", geometry.along_axes(&AxisPhase::outputs));
+  LayerExtents(launch, lowering)
       .extent("GROUPS", geometry.groups)
       .extent("INPUT_CHANNELS", geometry.channels)
       .extent("OUTPUT_CHANNELS", lowering.conv.output_channels)
       .extent("CHANNEL_BLOCK", order.channel_block)
       .extent("PADDED_TERMS", order.padded_terms(geometry))
       .extent("HAS_PADDING_TERMS", order.has_padding_terms(geometry))
-      .extents("PIXELS", geometry.along_axes(&AxisPhase::outputs))
       .extents("PHASE_TAPS", geometry.table(&AxisPhase::taps));
   return launch;
 }
@@ -46,14 +68,16 @@ Launch start(const std::string& file, const Lowering& lowering) {
   return start(file, lowering, lowering.geometry, lowering.order);
 }
 
-void define_windows(Launch& launch, const Geometry& geometry, const InputView& input) {
+void define_windows(Launch& launch, const Lowering& lowering, const Geometry& geometry,
+                    const InputView& input) {
   launch.address("INPUT", input.place)
       .extent("INPUT_GROUP_STRIDE", input.group_stride)
       .extents("INPUT_STRIDE", input.strides)
       .extents("INPUT_EXTENT", geometry.input_extents)
-      .extents("STRIDE", geometry.along_axes(&AxisPhase::stride))
-      .extents("DILATION", geometry.along_axes(&AxisPhase::dilation))
       .extents("PHASE_FIRST_INPUT", geometry.table(&AxisPhase::first_input));
+  LayerExtents(launch, lowering)
+      .extents("STRIDE", geometry.along_axes(&AxisPhase::stride))
+      .extents("DILATION", geometry.along_axes(&AxisPhase::dilation));
 }
 
 void define_gather(Launch& launch, const Geometry& geometry, const TermOrder& order) {
@@ -101,7 +125,7 @@ Place add_im2col(Plan& plan, const Lowering& lowering, const Geometry& geometry,
       .constant("HAS_TAP_TABLE", 0)
       .address("COLUMNS", columns);
   gemm::define_a_loader(launch, tile);
-  define_windows(launch, geometry, input);
+  define_windows(launch, lowering, geometry, input);
   define_gather(launch, geometry, order);
   plan.launches.push_back(launch);
   return columns;
@@ -118,8 +142,9 @@ Place add_input(Plan& plan, const Lowering& lowering) {
   return add_im2col(plan, lowering, Geometry::identity(lowering.conv), {tile_k, tile_k, pack});
 }
 
-void define_weight_strides(Launch& launch, const WeightStrides& strides) {
-  launch.extent("WEIGHT_GROUP_STRIDE", strides.group)
+void define_weight_strides(Launch& launch, const Lowering& lowering, const WeightStrides& strides) {
+  LayerExtents(launch, lowering)
+      .extent("WEIGHT_GROUP_STRIDE", strides.group)
       .extent("WEIGHT_OUTPUT_STRIDE", strides.output_channel)
       .extent("WEIGHT_INPUT_STRIDE", strides.input_channel)
       .extents("TAP_STRIDE", strides.taps);
@@ -135,11 +160,12 @@ Place add_packing(Plan& plan, const Lowering& lowering) {
   Launch launch = start("pack_weights.kernel", lowering);
   launch.grid(ceil_div(elements / pack_of(conv.dtype()), kHelperThreads), kHelperThreads)
       .constant("FOLDED_TAPS", folded_taps(lowering))
-      .address("WEIGHT", conv.weight)
-      .address("PACKED", packed)
+      .address("WEIGHT", lowering.weight)
+      .address("PACKED", packed);
+  LayerExtents(launch, lowering)
       .extents("TAP_STEP", geometry.along_axes(&AxisPhase::tap_step))
       .extents("PHASE_FIRST_TAP", geometry.table(&AxisPhase::first_tap));
-  define_weight_strides(launch, conv.weight_strides());
+  define_weight_strides(launch, lowering, conv.weight_strides());
   plan.packing.push_back(launch);
   return packed;
 }
@@ -151,13 +177,15 @@ void define_patch_weights(Launch& launch, Plan& plan, const Lowering& lowering) 
   if (lowering.choice.packs_weights) {
     const Dims taps = geometry.along_axes(&AxisPhase::taps);
     const int64_t line = lowering.order.padded_terms(geometry);
-    launch.address("WEIGHT", add_packing(plan, lowering))
+    launch.address("WEIGHT", add_packing(plan, lowering));
+    LayerExtents(launch, lowering)
         .extent("WEIGHT_START", 0)
         .extent("WEIGHT_BLOCK_STRIDE", taps.product() * block);
-    define_weight_strides(launch, {lowering.conv.output_channels * line,
-                                   line,
-                                   1,
-                                   {taps[1] * taps[2] * block, taps[2] * block, block}});
+    define_weight_strides(launch, lowering,
+                          {lowering.conv.output_channels * line,
+                           line,
+                           1,
+                           {taps[1] * taps[2] * block, taps[2] * block, block}});
     return;
   }
   WeightStrides strides = lowering.conv.weight_strides();
@@ -166,20 +194,22 @@ void define_patch_weights(Launch& launch, Plan& plan, const Lowering& lowering) 
     first += geometry.phases[axis][0].first_tap * strides.taps[axis];
     strides.taps[axis] *= geometry.phases[axis][0].tap_step;
   }
-  launch.address("WEIGHT", lowering.conv.weight)
+  launch.address("WEIGHT", lowering.weight);
+  LayerExtents(launch, lowering)
       .extent("WEIGHT_START", first)
       .extent("WEIGHT_BLOCK_STRIDE", block * strides.input_channel);
-  define_weight_strides(launch, strides);
+  define_weight_strides(launch, lowering, strides);
 }
 
 void define_weights(Launch& launch, Plan& plan, const Lowering& lowering) {
   const Convolution& conv = lowering.conv;
   const bool packs = lowering.choice.packs_weights;
   const int64_t padded = lowering.order.padded_terms(lowering.geometry);
-  launch.address("WEIGHT", packs ? add_packing(plan, lowering) : Place(conv.weight))
-      .extent("WEIGHT_LINE_STRIDE", packs ? padded : conv.weight.strides[0]);
+  launch.address("WEIGHT", packs ? add_packing(plan, lowering) : lowering.weight);
+  LayerExtents layer(launch, lowering);
+  layer.extent("WEIGHT_LINE_STRIDE", packs ? padded : conv.weight.strides[0]);
   if (lowering.source == Source::unstaged) return;
-  launch.extent("WEIGHT_TERMS", packs ? padded : conv.input_channels * conv.taps());
+  layer.extent("WEIGHT_TERMS", packs ? padded : conv.input_channels * conv.taps());
 }
 
 Launch unstaged_launch(Plan& plan, const Lowering& lowering) {
@@ -193,7 +223,7 @@ Launch patch_launch(Plan& plan, const Lowering& lowering, const gemm::Gemm& gemm
   const Geometry in_steps = lowering.patch.value().in_steps(lowering.geometry);
   Launch launch = start("patch.kernel", lowering, in_steps, lowering.order);
   launch.constant("SKIPPING_AXES", lowering.skipping_axes());
-  define_windows(launch, lowering.geometry, lowering.input);
+  define_windows(launch, lowering, lowering.geometry, lowering.input);
   define_patch(launch, lowering, gemm);
   define_patch_weights(launch, plan, lowering);
   return launch;
@@ -211,7 +241,7 @@ Launch gather_launch(Plan& plan, const Lowering& lowering) {
   launch.constant("READS_COLUMNS", lowering.form == InputForm::columns)
       .constant("HAS_TAP_TABLE", lowering.has_tap_table())
       .constant("SKIPPING_AXES", lowering.skipping_axes());
-  define_windows(launch, lowering.geometry, input);
+  define_windows(launch, lowering, lowering.geometry, input);
   define_gather(launch, lowering.geometry, lowering.order);
   define_weights(launch, plan, lowering);
   return launch;
@@ -219,8 +249,7 @@ Launch gather_launch(Plan& plan, const Lowering& lowering) {
 
 }  // namespace
 
-Plan Lowering::plan() const {
-  Plan result;
+Plan Lowering::plan(Plan result) const {
   const gemm::Gemm gemm = as_gemm();
   Launch main = source == Source::unstaged ? unstaged_launch(result, *this)
                 : patch                    ? patch_launch(result, *this, gemm)

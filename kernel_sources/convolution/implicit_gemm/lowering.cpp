@@ -32,9 +32,9 @@ TermOrder order_of(const Convolution& conv, Source source, const Choice& choice)
                              choice.tile.k);
 }
 
-// A generic kernel divides by arguments to find each tap, so it is given few to find in a step.
-Choice as_bound(const Convolution& conv, Source source, Choice choice, Binding binding) {
-  if (binding == Binding::specialized) return choice;
+// A kernel that divides by arguments to find each tap is given few to find in a step.
+Choice as_bound(const Convolution& conv, Source source, Choice choice, bool knows_layer) {
+  if (knows_layer) return choice;
   choice.tile.k = std::min(choice.tile.k, kMostGenericRuns * order_of(conv, source, choice).run);
   return choice;
 }
@@ -54,7 +54,8 @@ std::optional<Patch> patch_of(const Geometry& geometry, const Choice& choice, So
   return Patch(geometry, choice.box_rows, choice.tile.m / choice.box_rows, choice.tap_rows);
 }
 
-// A generic kernel serves every length, so it cannot count on pixels coming in whole vectors.
+// A generic kernel serves every length, so it cannot count on pixels coming in whole vectors. But
+// cp.async has no other way to load them.
 InputForm form_of(const Lowering& lowering) {
   if (lowering.source == Source::im2col) return InputForm::columns;
   if (lowering.source == Source::unstaged) {
@@ -62,7 +63,8 @@ InputForm form_of(const Lowering& lowering) {
   }
   const bool has_wide_planes =
       lowering.source == Source::pointwise && lowering.engine != Engine::registers &&
-      lowering.binding == Binding::specialized && pixel_vector(lowering.conv.input) > 1;
+      (lowering.binding == Binding::specialized || lowering.engine == Engine::pipelined) &&
+      pixel_vector(lowering.conv.input) > 1;
   return has_wide_planes ? InputForm::planes : InputForm::gathered;
 }
 
@@ -190,18 +192,24 @@ Lowering::Lowering(const Convolution& conv, const Target& target, Source source,
       target(target),
       source(source),
       engine(engine),
-      choice(as_bound(conv, source, choice, binding)),
       binding(binding),
+      choice(as_bound(conv, source, choice, knows_layer())),
       geometry(geometry_of(conv, choice, source)),
       patch(patch_of(geometry, choice, source)),
       input(view_of(conv, source)),
+      weight(conv.weight),
       order(order_of(conv, source, this->choice)),
       form(form_of(*this)) {}
 
+bool Lowering::knows_layer() const {
+  return binding == Binding::specialized ||
+         (!is_universal(source, engine) && !has_wide_indices(conv));
+}
+
 bool Lowering::has_tap_table() const {
-  return binding == Binding::specialized && form == InputForm::gathered &&
-         order.channel_block == 1 && conv.has_one_phase() && conv.taps() <= kMostTabulatedTaps &&
-         !unrolls_steps() && !has_wide_indices(conv);
+  return knows_layer() && form == InputForm::gathered && order.channel_block == 1 &&
+         conv.has_one_phase() && conv.taps() <= kMostTabulatedTaps && !unrolls_steps() &&
+         !has_wide_indices(conv);
 }
 
 bool Lowering::unrolls_steps() const {
@@ -214,7 +222,9 @@ bool Lowering::unrolls_steps() const {
 int Lowering::skipping_axes() const {
   constexpr double kLeastShare = 0.05;
   if (patch) {
-    if (choice.tap_rows == 1 && geometry.padding_share(1) > kLeastShare) return 2;
+    if (binding == Binding::specialized && choice.tap_rows == 1 &&
+        geometry.padding_share(1) > kLeastShare)
+      return 2;
     return geometry.is_padded(0) ? 1 : 0;
   }
   if (binding == Binding::generic || form != InputForm::gathered ||

@@ -18,6 +18,12 @@ enum class Source {
   im2col,     ///< gathered once, and written out
 };
 
+/// Whether one generic kernel serves every layer, slowly. The others have their channels and
+/// filters as constants.
+inline bool is_universal(Source source, Engine engine) {
+  return source == Source::im2col || (source == Source::pointwise && engine == Engine::registers);
+}
+
 /// A configuration.
 struct Choice {
   static Choice from(const Config& config, Source source);
@@ -47,6 +53,8 @@ struct Lowering {
            const Choice& choice, Binding binding);
 
   int threads() const { return choice.tile.threads(engine, target); }
+  /// Whether the kernel has its channels and filters as constants.
+  bool knows_layer() const;
   /// Whether the loop over K is unrolled, which makes every term's tap a constant.
   bool unrolls_steps() const;
   /// Whether the gather looks its taps up, as tap_table.kernel tells.
@@ -59,18 +67,20 @@ struct Lowering {
   gemm::Gemm as_gemm() const;
   /// Within the GEMM's limits, and those of the loaders and the scratch.
   bool fits() const;
-  Plan plan() const;
+  /// Its launches follow any that `result` has.
+  Plan plan(Plan result = {}) const;
 
   const Convolution& conv;
   const Target& target;
   Source source;
   Engine engine;
-  Choice choice;
   Binding binding;
+  Choice choice;
 
   Geometry geometry;
   std::optional<Patch> patch;
   InputView input;  ///< a repacked one has no place until it is planned
+  Place weight;
   TermOrder order;
   InputForm form;
 };
@@ -82,6 +92,9 @@ gemm::OperandTile gathered_tile(const Lowering& lowering, const InputView& input
 
 /// Whether any choice fits the device.
 bool has_choice(const Convolution& conv, const Target& target, Source source, Engine engine);
+/// Whether a choice that was made for another problem fits this one, in its generic form.
+bool can_reuse_choice(const Convolution& conv, const Target& target, Source source, Engine engine,
+                      const Choice& choice);
 /// The choices worth timing, the most promising first.
 std::vector<Config> promising_configs(const Convolution& conv, const Target& target, Source source,
                                       Engine engine, size_t count);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "kernel_sources/convolution/implicit_gemm/lowering.hpp"
+#include "kernel_sources/convolution/implicit_gemm/bf16x3.hpp"
 
 namespace tilewright::kernels {
 namespace implicit_gemm {
@@ -76,11 +76,8 @@ class GemmVariant final : public ConvolutionVariant {
 
  private:
   std::string_view name() const override { return name_; }
-  bool has_generic_form() const override {
-    return source_ != Source::unstaged && source_ != Source::patch && engine_ != Engine::pipelined;
-  }
-
-  bool has_slow_generic_form() const override { return true; }
+  bool has_generic_form() const override { return source_ != Source::unstaged; }
+  bool has_slow_generic_form() const override { return is_universal(source_, engine_); }
 
   Fit fit(const Convolution& conv, const Target& target) const override {
     if (const auto reason = why_no_gemm(conv)) return Fit::refused(*reason);
@@ -128,6 +125,11 @@ class GemmVariant final : public ConvolutionVariant {
     size_t count = is_mainstay(conv, target) ? 10 : is_best_engine ? 4 : 1;
     if (target.is_hopper() && uses_matrix_units()) count /= 2;  // native variants compete
     return promising_configs(conv, target, source_, engine_, count);
+  }
+
+  bool can_reuse(const Convolution& conv, const Target& target,
+                 const Config& config) const override {
+    return can_reuse_choice(conv, target, source_, engine_, Choice::from(config, source_));
   }
 
   Plan plan(const Convolution& conv, const Target& target, const Config& config,
@@ -186,6 +188,9 @@ class GemmVariant final : public ConvolutionVariant {
 
 std::vector<const Variant*> gemm_convolutions() {
   using gemm::Engine, implicit_gemm::GemmVariant, implicit_gemm::Source;
+  const auto bf16x3 = [](std::string_view name, Source source) {
+    return bf16x3_variant(name, *new GemmVariant(name, source, Engine::matrix), source);
+  };
   static const auto& variants = *new std::vector<const Variant*>{
       new GemmVariant("pointwise_gemm_matrix", Source::pointwise, Engine::matrix),
       new GemmVariant("unstaged_gemm_matrix", Source::unstaged, Engine::matrix),
@@ -196,6 +201,9 @@ std::vector<const Variant*> gemm_convolutions() {
       new GemmVariant("pointwise_gemm_pipelined", Source::pointwise, Engine::pipelined),
       new GemmVariant("implicit_gemm_pipelined", Source::implicit, Engine::pipelined),
       new GemmVariant("repacked_gemm_pipelined", Source::repacked, Engine::pipelined),
+      bf16x3("pointwise_gemm_bf16x3", Source::pointwise),
+      bf16x3("patch_gemm_bf16x3", Source::patch),
+      bf16x3("implicit_gemm_bf16x3", Source::implicit),
       new GemmVariant("pointwise_gemm_registers", Source::pointwise, Engine::registers),
       new GemmVariant("implicit_gemm_registers", Source::implicit, Engine::registers),
       new GemmVariant("im2col_gemm_registers", Source::im2col, Engine::registers)};

@@ -5,7 +5,8 @@
 #include <random>
 
 #include "core/device/registry.hpp"
-#include "kernel_sources/convolution/implicit_gemm/lowering.hpp"
+#include "kernel_sources/convolution/implicit_gemm/bf16x3.hpp"
+#include "kernel_sources/gemm/portable/search.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/devices.hpp"
 #include "tuner/check/conformance.hpp"
@@ -66,22 +67,22 @@ Convolution convolution(const Shape& shape) {
   return Convolution(call);
 }
 
-/// Offers one lowering, whatever the cost model thinks of it.
+/// Offers one plan, whatever the cost model thinks of it.
 class Forced final : public core::VariantOf<Convolution> {
  public:
-  explicit Forced(const Lowering& lowering) : lowering_(lowering) {}
+  explicit Forced(Plan plan) : plan_(std::move(plan)) {}
 
   std::string_view name() const override { return "forced"; }
   Fit fit(const Convolution&, const Target&) const override { return Fit::good(); }
   std::vector<Config> configs(const Convolution&, const Target&) const override {
-    return {lowering_.choice.config(lowering_.source)};
+    return {Config{}};
   }
   Plan plan(const Convolution&, const Target&, const Config&, Binding) const override {
-    return lowering_.plan();
+    return plan_;
   }
 
  private:
-  const Lowering& lowering_;
+  Plan plan_;
 };
 
 class Gemm : public test::DeviceTest {
@@ -100,10 +101,14 @@ class Gemm : public test::DeviceTest {
 
   void expect_right(const Lowering& lowering) const {
     ASSERT_TRUE(lowering.fits());
+    expect_right(lowering.conv, lowering.choice.config(lowering.source).text(), lowering.plan());
+  }
+
+  void expect_right(const Convolution& conv, const std::string& name, const Plan& plan) const {
     const core::Request request{
-        .line = lowering.choice.config(lowering.source).text(),
-        .problem = {std::shared_ptr<void>(), &lowering.conv},
-        .added_variants = {{GetParam(), "", std::make_shared<Forced>(lowering)}}};
+        .line = name,
+        .problem = {std::shared_ptr<void>(), &conv},
+        .added_variants = {{GetParam(), "", std::make_shared<Forced>(plan)}}};
     const auto results = tuner::check(core_device(), {&request, 1}, {.variant = "forced"}, false);
     ASSERT_EQ(results.size(), 1);
     EXPECT_EQ(results[0].failure, "") << request.line;
@@ -256,6 +261,73 @@ TEST_P(Gemm, MultipliesInRegisters) {
                "registers");
 }
 
+// Where the matrix units have no bf16, the registers multiply the parts.
+TEST_P(Gemm, SplitsF32IntoBf16Parts) {
+  const Target& target = core_device().target();
+  const Engine engine = target.matrix_shape(DType::bf16) ? Engine::matrix : Engine::registers;
+  for (const bool backward : {false, true}) {
+    const Convolution conv = convolution({.input = {2, 40, 5, 6},
+                                          .weight = {36, 20, 2, 3},
+                                          .padding = 1,
+                                          .groups = 2,
+                                          .dtype = DType::f32,
+                                          .channels_last = !backward,
+                                          .fused = true,
+                                          .backward = backward});
+    const Convolution parts = on_bf16_parts(conv);
+    const Config config = promising_configs(parts, target, Source::implicit, engine, 1).front();
+    const Lowering lowering(parts, target, Source::implicit, engine,
+                            Choice::from(config, Source::implicit),
+                            backward ? Binding::generic : Binding::specialized);
+    expect_right(conv, config.text(), bf16x3_plan(conv, lowering));
+  }
+}
+
+std::string definitions_of(const Plan& plan, const Target& target) {
+  std::string text;
+  for (const auto* launches : {&plan.packing, &plan.launches}) {
+    for (const Launch& launch : *launches) text += launch.definitions(target);
+  }
+  return text;
+}
+
+TEST_P(ForcedGemm, ServesOtherSizesOfALayerWithOneGenericKernel) {
+  const Target& target = core_device().target();
+  for (const Source source : {Source::patch, Source::implicit}) {
+    Shape shape{.input = {1, 16, 8, 16},
+                .weight = {24, 16, 3, 3},
+                .padding = 1,
+                .channels_last = source == Source::patch,
+                .fused = true};
+    const Convolution tuned = convolution(shape);
+    const Choice choice =
+        Choice::from(promising_configs(tuned, target, source, Engine::matrix, 1).front(), source);
+    const auto generic = [&](const Convolution& conv) {
+      return Lowering(conv, target, source, Engine::matrix, choice, Binding::generic);
+    };
+    shape.input = {3, 16, 3, 41};
+    const Convolution resized = convolution(shape);
+    ASSERT_TRUE(can_reuse_choice(resized, target, source, Engine::matrix, choice));
+    const std::string definitions = definitions_of(generic(resized).plan(), target);
+    EXPECT_EQ(definitions, definitions_of(generic(tuned).plan(), target));
+    EXPECT_THAT(definitions, testing::HasSubstr("#define INPUT_CHANNELS 16\n"));
+    expect_right(generic(resized));
+  }
+}
+
+TEST_P(ForcedGemm, ReusesNoChoiceThatAnotherLayerCannotTake) {
+  const Target& target = core_device().target();
+  Shape shape{.input = {1, 16, 8, 16}, .weight = {24, 16, 3, 3}};
+  const Choice as_it_lies{gemm::tiles_for(Engine::matrix, DType::f16, target)[10]};
+  const auto can_reuse = [&] {
+    return can_reuse_choice(convolution(shape), target, Source::implicit, Engine::matrix,
+                            as_it_lies);
+  };
+  EXPECT_TRUE(can_reuse());
+  shape.backward = true;
+  EXPECT_FALSE(can_reuse());
+}
+
 TEST_P(ForcedGemm, SkipsTapsThatLieInThePadding) {
   // No tap at all reaches the middle plane of the output.
   const Convolution conv = convolution({.input = {2, 8, 5, 9, 16},
@@ -403,7 +475,8 @@ TEST(GemmOffline, CompilesForOtherDevices) {
     test::expect_candidates_compile(tf32, target, {"pointwise_gemm_registers", 1, false});
   }
   test::expect_candidates_compile(tf32, "sm_80", {"pointwise_gemm_matrix", 1, false});
-  test::expect_candidates_compile(tf32, "sm_89", {"pointwise_gemm_pipelined", 1, false});
+  test::expect_candidates_compile(tf32, "spirv", {"pointwise_gemm_bf16x3", 1, false});
+  test::expect_candidates_compile(tf32, "sm_89", {"pointwise_gemm_pipelined", 1});
   test::expect_candidates_compile(large, "sm_80", {"repacked_gemm_pipelined", 1, false});
 }
 
