@@ -121,6 +121,7 @@ Launch& Launch::tensor_map(std::string_view name, const Place& place, TwTensorMa
 
 // All of it is arguments, so that a shape-generic binary stays one binary.
 Launch& Launch::prefetch(std::vector<Region> regions, int64_t limit) {
+  if (regions.empty()) return *this;
   std::ranges::stable_sort(regions, {}, &Region::bytes);
   std::vector<std::string> addresses, sizes;
   for (const Region& region : regions) {

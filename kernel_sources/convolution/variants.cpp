@@ -10,17 +10,21 @@ const Variant* row_window_convolution();
 const Variant* register_tiled_1d_convolution();
 const Variant* channel_reduction_convolution();
 const Variant* channels_last_window_convolution();
+const Variant* skinny_convolution();
 const Variant* hopper_boxes_convolution();
 const Variant* direct_convolution();
 
 namespace {
 
 std::vector<const Variant*> all_variants() {
-  std::vector<const Variant*> variants = {
-      banded_depthwise_convolution(),  few_channels_mma_convolution(),
-      row_window_convolution(),        register_tiled_1d_convolution(),
-      channel_reduction_convolution(), channels_last_window_convolution(),
-      hopper_boxes_convolution()};
+  std::vector<const Variant*> variants = {banded_depthwise_convolution(),
+                                          few_channels_mma_convolution(),
+                                          row_window_convolution(),
+                                          register_tiled_1d_convolution(),
+                                          channel_reduction_convolution(),
+                                          channels_last_window_convolution(),
+                                          skinny_convolution(),
+                                          hopper_boxes_convolution()};
   for (const Variant* variant : gemm_convolutions()) variants.push_back(variant);
   variants.push_back(direct_convolution());
   return variants;

@@ -77,6 +77,8 @@ struct Line {
   int64_t vector = 1;  ///< the elements in the widest access that is aligned everywhere
 };
 
+int pack_of(const TensorSpec& tensor) { return kFullAlignment / size_of(tensor.dtype); }
+
 Line line_of(const TensorSpec& tensor, AxisRange axes) {
   Line line;
   int outer = axes.last;
@@ -166,7 +168,8 @@ void define_tensors(core::Launch& launch, const Epilogue& epilogue, const Epilog
       add(tensor);
       strides.insert(strides.end(), tensor.strides.begin(), tensor.strides.end());
       const Line line = line_of(tensor, use.axes);
-      vectors.push_back(std::min<int64_t>(line.vector, use.run));
+      const bool is_assumed = use.assumes_alignment && line.stride == 1;
+      vectors.push_back(std::min<int64_t>(is_assumed ? pack_of(tensor) : line.vector, use.run));
       if (use.run > 1) run_strides.push_back(line.stride);
     }
   }
@@ -229,6 +232,15 @@ int Epilogue::narrowest_access(AxisRange axes) const {
     }
   }
   return static_cast<int>(elements);
+}
+
+bool Epilogue::has_aligned_runs(int run, AxisRange axes) const {
+  const auto is_aligned = [&](const Operand& tensor) {
+    const Line line = line_of(tensor, axes);
+    return line.extent % run == 0 &&
+           (line.stride != 1 || line.vector >= std::min(run, pack_of(tensor)));
+  };
+  return std::ranges::all_of(outputs, is_aligned) && std::ranges::all_of(full_operands, is_aligned);
 }
 
 void Epilogue::define(core::Launch& launch, const EpilogueUse& use) const {

@@ -31,6 +31,9 @@ struct EpilogueUse {
   bool bias_in_accumulator = false;
   /// Another expression of the kernel's. It shares the functions of the epilogue's own.
   std::optional<core::Expression> also_calls;
+  /// Tensors that are contiguous along `axes` move runs in the widest accesses, whatever their
+  /// extents. The kernel has another way for calls that fail Epilogue::has_aligned_runs.
+  bool assumes_alignment = false;
 };
 
 /// An expression of the accumulator and of tensors, and where its results go.
@@ -62,6 +65,9 @@ struct Epilogue {
   /// For cost models: the fewest elements of such a run that a tensor moves in one access, leaving
   /// out those that are broadcast along it.
   int narrowest_access(AxisRange axes) const;
+
+  /// Whether runs of that length divide `axes`, and are aligned wherever they are contiguous.
+  bool has_aligned_runs(int run, AxisRange axes) const;
 
   /// Gives `launch` the parameters of epilogue.kernel.
   void define(core::Launch& launch, const EpilogueUse& use = {}) const;

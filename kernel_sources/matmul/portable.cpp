@@ -60,14 +60,9 @@ gemm::Gemm gemm_of(const Matmul& problem, const Target& target, Engine engine,
           .run_axes = {inner, inner}};
 }
 
-/// With what batch.kernel reads.
 Launch start(std::string_view path, const Matmul& problem, Binding binding) {
-  Launch launch = start_launch(path, problem, binding);
-  launch.constant("BATCH_RANK", problem.batch.size())
-      .extents("BATCH", problem.batch)
-      .extent("OUTER_GEMMS", problem.batch.product())
-      .extent("GEMM_M", problem.m)
-      .extent("GEMM_N", problem.n);
+  Launch launch = start_batch(path, problem, binding);
+  launch.extent("OUTER_GEMMS", problem.batch.product()).extent("GEMM_N", problem.n);
   return launch;
 }
 
@@ -113,6 +108,13 @@ class PortableMatmul final : public core::VariantOf<Matmul> {
     }
     const bool is_outclassed = engine_ == Engine::registers && has_matrix_units(problem, target);
     return ranking.best(is_outclassed ? 1 : 8);
+  }
+
+  bool can_reuse(const Matmul& problem, const Target& target, const Config& config) const override {
+    const gemm::Tile tile = gemm::Tile::from(config);
+    const auto is_same = [&](const gemm::Tile& own) { return own.config() == tile.config(); };
+    return std::ranges::any_of(gemm::tiles_for(engine_, problem.dtype(), target), is_same) &&
+           gemm::fits(gemm_of(problem, target, engine_, tile, config["splits"]));
   }
 
   Plan plan(const Matmul& problem, const Target& target, const Config& config,

@@ -69,7 +69,8 @@ TensorSpec unbroadcast(TensorSpec spec) {
 
 }  // namespace
 
-Matmul::Matmul(const MatmulCall& call) : allow_tf32(call.allow_tf32) {
+Matmul::Matmul(const MatmulCall& call)
+    : allow_tf32(call.allow_tf32), constant_weight(call.constant_weight) {
   std::vector<core::Operand> tensors;
   const auto add = [&](const NamedSpec& input) {
     tensors.push_back(add_input(input.name, unbroadcast(input.spec)));

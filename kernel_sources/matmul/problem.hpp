@@ -18,6 +18,7 @@ struct MatmulCall {
   std::vector<NamedSpec> outputs;   ///< the same
   core::Expression epilogue;
   bool allow_tf32 = false;
+  bool constant_weight = false;  ///< about `b`
 };
 
 class Matmul final : public core::Problem {
@@ -31,6 +32,7 @@ class Matmul final : public core::Problem {
   Dims batch;
   int64_t m, n, k;
   bool allow_tf32;
+  bool constant_weight;
 
   DType dtype() const { return a.dtype; }
   /// Of the outputs. The operands have their rows on the first of these, and K on the second.

@@ -12,6 +12,17 @@ FN void mbarrier_arrive(u32 barrier) {
   asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
 
+// At the same barrier of the cluster's workgroup `rank`.
+FN void mbarrier_arrive_remote(u32 barrier, u32 rank) {
+  asm volatile(R"({
+    .reg .u32 remote;
+    mapa.shared::cluster.u32 remote, %0, %1;
+    mbarrier.arrive.shared::cluster.b64 _, [remote];
+  })" ::"r"(barrier),
+               "r"(rank)
+               : "memory");
+}
+
 // Arrives, and makes the phase wait for that many more bytes.
 FN void mbarrier_arrive_expect_tx(u32 barrier, i32 bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)

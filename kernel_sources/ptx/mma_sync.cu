@@ -27,6 +27,15 @@ FN u32x2 ldmatrix_x2(u32 row_address) {
   return u32x2(first, second);
 }
 
+FN u32x2 ldmatrix_x2_trans(u32 row_address) {
+  u32 first, second;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0, %1}, [%2];"
+               : "=r"(first), "=r"(second)
+               : "r"(row_address)
+               : "memory");
+  return u32x2(first, second);
+}
+
 // Stores two blocks, transposed, in the same way. It needs sm_90.
 FN void stmatrix_x2_trans(u32 row_address, u32 first, u32 second) {
   asm volatile("stmatrix.sync.aligned.m8n8.x2.trans.shared.b16 [%0], {%1, %2};" ::"r"(row_address),

@@ -13,18 +13,42 @@ FN bool elect_one() {
 
 FN void prefetch_tensor_map(u64 map) { asm volatile("prefetch.tensormap [%0];" ::"l"(map)); }
 
+// With MULTICAST, both workgroups of a cluster of two get the box, and its bytes at their barriers.
+#define TMA_LOAD(rank, coordinates, ...)                                                        \
+  if constexpr (MULTICAST) {                                                                    \
+    asm volatile("cp.async.bulk.tensor." rank                                                   \
+                 ".shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"      \
+                 " [%0], [%2, " coordinates "], [%1], 3;" ::"r"(to),                            \
+                 "r"(barrier), "l"(map), __VA_ARGS__                                            \
+                 : "memory");                                                                   \
+  } else {                                                                                      \
+    asm volatile("cp.async.bulk.tensor." rank                                                   \
+                 ".shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%2, " coordinates \
+                 "], [%1];" ::"r"(to),                                                          \
+                 "r"(barrier), "l"(map), __VA_ARGS__                                            \
+                 : "memory");                                                                   \
+  }
+
+template <bool MULTICAST = false>
 FN void tma_load(u32 to, u32 barrier, u64 map, i32 a, i32 b, i32 c) {
+  TMA_LOAD("3d", "{%3, %4, %5}", "r"(a), "r"(b), "r"(c))
+}
+
+template <bool MULTICAST = false>
+FN void tma_load(u32 to, u32 barrier, u64 map, i32 a, i32 b, i32 c, i32 d, i32 e){
+    TMA_LOAD("5d", "{%3, %4, %5, %6, %7}", "r"(a), "r"(b), "r"(c), "r"(d), "r"(e))}
+
+// The other way. What lies outside the tensor is not written. Threads that filled `from` have
+// called fence_proxy_async.
+FN void tma_store(u32 from, u64 map, i32 a, i32 b, i32 c, i32 d, i32 e) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      " [%0], [%2, {%3, %4, %5}], [%1];" ::"r"(to),
-      "r"(barrier), "l"(map), "r"(a), "r"(b), "r"(c)
+      "cp.async.bulk.tensor.5d.global.shared::cta.bulk_group [%1, {%2, %3, %4, %5, %6}], [%0];" ::
+          "r"(from),
+      "l"(map), "r"(a), "r"(b), "r"(c), "r"(d), "r"(e)
       : "memory");
 }
 
-FN void tma_load(u32 to, u32 barrier, u64 map, i32 a, i32 b, i32 c, i32 d, i32 e) {
-  asm volatile(
-      "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      " [%0], [%2, {%3, %4, %5, %6, %7}], [%1];" ::"r"(to),
-      "r"(barrier), "l"(map), "r"(a), "r"(b), "r"(c), "r"(d), "r"(e)
-      : "memory");
+// Waits until this thread's stores have read their shared memory.
+FN void tma_store_wait_read() {
+  asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");
 }

@@ -40,3 +40,14 @@ FN void wgmma_fence_operands(f32 (&accumulators)[COUNT]) {
   UNROLL for (i32 i = 0; i < COUNT; ++i)
     asm volatile("" : "+f"(accumulators[i])::"memory");
 }
+
+// Moves registers between the warpgroups of a workgroup. Each thread of this one is left with
+// COUNT; asking for more waits until another has given them up.
+template <int COUNT>
+FN void setmaxnreg_dec() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(COUNT));
+}
+template <int COUNT>
+FN void setmaxnreg_inc() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(COUNT));
+}

@@ -53,6 +53,7 @@ class Matmul : public Rule {
   Matmul(bool is_linear, const Arguments& arguments)
       : is_linear_(is_linear),
         allow_tf32_(arguments.get<bool>("allow_tf32")),
+        constant_weight_(arguments.get<bool>("constant_weight")),
         epilogue_(arguments) {}
 
   TensorSpec output(Inputs inputs) const override {
@@ -83,7 +84,8 @@ class Matmul : public Rule {
     kernels::MatmulCall call{.a = on_batch("input", both.a),
                              .b = on_batch(other_name(), both.b),
                              .epilogue = epilogue_.expression(inputs.subspan(kBias)),
-                             .allow_tf32 = allow_tf32_};
+                             .allow_tf32 = allow_tf32_,
+                             .constant_weight = constant_weight_};
     for (const auto& [name, slot] : {std::pair{"bias", kBias}, {"residual", kResidual}}) {
       if (inputs[slot] == nullptr) continue;
       call.operands.push_back(
@@ -138,6 +140,7 @@ class Matmul : public Rule {
 
   bool is_linear_;
   bool allow_tf32_;
+  bool constant_weight_;
   EpilogueRule epilogue_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "kernel_sources/convolution/sm90/operands.hpp"
 #include "kernel_sources/convolution/sm90/search.hpp"
+#include "kernel_sources/gemm/constant_weights.hpp"
 
 namespace tilewright::kernels {
 namespace {
@@ -21,24 +22,40 @@ void define_loads(Launch& launch, const Geometry& geometry, const Shape& shape,
     steps.push_back(geometry.phases[axis].front().stride);
   }
   if (geometry.input_is_planar) box = {sm90::kPanelRows, channels, 1};
+  const Dims weight_box = geometry.weights_are_transposed
+                              ? Dims{sm90::kPanelRows, 1, channels}
+                              : Dims{channels, 1, shape.tiling.tile_m()};
   launch.constants("BOX", shape.box)
       .constants("LOADED", box_loads.loaded)
       .constants("LOADS", box_loads.loads)
       .tensor_map("B_MAP", sources.input.place, sources.input.map(dtype, box, steps))
       .tensor_map("A_MAP", sources.weights.place,
-                  sources.weights.map(dtype, {channels, 1, shape.tiling.tile_m()}, {1, 1, 1}));
+                  sources.weights.map(dtype, weight_box, {1, 1, 1}));
+}
+
+void define_stores(Launch& launch, const Geometry& geometry, const Shape& shape,
+                   const sm90::Gemm& gemm) {
+  Dims box, steps;
+  for (int axis = kWidth; axis >= kImage; --axis) {
+    box.push_back(shape.box[axis]);
+    steps.push_back(geometry.output_step(axis));
+  }
+  gemm.define_epilogue_maps(launch, {1, 4, 3, 2, 0}, box, steps);
 }
 
 void define_axes(Launch& launch, const Geometry& geometry) {
   const Convolution& conv = geometry.conv;
-  PerAxis input{}, output{}, filter{}, stride{}, dilation{}, tap_step{}, phases{};
+  PerAxis has_axis{}, input{}, output{}, filter{}, stride{}, dilation{}, tap_step{}, phases{};
   std::vector<int64_t> taps, first_input, first_tap;
   for (int axis = 0; axis < kAxes; ++axis) {
     const int tensor_axis = axis == kImage ? 0 : axis + 1;
     const AxisPhase& first = geometry.phases[axis].front();
+    has_axis[axis] = geometry.has_axis(axis);
     input[axis] = conv.input.shape[tensor_axis];
     output[axis] = conv.output.shape[tensor_axis];
-    filter[axis] = axis == kDepth || axis == kHeight ? conv.weight.shape[tensor_axis] : first.taps;
+    filter[axis] = axis == kImage   ? 1
+                   : axis == kWidth ? geometry.packed_width()
+                                    : conv.weight.shape[tensor_axis];
     stride[axis] = first.stride;
     dilation[axis] = first.dilation;
     tap_step[axis] = first.tap_step;
@@ -49,8 +66,9 @@ void define_axes(Launch& launch, const Geometry& geometry) {
       first_tap.push_back(phase.first_tap);
     }
   }
-  launch.constants("INPUT_EXTENT", input)
-      .constants("OUTPUT_EXTENT", output)
+  launch.extents("INPUT_EXTENT", input)
+      .extents("OUTPUT_EXTENT", output)
+      .constants("HAS_AXIS", has_axis)
       .constants("FILTER", filter)
       .constants("STRIDE", stride)
       .constants("DILATION", dilation)
@@ -67,6 +85,7 @@ void define_axes(Launch& launch, const Geometry& geometry) {
 
 class HopperBoxes final : public ConvolutionVariant {
   std::string_view name() const override { return "hopper_boxes"; }
+  bool has_generic_form() const override { return true; }
 
   Fit fit(const Convolution& conv, const Target& target) const override {
     if (!target.is_hopper()) return Fit::refused("it needs Hopper's wgmma");
@@ -93,29 +112,47 @@ class HopperBoxes final : public ConvolutionVariant {
 
   std::vector<Config> configs(const Convolution& conv, const Target& target) const override {
     std::vector<Config> result;
-    for (const Shape& shape : promising_shapes(Geometry(conv), target))
-      result.push_back(shape.config());
+    for (const Shape& shape : promising_shapes(conv, target)) result.push_back(shape.config());
     return result;
+  }
+
+  bool can_reuse(const Convolution& conv, const Target& target,
+                 const Config& config) const override {
+    if (!sm90::Tiling::is_in(config)) return false;
+    const Shape shape = Shape::from(config);
+    if (std::ranges::count(folds_of(conv), shape.fold) == 0) return false;
+    const Geometry geometry(conv, shape.fold);
+    const BoxLoads box_loads(geometry, shape);
+    const bool is_flat_box = product(shape.box) == shape.box[kWidth];
+    return box_loads.is_within_tma_limits && geometry.takes_lines_of(shape.tiling.line_bytes) &&
+           (is_flat_box || !geometry.input_is_planar) &&
+           sm90::Gemm(target, shape.tiling, work_of(geometry, shape, box_loads)).fits;
   }
 
   Plan plan(const Convolution& conv, const Target& target, const Config& config,
             Binding binding) const override {
-    const Geometry geometry(conv);
     const Shape shape = Shape::from(config);
+    const Geometry geometry(conv, shape.fold);
     const BoxLoads box_loads(geometry, shape);
+    const sm90::Gemm gemm(target, shape.tiling, work_of(geometry, shape, box_loads, binding));
     Plan plan;
-    Launch launch = convolution_launch("convolution/sm90/boxes.cu", conv, binding);
-    define_loads(launch, geometry, shape, box_loads, prepare_sources(geometry, plan));
+    Launch launch =
+        convolution_launch(shape.tiling.tma_store ? "convolution/sm90/boxes_tma_store.cu"
+                                                  : "convolution/sm90/boxes.cu",
+                           conv, binding);
+    define_loads(launch, geometry, shape, box_loads, prepare_sources(geometry, binding, plan));
+    if (gemm.work.a_is_constant) gemm::settle_constant_weights(plan);
+    if (shape.tiling.tma_store) define_stores(launch, geometry, shape, gemm);
     define_axes(launch, geometry);
-    sm90::Gemm(target, shape.tiling, work_of(geometry, shape, box_loads)).define(launch);
+    gemm.define(launch);
     plan.launches.push_back(std::move(launch));
     return plan;
   }
 
   KernelTiling tiling(const Convolution& conv, const Target& target,
                       const Config& config) const override {
-    const Geometry geometry(conv);
     const Shape shape = Shape::from(config);
+    const Geometry geometry(conv, shape.fold);
     const sm90::Tiling& tiling = shape.tiling;
     const sm90::Gemm gemm(target, tiling, work_of(geometry, shape, BoxLoads(geometry, shape)));
     const int64_t channel_step = tiling.line_bytes / geometry.element_bytes;
@@ -131,7 +168,7 @@ class HopperBoxes final : public ConvolutionVariant {
             .base_n = sm90::kWgmmaM,
             .base_k = sm90::kWgmmaKBytes / geometry.element_bytes,
             .steps_m = tiling.n_warpgroups,
-            .steps_n = tiling.m_warpgroups,
+            .steps_n = tiling.tile_m() / sm90::kWgmmaM,
             .input_steps_k = tiling.line_bytes / sm90::kWgmmaKBytes,
             .weight_steps_k = tiling.line_bytes / sm90::kWgmmaKBytes,
             .input_shared_buffers = gemm.b_stages,

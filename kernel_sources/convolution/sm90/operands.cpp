@@ -10,6 +10,8 @@ using sm90::TmaTensor;
 
 constexpr int kThreads = 256;
 constexpr int kSectorBytes = 32;
+/// In a shorter plane, too many of the runs lie at its ends.
+constexpr int kLeastRaggedPixels = 512;
 
 TmaTensor weights_as_they_lie(const Convolution& conv) {
   const Dims& strides = conv.weight.strides;
@@ -17,7 +19,7 @@ TmaTensor weights_as_they_lie(const Convolution& conv) {
                              : strides[3] != 0 ? strides[3]
                                                : strides[2];
   return {conv.weight,
-          {conv.input_channels, conv.taps(), conv.weight.shape[0]},
+          {conv.weight.shape[1], conv.taps(), conv.weight.shape[0]},
           {1, tap_stride, strides[0]}};
 }
 
@@ -33,21 +35,33 @@ int64_t pixel_run(const TensorSpec& input) {
   return core::power_of_two_factor(contiguous, run);
 }
 
-int64_t define_input_repack(Launch& launch, const Geometry& geometry, const TmaTensor& packed) {
+bool has_contiguous_planes(const TensorSpec& input) {
+  return TensorSpec{input.dtype, input.shape.from(2), input.strides.from(2)}.is_contiguous();
+}
+
+int64_t define_input_repack(Launch& launch, const Geometry& geometry, Binding binding,
+                            const TmaTensor& packed) {
   const Convolution& conv = geometry.conv;
-  const int64_t run = pixel_run(conv.input);
+  const int64_t pack = 16 / geometry.element_bytes;
+  const bool is_ragged =
+      has_contiguous_planes(conv.input) &&
+      (binding == Binding::generic ||
+       (pixel_run(conv.input) < pack && conv.input_pixels() >= kLeastRaggedPixels));
+  const int64_t run = is_ragged ? pack : pixel_run(conv.input);
   const int64_t packs = packed.shape[0] * geometry.element_bytes / 16;
   // A warp should read at least a sector of each channel.
   const int64_t lanes =
       core::power_of_two_factor(packs, std::clamp<int64_t>(run * geometry.element_bytes / 2, 2, 8));
   launch.constant("RUN", run)
       .constant("CHANNEL_LANES", lanes)
-      .extent("INPUT_PITCH", packed.shape[0])
+      .constant("IS_RAGGED", is_ragged)
+      .constant("CHANNELS", conv.input.shape[1])
+      .constant("INPUT_PITCH", packed.shape[0])
       .extents("INPUT_SHAPE", conv.input.shape)
       .extents("INPUT_STRIDE", conv.input.strides)
       .address("INPUT", conv.input)
       .address("PACKED_INPUT", packed.place);
-  return ceil_div(conv.batch * conv.input_pixels() / run * packs, kThreads);
+  return ceil_div(conv.batch * ceil_div(conv.input_pixels(), run) * packs, kThreads);
 }
 
 int64_t define_weight_repack(Launch& launch, const Geometry& geometry, const TmaTensor& packed) {
@@ -57,37 +71,40 @@ int64_t define_weight_repack(Launch& launch, const Geometry& geometry, const Tma
   const AxisPhase& folded = geometry.phases[kWidth].front();
   launch.constant("BACKWARD", conv.backward)
       .constant("OUTPUT_IS_N_MAJOR", geometry.planar_output)
-      .extent("GROUPS", conv.groups)
-      .extent("INPUT_CHANNELS", conv.input_channels)
-      .extent("OUTPUT_CHANNELS", conv.output_channels)
-      .extent("FOLD", geometry.fold)
-      .extent("FIRST_OFFSET", folded.first_input)
-      .extent("OFFSET_STEP", folded.dilation)
-      .extent("WIDTH_PAD", width.pad_before)
-      .extent("WIDTH_DILATION", width.dilation)
-      .extent("FILTER_WIDTH", width.filter)
-      .extent("FILTER_HEIGHT", conv.axes[1].filter)
-      .extent("PACKED_WIDTH", folded.taps)
-      .extent("PACKED_TAPS", geometry.packed_taps())
-      .extent("WEIGHT_GROUP_STRIDE", strides.group)
-      .extent("WEIGHT_OUTPUT_STRIDE", strides.output_channel)
-      .extent("WEIGHT_INPUT_STRIDE", strides.input_channel)
-      .extents("TAP_STRIDE", strides.taps)
+      .constant("GROUPS", conv.groups)
+      .constant("INPUT_CHANNELS", conv.input_channels)
+      .constant("OUTPUT_CHANNELS", conv.output_channels)
+      .constant("FOLD", geometry.fold)
+      .constant("FIRST_OFFSET", folded.first_input)
+      .constant("OFFSET_STEP", folded.dilation)
+      .constant("WIDTH_PAD", width.pad_before)
+      .constant("WIDTH_STRIDE", width.stride)
+      .constant("WIDTH_DILATION", width.dilation)
+      .constant("FILTER_WIDTH", width.filter)
+      .constant("FILTER_HEIGHT", conv.axes[1].filter)
+      .constant("PACKED_WIDTH", geometry.packed_width())
+      .constant("PACKED_TAPS", geometry.packed_taps())
+      .constant("WEIGHT_GROUP_STRIDE", strides.group)
+      .constant("WEIGHT_OUTPUT_STRIDE", strides.output_channel)
+      .constant("WEIGHT_INPUT_STRIDE", strides.input_channel)
+      .constants("TAP_STRIDE", strides.taps)
       .address("WEIGHT", conv.weight)
       .address("PACKED_WEIGHT", packed.place);
   return ceil_div(packed.shape.product() * geometry.element_bytes / 16, kThreads);
 }
 
 // Either of the two may be null.
-Launch repack(const Geometry& geometry, const TmaTensor* input, const TmaTensor* weights) {
+Launch repack(const Geometry& geometry, Binding binding, const TmaTensor* input,
+              const TmaTensor* weights) {
   const auto is_large = [](const TmaTensor* source) {
     return source != nullptr && source->shape.product() > (1 << 30);
   };
-  Launch launch(kernel_text("convolution/sm90/repack.kernel"), Binding::specialized,
+  Launch launch(kernel_text("convolution/sm90/repack.kernel"), binding,
                 core::needs_wide_indices(geometry.conv) || is_large(input) || is_large(weights));
   const int64_t for_weights =
       weights != nullptr ? define_weight_repack(launch, geometry, *weights) : 0;
-  const int64_t for_input = input != nullptr ? define_input_repack(launch, geometry, *input) : 0;
+  const int64_t for_input =
+      input != nullptr ? define_input_repack(launch, geometry, binding, *input) : 0;
   return launch.grid(for_weights + for_input, kThreads)
       .constant("DTYPE", geometry.conv.dtype())
       .constant("REPACK_INPUT", input != nullptr)
@@ -96,7 +113,7 @@ Launch repack(const Geometry& geometry, const TmaTensor* input, const TmaTensor*
 
 }  // namespace
 
-Sources prepare_sources(const Geometry& geometry, Plan& plan) {
+Sources prepare_sources(const Geometry& geometry, Binding binding, Plan& plan) {
   const Convolution& conv = geometry.conv;
   const auto padded = [&](int64_t channels) {
     return round_up(channels, kSectorBytes / geometry.element_bytes);
@@ -123,10 +140,10 @@ Sources prepare_sources(const Geometry& geometry, Plan& plan) {
   }
   // Weights that may change share the input's launch.
   if (weights != nullptr && conv.constant_weight) {
-    plan.packing.push_back(repack(geometry, nullptr, std::exchange(weights, nullptr)));
+    plan.packing.push_back(repack(geometry, binding, nullptr, std::exchange(weights, nullptr)));
   }
   if (input != nullptr || weights != nullptr)
-    plan.launches.push_back(repack(geometry, input, weights));
+    plan.launches.push_back(repack(geometry, binding, input, weights));
   return sources;
 }
 

@@ -8,10 +8,10 @@ namespace tilewright::kernels::hopper {
 struct Sources {
   sm90::TmaTensor
       input;  ///< channel, width, height, depth, image; if planar: pixel, channel, image
-  sm90::TmaTensor weights;  ///< channel, tap, row
+  sm90::TmaTensor weights;  ///< channel, tap, row; if transposed, the reverse
 };
 
 /// Adds to `plan` what repacking the tensors need, if any.
-Sources prepare_sources(const Geometry& geometry, Plan& plan);
+Sources prepare_sources(const Geometry& geometry, Binding binding, Plan& plan);
 
 }  // namespace tilewright::kernels::hopper

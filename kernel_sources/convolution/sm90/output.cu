@@ -1,11 +1,11 @@
 // Where a tile's rows and columns belong in the output.
 //
-// The FOLD phases of a strided backward convolution's width are rows of A: row
+// The FOLD phases of the width, which are neighbouring output pixels, are rows of A: row
 // `channel * FOLD + phase` if the output's pixels are innermost, so that whole output rows are
 // stored, and `phase * OUTPUT_CHANNELS + channel` otherwise.
 //
 // Parameters
-//   constant  TILE_N, N_WARPGROUPS, WGMMA_N  as for gemm/sm90/staging.cu
+//   constant  TILE_N, N_WARPGROUPS, WGMMA_N  as for gemm/sm90/accumulators.cu
 //   flag      OUTPUT_IS_N_MAJOR              whether the output's pixels are innermost
 //   require   TILE_N == BOX(0) * BOX(1) * BOX(2) * BOX(3)
 #include "convolution/offsets.kernel"
@@ -68,12 +68,26 @@ struct Destination {
              (OUTPUT_IS_N_MAJOR ? in_group < OUTPUT_CHANNELS : row < GROUP_ROWS);
     UNROLL for (i32 axis = WIDTH; axis >= IMAGE; --axis) {
       const i32 at = tile.origin[axis] + take(pixel, BOX(axis));
-      position[axis] = at * output_step(axis) + (axis == WIDTH ? fold : tile.phase[axis]);
-      exists = exists && position[axis] < OUTPUT_EXTENT(axis);
+      position[axis] = at * output_step(axis) + tile.phase[axis] + (axis == WIDTH ? fold : 0);
+      exists = exists && position[axis] < output_extent(axis);
     }
   }
 
   FN Offsets offsets() const {
     return offsets_at(position[IMAGE], channel, position[DEPTH], position[HEIGHT], position[WIDTH]);
+  }
+};
+
+// For tensor maps of (channel, width, height, depth, image), which step over the other phases.
+struct OutputBox {
+  i32 at[1 + AXES];
+
+  FN OutputBox(const Tile& tile, i32 row_in_tile) {
+    const u32 row = tile.first_row + row_in_tile;
+    at[0] = row < GROUP_ROWS ? tile.group * OUTPUT_CHANNELS + channel_in_group(row)
+                             : GROUPS * OUTPUT_CHANNELS;
+    UNROLL for (i32 axis = IMAGE; axis < AXES; ++axis)
+      at[AXES - axis] = tile.origin[axis] * output_step(axis) + tile.phase[axis];
+    if (FOLD > 1) at[AXES - WIDTH] += row / OUTPUT_CHANNELS;
   }
 };

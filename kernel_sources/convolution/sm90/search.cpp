@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <set>
-#include <tuple>
+#include <string>
 
 #include "kernel_sources/gemm/sm90/cost.hpp"
 
@@ -41,14 +41,12 @@ std::set<PerAxis> boxes(const Geometry& geometry) {
   return result;
 }
 
-// Long lines load fastest, and short ones pad the channels least. No block may span two groups, or
-// one group's NaN would reach the other.
+// Long lines load fastest, and short ones pad the channels least.
 std::vector<int> line_lengths(const Geometry& geometry) {
-  if (geometry.input_is_planar) return {128};
   const int64_t bytes = geometry.conv.input_channels * geometry.element_bytes;
   std::vector<int> lengths;
   for (const int length : {128, 64, 32}) {
-    if (geometry.conv.groups > 1 && bytes % length != 0) continue;
+    if (!geometry.takes_lines_of(length)) continue;
     if (lengths.empty() || round_up(bytes, length) < round_up(bytes, lengths.back()))
       lengths.push_back(length);
   }
@@ -66,44 +64,51 @@ void add_estimates(const Geometry& geometry, const Target& target, const Shape& 
   if (!box_loads.is_within_tma_limits) return;
   const sm90::Work work = work_of(geometry, shape, box_loads);
   for (const auto& [cycles, tiling] : sm90::estimate_splits(target, shape.tiling, work)) {
-    estimates.push_back({cycles, {tiling, shape.box, shape.halo}});
+    estimates.push_back({cycles, {tiling, shape.box, shape.halo, shape.fold}});
   }
 }
 
-std::vector<Estimate> all_estimates(const Geometry& geometry, const Target& target) {
+void add_estimates(const Geometry& geometry, const Target& target,
+                   std::vector<Estimate>& estimates) {
   std::vector<Halo> halos = {Halo::none};
   if (geometry.taps[kHeight] > 1) halos.push_back(Halo::height);
   if (geometry.taps[kWidth] > 1) halos.push_back(Halo::both);
-  const std::vector<int> lengths = line_lengths(geometry);
-  std::vector<Estimate> estimates;
-  for (const PerAxis& box : boxes(geometry)) {
-    for (const auto& [rows, columns] : {std::pair{1, 1}, {2, 1}, {1, 2}}) {
-      if ((rows == 2 && geometry.rows() <= 64) || (columns == 2 && product(box) < 96)) continue;
-      for (const Halo halo : halos) {
-        for (const int length : lengths) {
-          add_estimates(geometry, target, {{rows, columns, length}, box, halo}, estimates);
+  const bool may_store_by_tma = sm90::can_store_by_tma(geometry.conv.epilogue, 1);
+  const std::set<PerAxis> all_boxes = boxes(geometry);
+  for (const int length : line_lengths(geometry)) {
+    for (const auto& tiling : sm90::arrangements(geometry.rows(), length, may_store_by_tma)) {
+      for (const PerAxis& box : all_boxes) {
+        if (tiling.n_warpgroups == 2 && product(box) < 96) continue;
+        for (const Halo halo : halos) {
+          add_estimates(geometry, target, {tiling, box, halo, geometry.fold}, estimates);
         }
       }
     }
   }
+}
+
+std::vector<Estimate> all_estimates(const Convolution& conv, const Target& target) {
+  std::vector<Estimate> estimates;
+  for (const int64_t fold : folds_of(conv)) add_estimates(Geometry(conv, fold), target, estimates);
+  std::ranges::stable_sort(estimates, {}, &Estimate::cycles);
   return estimates;
+}
+
+// The same for shapes that differ only in a box of about as many pixels.
+std::string likeness(Shape shape) {
+  shape.box = {1, 1, 1, ceil_div(product(shape.box), 32)};
+  return shape.config().text();
 }
 
 }  // namespace
 
-std::vector<Shape> promising_shapes(const Geometry& geometry, const Target& target) {
-  std::vector<Estimate> estimates = all_estimates(geometry, target);
-  std::ranges::stable_sort(estimates, {}, &Estimate::cycles);
+std::vector<Shape> promising_shapes(const Convolution& conv, const Target& target) {
+  const std::vector<Estimate> estimates = all_estimates(conv, target);
   std::vector<Shape> shapes;
-  std::set<std::tuple<int, int, int64_t, Halo, int, int>> seen;
+  std::set<std::string> seen;
   for (const auto& [cycles, shape] : estimates) {
     if (shapes.size() == kMostShapes || cycles > 2 * estimates.front().cycles) break;
-    const sm90::Tiling& tiling = shape.tiling;
-    if (seen.emplace(tiling.m_warpgroups, tiling.n_warpgroups, ceil_div(product(shape.box), 32),
-                     shape.halo, tiling.line_bytes, tiling.split)
-            .second) {
-      shapes.push_back(shape);
-    }
+    if (seen.insert(likeness(shape)).second) shapes.push_back(shape);
   }
   return shapes;
 }

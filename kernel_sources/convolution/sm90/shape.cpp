@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <utility>
 
 namespace tilewright::kernels::hopper {
 namespace {
@@ -22,40 +21,64 @@ double live_share(const Geometry& geometry, const BoxLoads& box_loads) {
   return share;
 }
 
-// The axes of the output that a staged line runs along, and a length that its parts are multiples
-// of. A box of whole rows joins them up.
-std::pair<AxisRange, int64_t> staged_line(const Geometry& geometry, const PerAxis& box) {
-  if (!geometry.planar_output) return {{1, 1}, geometry.conv.output_channels};
-  const Dims& shape = geometry.conv.output.shape;
+// The axes of the output that a staged line runs along, and how it is cut.
+struct Runs {
+  AxisRange axes;
+  int64_t longest;
+  bool are_ragged = false;
+};
+
+Runs runs_of(const Geometry& geometry, const PerAxis& box, Binding binding) {
+  const Convolution& conv = geometry.conv;
+  const auto within = [&](AxisRange axes, int64_t part) {
+    return Runs{axes, core::power_of_two_factor(part, conv.epilogue.longest_run(axes))};
+  };
+  if (!geometry.planar_output) return within({1, 1}, conv.output_channels);
+  const Dims& shape = conv.output.shape;
   const int64_t width = box[kWidth] * geometry.fold;
-  if (shape[4] > 1 && width == shape[4] && geometry.phases[kHeight].front().output_step == 1) {
-    return {{3, 4}, width * std::gcd(box[kHeight], shape[3])};
+  if (binding == Binding::generic && conv.output.strides[4] == 1) {
+    return {{4, 4}, core::power_of_two_factor(width, 16 / size_of(conv.output.dtype)), true};
   }
-  return {{4, 4}, std::gcd(width, shape[4])};
+  // A box of whole rows joins them up.
+  if (shape[4] > 1 && width == shape[4] && geometry.phases[kHeight].front().output_step == 1) {
+    return within({3, 4}, width * std::gcd(box[kHeight], shape[3]));
+  }
+  return within({4, 4}, std::gcd(width, shape[4]));
+}
+
+// A box of TMA's lies in one group and one folded phase.
+int box_channels(const Geometry& geometry, const PerAxis& box) {
+  const Convolution& conv = geometry.conv;
+  if (!sm90::can_store_by_tma(conv.epilogue, 1)) return 0;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const int64_t step = box[axis] > 1 ? geometry.output_step(axis) : 1;
+    if (step > sm90::kMostBoxStep || (box[axis] - 1) * step >= sm90::kMostBoxExtent) return 0;
+  }
+  if (conv.groups == 1 && geometry.fold == 1) return sm90::kWgmmaM;
+  const int64_t channels = core::power_of_two_factor(conv.output_channels, sm90::kWgmmaM);
+  return channels >= 16 ? static_cast<int>(channels) : 0;
 }
 
 }  // namespace
 
 Shape Shape::from(const Config& config) {
-  const int m_warpgroups = config["channels"] / sm90::kWgmmaM;
-  return {.tiling = {.m_warpgroups = m_warpgroups,
-                     .n_warpgroups = config["warpgroups"] / m_warpgroups,
-                     .line_bytes = config["line"],
-                     .split = config["split"]},
+  return {.tiling = sm90::Tiling::from(config, config["channels"], config["line"]),
           .box = {config["n"], config["d"], config["h"], config["w"]},
-          .halo = static_cast<Halo>(config["halo"])};
+          .halo = static_cast<Halo>(config["halo"]),
+          .fold = config["fold"]};
 }
 
 Config Shape::config() const {
-  return {{"channels", tiling.tile_m()},
-          {"n", box[kImage]},
-          {"d", box[kDepth]},
-          {"h", box[kHeight]},
-          {"w", box[kWidth]},
-          {"halo", static_cast<int>(halo)},
-          {"line", tiling.line_bytes},
-          {"warpgroups", tiling.warpgroups()},
-          {"split", tiling.split}};
+  Config config{{"channels", tiling.tile_m()},
+                {"n", box[kImage]},
+                {"d", box[kDepth]},
+                {"h", box[kHeight]},
+                {"w", box[kWidth]},
+                {"halo", static_cast<int>(halo)},
+                {"fold", fold},
+                {"line", tiling.line_bytes}};
+  tiling.add_to(config);
+  return config;
 }
 
 // Taps share a load if their offsets differ by whole strides.
@@ -77,26 +100,33 @@ BoxLoads::BoxLoads(const Geometry& geometry, const Shape& shape) {
   }
 }
 
-sm90::Work work_of(const Geometry& geometry, const Shape& shape, const BoxLoads& box_loads) {
+sm90::Work work_of(const Geometry& geometry, const Shape& shape, const BoxLoads& box_loads,
+                   Binding binding) {
   const Convolution& conv = geometry.conv;
-  const int64_t phases = std::ssize(geometry.phases[kDepth]) * std::ssize(geometry.phases[kHeight]);
+  int64_t phases = 1;
   PerAxis boxes{};
   int64_t last_column = 0;
   for (int axis = 0; axis < kAxes; ++axis) {
+    phases *= std::ssize(geometry.phases[axis]);
     boxes[axis] = ceil_div(geometry.outputs[axis], shape.box[axis]);
     last_column = last_column * box_loads.loaded[axis] + shape.box[axis] - 1;
   }
   const int64_t row_tiles = ceil_div(geometry.rows(), shape.tiling.tile_m());
-  const auto [run_axes, line_part] = staged_line(geometry, shape.box);
+  const Runs runs = runs_of(geometry, shape.box, binding);
   const bool is_scattered = geometry.planar_output && boxes[kWidth] > 1;
   return {
       .dtype = conv.dtype(),
-      .tiles = product(boxes) * row_tiles * conv.groups * phases,
+      .m_tiles = row_tiles,
+      .n_tiles = product(boxes),
+      .batch = conv.groups * phases,
       .tile_period = phases,
+      .a_period = phases == 1 ? row_tiles * conv.groups : 0,
+      .a_is_constant = conv.constant_weight && binding == Binding::specialized,
       .k_blocks = ceil_div(conv.input_channels * geometry.element_bytes, shape.tiling.line_bytes),
       .a_loads = product(geometry.taps),
       .b_loads = product(box_loads.loads),
       .live_share = live_share(geometry, box_loads),
+      .a_is_k_major = !geometry.weights_are_transposed,
       .b_is_k_major = !geometry.input_is_planar,
       .b_rows = product(box_loads.loaded),
       .multiplied_n = last_column + 1,
@@ -104,8 +134,10 @@ sm90::Work work_of(const Geometry& geometry, const Shape& shape, const BoxLoads&
       .epilogue = conv.epilogue,
       .output_is_n_major = geometry.planar_output,
       .interleaved_rows = geometry.fold,
-      .longest_run = core::power_of_two_factor(line_part, conv.epilogue.longest_run(run_axes)),
-      .run_axes = run_axes,
+      .longest_run = runs.longest,
+      .run_axes = runs.axes,
+      .has_ragged_runs = runs.are_ragged,
+      .box_channels = box_channels(geometry, shape.box),
       .scattered_bytes =
           is_scattered ? shape.box[kWidth] * geometry.fold * geometry.element_bytes : 0,
       .has_column_gaps = shape.halo == Halo::both && shape.box[kHeight] > 1};

@@ -16,6 +16,7 @@ struct Shape {
   sm90::Tiling tiling;
   PerAxis box{};
   Halo halo = Halo::none;
+  int64_t fold = 1;
 };
 
 /// How TMA brings a box's input. The names are those of tiles.cu.
@@ -27,6 +28,7 @@ struct BoxLoads {
 };
 
 /// It refers to `geometry`.
-sm90::Work work_of(const Geometry& geometry, const Shape& shape, const BoxLoads& box_loads);
+sm90::Work work_of(const Geometry& geometry, const Shape& shape, const BoxLoads& box_loads,
+                   Binding binding = Binding::specialized);
 
 }  // namespace tilewright::kernels::hopper

@@ -12,19 +12,24 @@
 //
 // Parameters
 //   constant  GROUPS, INPUT_CHANNELS, OUTPUT_CHANNELS  groups, and the channels of one
-//   constant  INPUT_EXTENT(axis), OUTPUT_EXTENT(axis)  of the tensors
+//   extent    INPUT_EXTENT(axis), OUTPUT_EXTENT(axis)  of the tensors
+//   constant  HAS_AXIS(axis)      0 where both are 1, also in a generic kernel
 //   constant  FILTER(axis)        the taps that the weights' tensor map has
-//   constant  PHASES(axis)        how many the axis has; the width has one
-//   constant  FOLD                the width's phases going backward, which are rows of A; else 1
-//   constant  STRIDE(axis), DILATION(axis), TAP_STEP(axis)  what an axis's phases have in common
-//   constant  PHASE_TAPS(entry), PHASE_FIRST_INPUT(entry), PHASE_FIRST_TAP(entry)  and what they
+//   constant  PHASES(axis)        how many the axis has
+//   constant  FOLD                1, or the width's phases, which are then rows of A and count as
+//   one constant  STRIDE(axis), DILATION(axis), TAP_STEP(axis)  what an axis's phases have in
+//   common constant  PHASE_TAPS(entry), PHASE_FIRST_INPUT(entry), PHASE_FIRST_TAP(entry)  and what
+//   they
 //                                 do not: all phases of the first axis, then of the second...
 //   constant  BOX(axis)           a tile's pixels
 //   constant  LOADED(axis)        those and the halo
 //   constant  LOADS(axis)         how many loads an axis's taps need; load i has every LOADS-th tap
+//   flag      A_IS_K_MAJOR        0 if the weights are read with their rows innermost
 //   flag      B_IS_K_MAJOR        0 if a 1x1 filter's input is read with its pixels innermost
+//   flag      A_IS_RESIDENT       as in gemm/sm90/main_loop.cu
 //   constant  B_ROWS              the pixels of one load
-//   tensor_map  A_MAP, B_MAP      (channel, tap, row) and (channel, width, height, depth, image)
+//   tensor_map  A_MAP, B_MAP      (channel, tap, row) or the reverse, and (channel, width, height,
+//                                 depth, image)
 //   require   B_ROWS == LOADED(0) * LOADED(1) * LOADED(2) * LOADED(3)
 #include "gemm/sm90/operands.cu"
 #include "gemm/sm90/schedule.cu"
@@ -33,10 +38,19 @@ enum Axis { IMAGE, DEPTH, HEIGHT, WIDTH, AXES };
 
 CONST i32 GROUP_ROWS = OUTPUT_CHANNELS * FOLD;
 CONST i32 CHANNEL_BLOCKS = CEIL_DIV(INPUT_CHANNELS, TILE_K);
-CONST i32 TILE_PHASES = PHASES(DEPTH) * PHASES(HEIGHT);
+CONST i32 TILE_PHASES = PHASES(DEPTH) * PHASES(HEIGHT) * PHASES(WIDTH);
 
 // How far apart the pixels of a box lie in the output.
-FN constexpr i32 output_step(i32 axis) { return axis == WIDTH ? FOLD : PHASES(axis); }
+FN constexpr i32 output_step(i32 axis) { return (axis == WIDTH ? FOLD : 1) * PHASES(axis); }
+
+FN i32 input_extent(i32 axis) { return HAS_AXIS(axis) ? INPUT_EXTENT(axis) : 1; }
+FN i32 output_extent(i32 axis) { return HAS_AXIS(axis) ? OUTPUT_EXTENT(axis) : 1; }
+
+// A generic kernel saves a division there.
+FN constexpr bool is_outermost(i32 axis) {
+  return (axis <= IMAGE || !HAS_AXIS(IMAGE)) && (axis <= DEPTH || !HAS_AXIS(DEPTH)) &&
+         (axis <= HEIGHT || !HAS_AXIS(HEIGHT));
+}
 
 struct Tile {
   i32 group, first_row;
@@ -45,13 +59,19 @@ struct Tile {
 
   FN explicit Tile(u32 number) {
     // Phases differ in length, so each workgroup takes them in turn.
-    const u32 round = number / CLUSTERS;
+    const u32 round = PERSISTENT ? number / ROUND_TILES : 0;
+    const i32 m_in_pair = take(number, PAIR_ALONG_M), n_in_pair = take(number, PAIR_ALONG_N);
     u32 phases = (take(number, TILE_PHASES) + round) % TILE_PHASES;
-    first_row = take(number, CEIL_DIV(GROUP_ROWS, TILE_M)) * TILE_M;
+    first_row =
+        (take(number, CEIL_DIV(GROUP_ROWS, PAIR_ALONG_M * TILE_M)) * PAIR_ALONG_M + m_in_pair) *
+        TILE_M;
     group = take(number, GROUPS);
+    // The last box of a pair may lie past the end.
+    number = number * PAIR_ALONG_N + n_in_pair;
     UNROLL for (i32 axis = WIDTH; axis >= IMAGE; --axis) {
-      const i32 boxes = CEIL_DIV(OUTPUT_EXTENT(axis), output_step(axis) * BOX(axis));
-      origin[axis] = take(number, boxes) * BOX(axis);
+      const u32 boxes = CEIL_DIV(u32(output_extent(axis)), output_step(axis) * BOX(axis));
+      origin[axis] = (is_outermost(axis) ? number : take(number, boxes)) * BOX(axis);
+      if (is_outermost(axis)) number = 0;
       phase[axis] = take(phases, PHASES(axis));
     }
   }
@@ -70,7 +90,8 @@ struct Load {
   i32 channel;
 };
 
-// The loads along one axis. TMA fills the padding with zeros, and loads wholly in it are skipped.
+// The loads along one axis. TMA fills the padding with zeros, and loads wholly in it are skipped,
+// unless tiles share their loads of A.
 template <int axis, class Visit>
 FN void for_each_offset(const Tile& tile, Load& load, Visit visit) {
   const i32 entry = tile.phase_entry<axis>();
@@ -78,7 +99,9 @@ FN void for_each_offset(const Tile& tile, Load& load, Visit visit) {
   NO_UNROLL for (i32 i = 0; i < min(taps, LOADS(axis)); ++i) {
     const i32 origin =
         tile.origin[axis] * STRIDE(axis) + PHASE_FIRST_INPUT(entry) + i * DILATION(axis);
-    if (origin >= INPUT_EXTENT(axis) || origin + (LOADED(axis) - 1) * STRIDE(axis) < 0) continue;
+    const bool is_padding =
+        origin >= input_extent(axis) || origin + (LOADED(axis) - 1) * STRIDE(axis) < 0;
+    if (is_padding && !A_IS_RESIDENT && !MULTICASTS_A) continue;
     load.origin[axis] = origin;
     load.taps[axis] = LOADED(axis) == BOX(axis) ? 1 : CEIL_DIV(u32(taps - i), LOADS(axis));
     load.first_tap[axis] = PHASE_FIRST_TAP(entry) + i * TAP_STEP(axis);
@@ -91,11 +114,11 @@ template <class Visit>
 FN void for_each_b(const Tile& tile, Visit visit) {
   Load load;
   load.origin[IMAGE] = tile.origin[IMAGE];
-  i32 block = cluster_rank();
+  i32 block = split_rank();
   for_each_offset<DEPTH>(tile, load, [&] {
     for_each_offset<HEIGHT>(tile, load, [&] {
       for_each_offset<WIDTH>(tile, load, [&] {
-        NO_UNROLL for (; block < CHANNEL_BLOCKS; block += CLUSTER_SIZE) {
+        NO_UNROLL for (; block < CHANNEL_BLOCKS; block += SPLITS) {
           load.channel = block * TILE_K;
           visit(load);
         }
@@ -114,7 +137,7 @@ FN void for_each_a(const Load& load, Visit visit) {
   NO_UNROLL for (i32 j = 0; j < load.taps[HEIGHT]; ++j) {
     const i32 y = load.first_tap[HEIGHT] + j * LOADS(HEIGHT) * TAP_STEP(HEIGHT);
     NO_UNROLL for (i32 i = 0; i < load.taps[WIDTH]; ++i) {
-      const i32 x = load.first_tap[WIDTH] + i * LOADS(WIDTH);
+      const i32 x = load.first_tap[WIDTH] + i * LOADS(WIDTH) * TAP_STEP(WIDTH);
       visit((load.first_tap[DEPTH] * FILTER(HEIGHT) + y) * FILTER(WIDTH) + x,
             j * tap_shift(HEIGHT) * LOADED(WIDTH) + i * tap_shift(WIDTH));
     }
@@ -122,8 +145,16 @@ FN void for_each_a(const Load& load, Visit visit) {
 }
 
 FN void load_a(u32 to, u32 barrier, const Tile& tile, const Load& load, i32 tap) {
-  tma_load(to, barrier, argument_address(A_MAP), load.channel, tap,
-           tile.group * GROUP_ROWS + tile.first_row);
+  const u64 map = argument_address(A_MAP);
+  if (A_IS_K_MAJOR) {
+    return tma_load<MULTICASTS_A>(to, barrier, map, load.channel, tap,
+                                  tile.group * GROUP_ROWS + tile.first_row);
+  }
+  UNROLL for (i32 panel = 0; panel < TILE_M / PANEL_ROWS; ++panel) {
+    tma_load<MULTICASTS_A>(to + panel * PANEL_BYTES, barrier, map,
+                           tile.first_row + panel * PANEL_ROWS, tap,
+                           tile.group * INPUT_CHANNELS + load.channel);
+  }
 }
 
 FN void load_b(u32 to, u32 barrier, const Tile& tile, const Load& load) {
@@ -131,8 +162,8 @@ FN void load_b(u32 to, u32 barrier, const Tile& tile, const Load& load) {
   const i32 channel = tile.group * INPUT_CHANNELS + load.channel;
   const i32* at = load.origin;
   if (B_IS_K_MAJOR) {
-    tma_load(to, barrier, map, channel, at[WIDTH], at[HEIGHT], at[DEPTH], at[IMAGE]);
+    tma_load<MULTICASTS_B>(to, barrier, map, channel, at[WIDTH], at[HEIGHT], at[DEPTH], at[IMAGE]);
   } else {
-    tma_load_matrix<false, B_ROWS>(to, barrier, map, at[WIDTH], channel, at[IMAGE]);
+    tma_load_matrix<false, B_ROWS, MULTICASTS_B>(to, barrier, map, at[WIDTH], channel, at[IMAGE]);
   }
 }

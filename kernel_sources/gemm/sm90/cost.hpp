@@ -12,7 +12,7 @@ struct Estimate {
   Tiling tiling;
 };
 
-/// For `tiling` with each split that fits and may pay.
+/// For `tiling` with each split and schedule that fits and may pay.
 std::vector<Estimate> estimate_splits(const Target& target, Tiling tiling, const Work& work);
 
 }  // namespace tilewright::kernels::gemm::sm90

@@ -1,6 +1,9 @@
-// Hopper's GEMM (warp_specialized.cu) as a plan sees it. A user describes its tiles as a Work, and
-// has a Gemm complete the launch of a kernel that defines their loads and their destinations.
+// Hopper's GEMM (warp_specialized.cu and tma_store.cu) as a plan sees it. A user describes its
+// tiles as a Work, and has a Gemm complete the launch of a kernel that defines their loads and
+// their destinations.
 #pragma once
+
+#include <vector>
 
 #include "kernel_sources/epilogue/epilogue.hpp"
 #include "kernel_sources/library.hpp"
@@ -11,21 +14,61 @@ constexpr int kWgmmaM = 64;
 constexpr int kWgmmaKBytes = 32;
 constexpr int kPanelRows = 64;  ///< of an operand that is not K-major
 
-struct Tiling {
-  int tile_m() const { return kWgmmaM * m_warpgroups; }
-  int warpgroups() const { return m_warpgroups * n_warpgroups; }
+enum class Schedule {
+  single,      ///< a workgroup, or a cluster, for each tile
+  persistent,  ///< a workgroup for each multiprocessor, which goes from tile to tile
+  ping_pong,   ///< the same, and its two warpgroups take tiles in turn; needs `tma_store`
+  compact,     ///< as `single`, in half a multiprocessor: the next launch can set up in the other
+};
 
-  int m_warpgroups = 1, n_warpgroups = 1;  ///< the consumers: at most two in all
+/// How tiles share their loads.
+enum class Sharing {
+  none,
+  resident_a,   ///< as in main_loop.cu
+  multicast_a,  ///< as in schedule.cu; these two need `tma_store`
+  multicast_b,
+};
+
+struct Tiling {
+  /// Users name the tile's extents and its lines in their own words. `add_to` writes the rest.
+  static Tiling from(const Config& config, int tile_m, int line_bytes);
+  void add_to(Config& config) const;
+  /// Not in a configuration that an earlier release has stored.
+  static bool is_in(const Config& config);
+
+  int tile_m() const { return kWgmmaM * m_blocks * m_warpgroups; }
+  /// That share a tile.
+  int warpgroups() const { return m_warpgroups * n_warpgroups; }
+  bool a_is_resident() const { return sharing == Sharing::resident_a; }
+  int pair_along_m() const { return sharing == Sharing::multicast_b ? 2 : 1; }
+  int pair_along_n() const { return sharing == Sharing::multicast_a ? 2 : 1; }
+  int pair() const { return pair_along_m() * pair_along_n(); }
+
+  int m_warpgroups = 1, n_warpgroups = 1;  ///< at most two in all
   int line_bytes = 128;                    ///< of K, in a stage: 32, 64 or 128
   int split = 1;                           ///< split-K: the workgroups of a cluster
+  Schedule schedule = Schedule::single;
+  Sharing sharing = Sharing::none;
+  bool tma_store = false;  ///< which of the two kernels
+  int m_blocks = 1;        ///< of a warpgroup; 2 needs `tma_store`
 };
+
+/// The arrangements of warpgroups for a GEMM with that many rows, with no split or schedule yet
+/// but for ping-pong.
+std::vector<Tiling> arrangements(int64_t rows, int line_bytes, bool may_store_by_tma);
+
+/// Whether tma_store.cu can serve an epilogue whose channels lie along that axis of its tensors.
+bool can_store_by_tma(const Epilogue& epilogue, int channel_axis);
 
 /// The tiles of a launch. The defaults are those of a plain GEMM.
 struct Work {
   DType dtype;
-  int64_t tiles;
+  int64_t m_tiles, n_tiles, batch = 1;  ///< GEMMs in all, and the tiles of each
   /// Tiles differ in cost with this period, of which a persistent grid is a multiple.
   int64_t tile_period = 1;
+  /// If not 0, tiles that far apart take the same loads of A.
+  int64_t a_period = 0;
+  bool a_is_constant = false;  ///< the plan then needs `settle_constant_weights`
 
   int64_t k_blocks;  ///< of `line_bytes`
   /// For each of those. Each load of A is multiplied once, with the last load of B.
@@ -43,6 +86,10 @@ struct Work {
   /// lie along.
   int64_t longest_run;
   AxisRange run_axes;
+  /// For a generic kernel whose runs lie along an extent that varies, and so may not be aligned.
+  bool has_ragged_runs = false;
+  /// As in slabs.cu, and 0 if TMA cannot store the tiles.
+  int box_channels = 0;
   /// For the cost model: if a staged line is not contiguous in the output, the size of its parts;
   /// and whether each column has to be tested before it is staged.
   int64_t scattered_bytes = 0;
@@ -56,14 +103,20 @@ struct Gemm {
   int64_t shared_bytes() const;
   /// All but the tensor maps.
   void define(Launch& launch) const;
+  /// For tma_store.cu. `axes` are those of the epilogue's tensors, the channels first. A tile has
+  /// `box` elements along the next four, `steps` apart.
+  void define_epilogue_maps(Launch& launch, const Dims& axes, const Dims& box,
+                            const Dims& steps) const;
 
   const Target& target;
   Tiling tiling;
   Work work;
 
   bool fits = false;
+  int64_t tiles;  ///< with those that only complete a pair
   int64_t wgmma_n;
   bool is_persistent;
+  int players;  ///< 2 in ping-pong, and else 1
   int64_t workgroups;
 
   int64_t a_stage_bytes, b_stage_bytes;
@@ -72,10 +125,14 @@ struct Gemm {
   bool stages_f32 = false;
   int64_t run = 1;
   int64_t staging_pitch = 0, staging_bytes = 0;
+  int64_t box_lines = 0, slabs = 0;  ///< with `tma_store`; its slabs are the staging
 
  private:
+  bool is_valid() const;
+  int64_t shared_budget() const;
   void lay_out_staging();
-  bool lay_out_pipelines();
+  bool lay_out_slabs();
+  bool lay_out_pipelines(int64_t least_stages);
 };
 
 }  // namespace tilewright::kernels::gemm::sm90

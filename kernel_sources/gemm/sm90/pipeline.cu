@@ -26,6 +26,17 @@ struct Pipeline {
     parity ^= 1;
   }
 
+  FN void wait_all_empty() {
+    for (i32 i = 0; i < STAGES; ++i, advance()) wait_empty();
+  }
+
+  // In 16 bits, for another thread to go on from.
+  FN u32 place() const { return 2 * stage + parity; }
+  FN void move_to(u32 place) {
+    stage = place / 2;
+    parity = place % 2;
+  }
+
   // By one thread, with the number of arrivals at each of the two barriers.
   FN void init(i32 producers, i32 consumers) const {
     UNROLL for (i32 i = 0; i < BARRIERS; ++i)

@@ -1,33 +1,22 @@
 // From the accumulators to shared memory. A tile is staged in the output's order, so that it can
-// leave in wide, coalesced stores. The epilogue's channels go along M.
+// leave in wide, coalesced stores.
 //
 //   N-major output:  a line for each INTERLEAVED_ROWS rows, whose elements alternate
 //   M-major output:  a line for each column, and a spare one for columns that are not stored
 //
 // Parameters
-//   constant  N_WARPGROUPS, WGMMA_N  warpgroups side by side, and the columns of each
-//   constant  TILE_N             how many of those columns are stored
 //   flag      OUTPUT_IS_N_MAJOR  whether neighbouring columns adjoin in the output; else rows
 //   constant  INTERLEAVED_ROWS   1, or how many rows of an N-major output make one line of it
 //   flag      STAGES_F32         whether the epilogue follows the staging; else it is applied to
 //                                the accumulators, and finished outputs are staged
 //   constant  STAGING_PITCH      the bytes from one line to the next
-//   function  row_channel        idx row_channel(tile, i32 row): the epilogue's channel, and a
-//                                valid one also for rows past the last
-//   function  ColumnCursor       walks the wgmma's columns in eights: ColumnCursor(u32 first),
-//                                `column`, advance(), is_stored(), stored_column(), and keeps_pairs
-//                                if columns 2i and 2i + 1 always stay such a pair
-//   require   WGMMA_N % 8 == 0 && WGMMA_N <= 256 && TILE_N <= N_WARPGROUPS * WGMMA_N
 //   require   if !STAGES_F32: EPILOGUE_IS_CHANNELWISE && CLUSTER_SIZE == 1
 //   require   if OUTPUT_IS_N_MAJOR: 64 % INTERLEAVED_ROWS == 0
 #include "epilogue/epilogue.kernel"
-#include "gemm/sm90/operands.cu"
+#include "gemm/sm90/accumulators.cu"
 #include "gemm/sm90/schedule.cu"
 #include "ptx/memory.cu"
 #include "ptx/mma_sync.cu"
-
-// A lane has rows `row` and `row + 8`, and two neighbouring columns of every eight.
-using Accumulators = f32[WGMMA_N / 2];
 
 CONST i32 STAGED_DTYPE = STAGES_F32 ? DTYPE_F32 : DTYPE;
 CONST i32 STAGED_BYTES = SIZE_OF(STAGED_DTYPE);
@@ -64,17 +53,10 @@ FN void stage_pair(u32 place, f32 first, f32 second) {
   st_shared(place, pack_halves(DTYPE, first, second));
 }
 
-// The same number, but the compiler cannot hoist what is derived from it out of a loop.
-FN u32 opaque(u32 value) {
-  asm volatile("" : "+r"(value));
-  return value;
-}
-
 FN void stage_accumulators(u32 staging, const Accumulators& accumulators,
                            const RowOperands (&operands)[2], i32 row, i32 first_n) {
   CONST bool TRANSPOSES = !OUTPUT_IS_N_MAJOR && STAGED_BYTES == 2;
   CONST bool STAGES_PAIRS = OUTPUT_IS_N_MAJOR && INTERLEAVED_ROWS == 1 && ColumnCursor::keeps_pairs;
-  // Worked out ahead for all tiles, the addresses would not fit the registers.
   ColumnCursor cursor(opaque(first_n + (TRANSPOSES ? lane_id() % 8 : 2 * (lane_id() % 4))));
   ColumnCursor next(cursor.column + 1);
   UNROLL for (i32 block = 0; block < WGMMA_N / 8; ++block) {

@@ -10,9 +10,9 @@ TmaTensor TmaTensor::dense(const Place& place, const Dims& shape) {
   return {place, shape, strides};
 }
 
-TmaTensor TmaTensor::of(const Operand& tensor, std::initializer_list<int> axes) {
+TmaTensor TmaTensor::of(const Operand& tensor, const Dims& axes) {
   TmaTensor result{tensor, {}, {}};
-  for (const int axis : axes) {
+  for (const int64_t axis : axes) {
     result.shape.push_back(tensor.shape[axis]);
     result.strides.push_back(tensor.strides[axis]);
   }

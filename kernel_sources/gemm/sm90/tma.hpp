@@ -13,7 +13,7 @@ constexpr int kMostBoxStep = 8;
 struct TmaTensor {
   static TmaTensor dense(const Place& place, const Dims& shape);
   /// Those axes of `tensor`, innermost first.
-  static TmaTensor of(const Operand& tensor, std::initializer_list<int> axes);
+  static TmaTensor of(const Operand& tensor, const Dims& axes);
 
   /// For boxes of `box` elements, `steps` apart. A box's first axis is one swizzled line.
   TwTensorMap map(DType dtype, const Dims& box, const Dims& steps) const;

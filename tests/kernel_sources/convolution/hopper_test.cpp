@@ -55,6 +55,7 @@ std::string random_line(std::mt19937& random) {
       backward ? fmt::format("_backward_input input_size={} grad_output", result.text()) : " input",
       dtype, source.text(), layout, dtype, weight.text(), layout, stride.text(), padding.text(),
       dilation.text(), groups);
+  if (pick({0, 1}) != 0) line += " constant_weight=true";
   if (pick({0, 0, 1}) != 0) {
     line += fmt::format(" scale=f32[{}{}]", result[1], std::string_view(",1,1,1", 2 * rank));
     if (pick({0, 1}) != 0) return line + " epilogue=relu(mul(acc,scale))";
@@ -90,17 +91,53 @@ TEST(HopperBoxes, EveryShapeFitsTheDevice) {
   std::mt19937 random(1);
   for (int draw = 0; draw < 200; ++draw) {
     const std::string line = random_line(random);
-    const Geometry geometry(static_cast<const Convolution&>(*problem_of(line)));
-    const std::vector<Shape> shapes = promising_shapes(geometry, target);
+    const auto problem = problem_of(line);
+    const auto& conv = static_cast<const Convolution&>(*problem);
+    const std::vector<Shape> shapes = promising_shapes(conv, target);
     EXPECT_FALSE(shapes.empty()) << line;
     for (const Shape& shape : shapes) {
       const Shape stored = Shape::from(shape.config());
+      EXPECT_EQ(stored.config(), shape.config()) << line;
+      const Geometry geometry(conv, stored.fold);
       const BoxLoads loads(geometry, stored);
       const sm90::Gemm gemm(target, stored.tiling, work_of(geometry, stored, loads));
+      EXPECT_TRUE(gemm.fits) << line;
+      EXPECT_EQ(gemm.workgroups % shape.tiling.pair(), 0) << line;
       EXPECT_LT(gemm.shared_bytes(), target.dynamic_shared_bytes) << line;
       EXPECT_GE(gemm.wgmma_n * shape.tiling.n_warpgroups, product(shape.box)) << line;
       EXPECT_GE(gemm.b_stage_bytes, product(loads.loaded) * shape.tiling.line_bytes) << line;
     }
+  }
+}
+
+TEST(HopperBoxes, OneGenericKernelServesOddAndEvenLengths) {
+  const core::Plugin* cuda = core::find_plugin("cuda");
+  if (cuda == nullptr) GTEST_SKIP() << "the CUDA backend was not built";
+  const Target target = cuda->find_target("sm_90a").value();
+  for (const char* layout : {"", ":channels_last"}) {
+    const auto of_size = [&](int batch, int length) {
+      return problem_of(fmt::format("conv1d input=f16[{},128,{}]{} weight=f16[128,128,7] padding=3",
+                                    batch, length, layout));
+    };
+    const auto tuned = of_size(2, 6400);
+    const Variant& variant =
+        **std::ranges::find(tuned->kind().variants, "hopper_boxes", &Variant::name);
+    for (const Config& config : variant.configs(*tuned, target)) {
+      const auto kernels = [&](const core::Problem& problem) {
+        EXPECT_TRUE(variant.can_reuse(problem, target, config)) << config.text();
+        std::string text;
+        for (const Launch& launch :
+             variant.plan(problem, target, config, Binding::generic).launches) {
+          text += launch.definitions(target);
+        }
+        return text;
+      };
+      EXPECT_EQ(kernels(*of_size(1, 3201)), kernels(*tuned)) << config.text();
+      EXPECT_EQ(kernels(*of_size(3, 12798)), kernels(*tuned)) << config.text();
+    }
+    const Config of_a_release =
+        *Config::parse("channels=64 n=1 d=1 h=1 w=64 halo=2 line=128 warpgroups=1 split=1");
+    EXPECT_FALSE(variant.can_reuse(*tuned, target, of_a_release));
   }
 }
 

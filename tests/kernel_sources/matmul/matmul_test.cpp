@@ -85,6 +85,9 @@ TEST(MatmulOffline, CompilesForHopperAndAmpere) {
   const Matmul problem = problem_of("matmul input=bf16[2,3,200,64] other=bf16[3,64,136]");
   test::expect_candidates_compile(problem, "sm_90a", {"hopper_gemm", 1, false});
   test::expect_candidates_compile(problem, "sm_80", {"gemm_pipelined", 1, false});
+  test::expect_candidates_compile(
+      problem_of("linear input=f16[200,21] weight=f16[40,21] constant_weight=true"), "sm_80",
+      {"gemm_skinny", 1});
 }
 
 }  // namespace
