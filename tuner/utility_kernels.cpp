@@ -34,11 +34,15 @@ core::Launch utility_launch(std::string_view name) {
   return {texts.at(name), core::Binding::generic, /*wide_indices=*/true};
 }
 
-std::shared_ptr<const core::Executable> build_utility(core::Device& device, core::Launch launch) {
+std::shared_ptr<const core::Executable> build_utility(core::Device& device, core::Plan plan) {
   static auto& jit = *new core::Jit(nullptr, std::numeric_limits<int64_t>::max());
+  return core::Executable::build(jit, device, std::move(plan));
+}
+
+std::shared_ptr<const core::Executable> build_utility(core::Device& device, core::Launch launch) {
   core::Plan plan;
   plan.launches.push_back(std::move(launch));
-  return core::Executable::build(jit, device, std::move(plan));
+  return build_utility(device, std::move(plan));
 }
 
 }  // namespace tilewright::tuner

@@ -12,6 +12,7 @@ namespace tilewright::tuner {
 core::Launch utility_launch(std::string_view name);
 
 /// Compiles each kernel once for the life of the process, and keeps it out of every cache.
+std::shared_ptr<const core::Executable> build_utility(core::Device& device, core::Plan plan);
 std::shared_ptr<const core::Executable> build_utility(core::Device& device, core::Launch launch);
 
 /// The place of a launch's address number `slot`.

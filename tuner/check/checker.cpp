@@ -30,16 +30,16 @@ std::vector<NamedRegion> regions_of(const GuardedBuffers& buffers) {
   return regions;
 }
 
-// Those that the scan found NaN or unwritten, and that the reference has not been asked about.
-std::vector<int64_t> new_suspects(const core::Operand& output, const ScanReport& report,
-                                  const Sample& sample) {
-  std::vector<int64_t> elements;
+// The baseline's outliers, and those that the scan found NaN or unwritten, unless the float64
+// reference has been asked about them.
+std::vector<int64_t> new_suspects(const core::Operand& output, std::vector<int64_t> elements,
+                                  const ScanReport& report, const Sample& sample) {
   for (const ScanReport::Finding* finding : {&report.unwritten, &report.not_a_number}) {
-    for (const int64_t offset : finding->examples()) {
-      const int64_t element = element_at(output, offset);
-      if (!std::ranges::binary_search(sample.elements, element)) elements.push_back(element);
-    }
+    for (const int64_t offset : finding->examples()) elements.push_back(element_at(output, offset));
   }
+  std::erase_if(elements, [&](int64_t element) {
+    return std::ranges::binary_search(sample.elements, element);
+  });
   std::ranges::sort(elements);
   elements.erase(std::unique(elements.begin(), elements.end()), elements.end());
   return elements;
@@ -62,6 +62,7 @@ void Checker::load(const std::shared_ptr<const Expectation>& expectation) {
   }
   input_checksums_.clear();
   for (const ScanReport& report : inspector_.collect()) input_checksums_.push_back(report.checksum);
+  baselines_.try_emplace(expectation, buffers_, *expectation);
   loaded_ = expectation;
 }
 
@@ -157,7 +158,9 @@ Checker::Failure Checker::value_failure(const core::Operand& output, const ScanR
   const Sample& sample = loaded_->sample(output);
   Failure failure = mismatch_in(sample);
   if (!failure) {
-    failure = mismatch_in(loaded_->sample_of(output, new_suspects(output, report, sample)));
+    const std::vector<int64_t> outliers = baselines_.at(loaded_).outliers(buffers_, output);
+    failure =
+        mismatch_in(loaded_->sample_of(output, new_suspects(output, outliers, report, sample)));
   }
 
   // No arithmetic gives the poison's NaN, even where the right result is NaN too.

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "tuner/check/baseline.hpp"
 #include "tuner/check/inspector.hpp"
 
 namespace tilewright::tuner {
@@ -38,6 +40,7 @@ class Checker {
   Inspector inspector_;
   std::vector<core::Event> events_;
   std::shared_ptr<const Expectation> loaded_;
+  std::map<std::shared_ptr<const Expectation>, Baseline> baselines_;
   std::vector<uint32_t> input_checksums_;  ///< by slot
 };
 

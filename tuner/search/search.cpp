@@ -68,7 +68,10 @@ Search::Search(TunerContext& context, core::Device& device, Job job, SearchLimit
   expectation_ = pool.submit([problem = job_->request.problem, effort] {
     return std::make_shared<const Expectation>(problem, core::InputStyle::plain, 0, effort);
   });
-  warm_up_ = pool.submit([&device] { Inspector::warm_up(device); });
+  warm_up_ = pool.submit([&device, problem = job_->request.problem] {
+    Inspector::warm_up(device);
+    Baseline::warm_up(device, *problem);
+  });
   add_trials(pool);
 }
 
