@@ -24,7 +24,14 @@ from problem import Problem
 from report import ROW_COLUMNS, Report, Row
 from torch_reference import as_tuple
 
-SUITES = ("conv_latency", "conv_throughput", "conv_backward", "pool", "reduction")
+SUITES = (
+    "conv_latency",
+    "conv_throughput",
+    "conv_backward",
+    "conv_weight_gradient",
+    "pool",
+    "reduction",
+)
 
 
 def parse_arguments() -> argparse.Namespace:

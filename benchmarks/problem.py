@@ -29,7 +29,8 @@ class Problem:
         if not self.is_convolution:
             return 0
         forward_output = self.line.inputs.get("grad_output", self.line.outputs["output"])
-        return 2.0 * math.prod(forward_output[1]) * math.prod(self.line.inputs["weight"][1][1:])
+        weight = self.line.inputs.get("weight", self.line.outputs["output"])
+        return 2.0 * math.prod(forward_output[1]) * math.prod(weight[1][1:])
 
     def random_inputs(self) -> list[Any]:
         inputs = [self._random(name) if name in self.line.inputs else None for name in self._names]

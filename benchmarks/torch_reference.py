@@ -133,6 +133,31 @@ def _backward_input(
     return _add_bias(y, bias, axes)
 
 
+def _backward_weight(grad: Tensor, x: Tensor, weight_size: Sequence[int], **given: Any) -> Tensor:
+    axes = len(weight_size) - 2
+    if x.dim() == axes + 1 == grad.dim():
+        grad, x = grad[None], x[None]
+    weight = torch.empty(weight_size, device="meta")
+    if isinstance(given.get("padding"), str):
+        is_same, stride = given.pop("padding") == "same", given.get("stride", 1)
+        if is_same and any(step != 1 for step in _per_axis(stride, axes)):
+            raise ValueError("padding=same needs stride=1")
+        if is_same:
+            given["pads"] = _same_pads(x.shape[2:], weight, 1, given.get("dilation", 1), True)
+    grad = _with_last_windows(grad, weight, x.shape, given)
+    if (pads := given.pop("pads", None)) is not None:
+        pads = _per_axis(pads, 2 * axes)
+        x = functional.pad(x, [pad for axis in range(axes)[::-1] for pad in pads[axis::axes]])
+    result: Tensor = getattr(gradients, f"conv{axes}d_weight")(x, weight_size, grad, **given)
+    return result
+
+
+def _backward_weight_with_bias(grad: Tensor, x: Tensor, **given: Any) -> tuple[Tensor, Tensor]:
+    channels = grad.dim() - len(given["weight_size"]) + 1
+    others = [axis for axis in range(grad.dim()) if axis != channels]
+    return _backward_weight(grad, x, **given), grad.sum(others)
+
+
 def _fused(
     convolve: Callable[..., Tensor], activation: str | None = None, **given: Any
 ) -> Callable[..., Tensor]:
@@ -162,6 +187,21 @@ def _unevenly_padded_pool(x: Tensor, *, name: str, pads: Any, **given: Any) -> T
         starts = math.ceil((x.shape[axis] + pads[axes + axis]) / stride)
         y = y.narrow(axis, 0, min(y.shape[axis], starts))
     return y
+
+
+def _pool_backward(
+    grad: Tensor, indices: Any = None, *, name: str, input_size: Sequence[int], **given: Any
+) -> Tensor:
+    x = grad.new_zeros(input_size, requires_grad=True)
+    with torch.enable_grad():
+        y = torch_function(name, given)(x)
+    if y.shape != grad.shape:
+        raise ValueError("grad_output does not have the pooling's shape")
+    if indices is None:
+        return torch.autograd.grad(y, x, grad, create_graph=grad.requires_grad)[0]
+    first = x.dim() - int(name[-2])
+    planes = x.detach().flatten(first)
+    return planes.scatter_add(first, indices.flatten(first), grad.flatten(first)).view(x.shape)
 
 
 def _norm(name: str, given: Parameters) -> Callable[..., Tensor]:
@@ -245,12 +285,18 @@ def torch_function(name: str, parameters: Parameters) -> Callable[..., Any]:
         return _fused(_onnx_conv, **given)
     if name.endswith("backward_input"):
         return _fused(_backward_input, **given)
+    if name.endswith("backward_weight"):
+        return functools.partial(_backward_weight, **given)
+    if name.endswith("backward_weight_with_bias"):
+        return functools.partial(_backward_weight_with_bias, **given)
     if name.startswith("conv"):
         return _fused(getattr(functional, name), **given)
     if name in ("matmul", "linear"):
         return _fused(_matmul if name == "matmul" else functional.linear, **given)
     if name == "mean_pooling":
         return functools.partial(_mean_pooling, size=given["chunk_size"])
+    if name.endswith("_backward"):
+        return functools.partial(_pool_backward, name=name.removesuffix("_backward"), **given)
     if name.endswith("_with_indices"):
         name = name.removesuffix("_with_indices")
         given["return_indices"] = True
@@ -292,7 +338,8 @@ def exact_results(
 
 def tolerance(name: str, parameters: Parameters, dtype: torch.dtype) -> float:
     """The `rtol` of an output of `dtype`."""
-    selects = "max_pool" in name or name in ("amax", "amin") or math.isinf(parameters.get("ord", 2))
+    selects = "max_pool" in name and "backward" not in name
+    selects = selects or name in ("amax", "amin") or math.isinf(parameters.get("ord", 2))
     if selects or name == "pad" or not dtype.is_floating_point:
         return 0.0
     tf32 = parameters.get("allow_tf32", name.startswith("conv"))

@@ -6,6 +6,7 @@
 #include <tilewright/elementwise.hpp>
 #include <tilewright/error.hpp>
 #include <tilewright/files.hpp>
+#include <tilewright/gradients.hpp>
 #include <tilewright/graph.hpp>
 #include <tilewright/log.hpp>
 #include <tilewright/matmul.hpp>

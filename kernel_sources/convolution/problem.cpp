@@ -10,24 +10,6 @@ namespace {
 
 constexpr int kLeastSpatialRank = 3;
 
-// Adds the batch axis if there is none, and leading spatial axes up to kLeastSpatialRank.
-TensorSpec with_all_axes(const TensorSpec& spec, int spatial_rank) {
-  TensorSpec result{.dtype = spec.dtype, .alignment = spec.alignment};
-  const auto append = [&](int64_t extent, int64_t stride) {
-    result.shape.push_back(extent);
-    result.strides.push_back(extent == 1 ? 0 : stride);
-  };
-  const int first_spatial = spec.rank() - spatial_rank;
-  if (first_spatial == 1) append(1, 0);
-  for (int axis = 0; axis < spec.rank(); ++axis) {
-    if (axis == first_spatial) {
-      for (int added = spatial_rank; added < kLeastSpatialRank; ++added) append(1, 0);
-    }
-    append(spec.shape[axis], spec.strides[axis]);
-  }
-  return result;
-}
-
 // Tap t reaches output o from input (o + pad - t * dilation) / stride, where that is whole. The
 // taps are taken last first, so that the input's step is positive.
 AxisPhase backward_phase(const ConvolutionAxis& axis, int64_t remainder) {
@@ -54,6 +36,23 @@ AxisPhase backward_phase(const ConvolutionAxis& axis, int64_t remainder) {
 }
 
 }  // namespace
+
+TensorSpec with_all_axes(const TensorSpec& spec, int spatial_rank) {
+  TensorSpec result{.dtype = spec.dtype, .alignment = spec.alignment};
+  const auto append = [&](int64_t extent, int64_t stride) {
+    result.shape.push_back(extent);
+    result.strides.push_back(extent == 1 ? 0 : stride);
+  };
+  const int first_spatial = spec.rank() - spatial_rank;
+  if (first_spatial == 1) append(1, 0);
+  for (int axis = 0; axis < spec.rank(); ++axis) {
+    if (axis == first_spatial) {
+      for (int added = spatial_rank; added < kLeastSpatialRank; ++added) append(1, 0);
+    }
+    append(spec.shape[axis], spec.strides[axis]);
+  }
+  return result;
+}
 
 Convolution::Convolution(const ConvolutionCall& call)
     : groups(call.groups),
@@ -124,10 +123,7 @@ bool Convolution::has_one_phase() const {
 }
 
 bool Convolution::is_pointwise() const {
-  return std::ranges::all_of(axes, [](const ConvolutionAxis& axis) {
-    return axis.filter == 1 && axis.stride == 1 && axis.pad_before == 0 &&
-           axis.input == axis.output;
-  });
+  return std::ranges::all_of(axes, &ConvolutionAxis::is_pointwise);
 }
 
 double Convolution::flops() const {

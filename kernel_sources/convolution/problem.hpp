@@ -3,6 +3,7 @@
 
 #include <tilewright/problem_line.hpp>
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -30,8 +31,20 @@ struct ConvolutionCall {
   bool constant_weight = false;
 };
 
+/// Adds the batch axis if there is none, and leading spatial axes up to three. Axes of extent 1 get
+/// stride 0.
+TensorSpec with_all_axes(const TensorSpec& spec, int spatial_rank);
+
 /// One spatial axis. `input` and `output` are the extents that the kernel reads and writes.
 struct ConvolutionAxis {
+  bool is_pointwise() const {
+    return filter == 1 && stride == 1 && pad_before == 0 && input == output;
+  }
+  /// Whether positions along it need 64 bits, however small the tensors are.
+  bool reaches_far() const {
+    return std::max({pad_before, pad_after, stride, dilation}) >= 1 << 24;
+  }
+
   int64_t input = 1, output = 1, filter = 1;
   int64_t stride = 1, dilation = 1, pad_before = 0, pad_after = 0;
 };

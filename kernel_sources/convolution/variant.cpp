@@ -5,10 +5,8 @@
 namespace tilewright::kernels {
 
 bool has_wide_indices(const Convolution& conv) {
-  const bool far_positions = std::ranges::any_of(conv.axes, [](const ConvolutionAxis& axis) {
-    return std::max({axis.pad_before, axis.pad_after, axis.stride, axis.dilation}) >= (1 << 24);
-  });
-  return far_positions || core::needs_wide_indices(conv);
+  return std::ranges::any_of(conv.axes, &ConvolutionAxis::reaches_far) ||
+         core::needs_wide_indices(conv);
 }
 
 Launch convolution_launch(std::string_view path, const Convolution& conv, Binding binding) {

@@ -57,6 +57,16 @@ struct PoolingAxis {
   bool overhangs() const { return padding > 0 || (output - 1) * stride + reach() > input; }
 };
 
+/// One window along one axis: `count` taps inside the input, from `first` on.
+struct PoolingSpan {
+  int64_t first;
+  int64_t count;
+  int64_t divisor;
+};
+
+/// For an axis that is not ragged.
+PoolingSpan window_span(const PoolingAxis& axis, int64_t position, bool counts_padding);
+
 /// The constructors take valid tensors as the caller gave them. Inside, the input and the outputs
 /// have the five axes [batch, channels, depth, height, width], of which the missing have extent 1.
 class PoolingProblem : public core::Problem {

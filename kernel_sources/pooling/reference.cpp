@@ -16,12 +16,7 @@ using Rule = PoolingAxis::Rule;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
-/// One window along one axis: `count` taps inside the input, from `first` on.
-struct Span {
-  int64_t first;
-  int64_t count;
-  int64_t divisor;
-};
+using Span = PoolingSpan;
 using Box = std::array<Span, PoolingProblem::kAxes>;
 
 Span sliding_span(const PoolingAxis& axis, int64_t position, bool counts_padding) {
@@ -63,8 +58,7 @@ Span ragged_span(const PoolingProblem& problem, std::span<const InputValues> inp
 Span span_of(const PoolingProblem& problem, std::span<const InputValues> inputs,
              const PoolingAxis& axis, int64_t position) {
   if (axis.rule == Rule::ragged) return ragged_span(problem, inputs, position);
-  if (axis.rule == Rule::adaptive) return adaptive_span(axis, position);
-  return sliding_span(axis, position, problem.counts_padding());
+  return window_span(axis, position, problem.counts_padding());
 }
 
 struct WindowResults {
@@ -171,6 +165,11 @@ void draw_for_average(int64_t taps, double scale, std::mt19937_64& random,
 }
 
 }  // namespace
+
+PoolingSpan window_span(const PoolingAxis& axis, int64_t position, bool counts_padding) {
+  if (axis.rule == Rule::adaptive) return adaptive_span(axis, position);
+  return sliding_span(axis, position, counts_padding);
+}
 
 void PoolingProblem::draw_input(const core::Operand& input, core::InputStyle style, uint64_t seed,
                                 std::span<double> values) const {

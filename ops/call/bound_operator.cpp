@@ -87,6 +87,9 @@ std::vector<TensorSpec> BoundOperator::output_specs(const SpecSlots& specs) cons
     const auto dtype = rule_->second_dtype(std::span(specs).first(input_count()));
     outputs.back().dtype = dtype.value_or(outputs.back().dtype);
   }
+  if (const auto second = rule_->second_output(std::span(specs).first(input_count()))) {
+    outputs.back() = *second;
+  }
   return outputs;
 }
 

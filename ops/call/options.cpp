@@ -1,4 +1,5 @@
 #include <tilewright/elementwise.hpp>
+#include <tilewright/gradients.hpp>
 #include <tilewright/matmul.hpp>
 #include <tilewright/normalization.hpp>
 #include <tilewright/options.hpp>
@@ -77,6 +78,25 @@ std::string items_of(const ConvBackwardInputOptions& options) {
          item("dilation", options.dilation) + item("groups", options.groups) +
          item("allow_tf32", options.allow_tf32) + epilogue_items(options) +
          item("constant_weight", options.constant_weight) + placement(options);
+}
+
+std::string items_of(const ConvBackwardWeightOptions& options) {
+  return item("weight_size", options.weight_size) + item("stride", options.stride) +
+         item("padding", options.padding) + item("pads", options.pads) +
+         item("dilation", options.dilation) + item("groups", options.groups) +
+         item("allow_tf32", options.allow_tf32) + placement(options);
+}
+
+std::string items_of(const PoolBackwardOptions<AvgPoolOptions>& options) {
+  return item("input_size", options.input_size) + items_of(options.forward);
+}
+
+std::string items_of(const PoolBackwardOptions<MaxPoolOptions>& options) {
+  return item("input_size", options.input_size) + items_of(options.forward);
+}
+
+std::string items_of(const PoolBackwardOptions<AdaptivePoolOptions>& options) {
+  return item("input_size", options.input_size) + items_of(options.forward);
 }
 
 std::string items_of(const ElementwiseOptions& options) {

@@ -21,9 +21,9 @@ Value default_of(const Parameter& parameter) {
 std::vector<Definition> gather_definitions() {
   std::vector<Definition> all;
   for (const auto family :
-       {convolution_operators, matmul_operators, elementwise_operators, resize_operators,
-        pooling_operators, reduction_operators, softmax_and_scan_operators, normalization_operators,
-        squeeze_excite_operators}) {
+       {convolution_operators, weight_gradient_operators, matmul_operators, elementwise_operators,
+        resize_operators, pooling_operators, reduction_operators, softmax_and_scan_operators,
+        normalization_operators, squeeze_excite_operators}) {
     for (Definition& definition : family()) {
       definition.parameters.push_back({"target", Type::name, "none"});
       definition.parameters.push_back(

@@ -62,6 +62,8 @@ class Rule {
   virtual TensorSpec output(Inputs inputs) const = 0;
   /// That of a second output which an expression adds, unless it is the first's.
   virtual std::optional<DType> second_dtype(Inputs /*inputs*/) const { return std::nullopt; }
+  /// A second output that has a shape of its own.
+  virtual std::optional<TensorSpec> second_output(Inputs /*inputs*/) const { return std::nullopt; }
   /// Picks one spelling among the arguments that mean the same for these inputs.
   virtual void canonicalize(Inputs inputs, Arguments& arguments) const = 0;
   /// The tensors have been checked, and the outputs are not empty.
@@ -75,7 +77,7 @@ class Rule {
 };
 
 struct Definition {
-  /// All of an operator's outputs have one shape.
+  /// It has the first one's shape, unless the rule has a `second_output`.
   struct Output {
     std::string_view name;
     std::optional<DType> dtype;  ///< unless it is that of the first
@@ -112,6 +114,7 @@ auto rule(Settings... settings) {
 }
 
 std::vector<Definition> convolution_operators();
+std::vector<Definition> weight_gradient_operators();
 std::vector<Definition> elementwise_operators();
 std::vector<Definition> resize_operators();
 std::vector<Definition> matmul_operators();

@@ -3,6 +3,7 @@
 #include "core/base/math.hpp"
 #include "kernel_sources/pooling/problem.hpp"
 #include "ops/rules/mean_pooling.hpp"
+#include "ops/rules/pooling_gradient.hpp"
 #include "ops/rules/shapes.hpp"
 
 namespace tilewright::ops {
@@ -207,13 +208,15 @@ Definition with_indices(Definition definition) {
 
 std::vector<Definition> pooling_operators() {
   std::vector<Definition> all;
-  for (const int axes : {1, 2, 3}) {
-    all.insert(all.end(),
-               {average_pool(axes), maximum_pool(axes), with_indices(maximum_pool(axes))});
-  }
-  const Definition adaptive_maximum = adaptive_pool("adaptive_max_pool2d", PoolingFold::maximum);
-  all.insert(all.end(), {adaptive_pool("adaptive_avg_pool2d", PoolingFold::average),
-                         adaptive_maximum, with_indices(adaptive_maximum), mean_pooling()});
+  const auto add = [&](int axes, const Definition& average, const Definition& maximum) {
+    all.insert(all.end(), {average, maximum, with_indices(maximum),
+                           pooling_gradient(average.name, axes, average),
+                           pooling_gradient(maximum.name, axes, with_indices(maximum))});
+  };
+  for (const int axes : {1, 2, 3}) add(axes, average_pool(axes), maximum_pool(axes));
+  add(AdaptivePool::kAxes, adaptive_pool("adaptive_avg_pool2d", PoolingFold::average),
+      adaptive_pool("adaptive_max_pool2d", PoolingFold::maximum));
+  all.push_back(mean_pooling());
   return all;
 }
 

@@ -10,7 +10,7 @@ SIZE_PARAMETERS = {
     operator.name: parameter.name
     for operator in list_operators()
     for parameter in operator.parameters
-    if parameter.name == "input_size"
+    if parameter.name in ("input_size", "weight_size")
 }
 
 

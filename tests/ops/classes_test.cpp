@@ -13,6 +13,12 @@ TEST(OperatorClasses, CoverTheTableWithItsDefaults) {
                                      Conv1dBackwardInput({.input_size = {1, 1, 1}}),
                                      Conv2dBackwardInput({.input_size = {1, 1, 1, 1}}),
                                      Conv3dBackwardInput({.input_size = {1, 1, 1, 1, 1}}),
+                                     Conv1dBackwardWeight({.weight_size = {1, 1, 1}}),
+                                     Conv2dBackwardWeight({.weight_size = {1, 1, 1, 1}}),
+                                     Conv3dBackwardWeight({.weight_size = {1, 1, 1, 1, 1}}),
+                                     Conv1dBackwardWeightWithBias({.weight_size = {1, 1, 1}}),
+                                     Conv2dBackwardWeightWithBias({.weight_size = {1, 1, 1, 1}}),
+                                     Conv3dBackwardWeightWithBias({.weight_size = {1, 1, 1, 1, 1}}),
                                      Elementwise({.expression = "a"}),
                                      Pad({.pad = {1, 1}}),
                                      Interpolate({.size = 2}),
@@ -31,6 +37,14 @@ TEST(OperatorClasses, CoverTheTableWithItsDefaults) {
                                      AdaptiveAvgPool2d({.output_size = 1}),
                                      AdaptiveMaxPool2d({.output_size = 1}),
                                      AdaptiveMaxPool2dWithIndices({.output_size = 1}),
+                                     AvgPool1dBackward({{2, 2}, {.kernel_size = 2}}),
+                                     AvgPool2dBackward({{2, 2, 2}, {.kernel_size = 2}}),
+                                     AvgPool3dBackward({{2, 2, 2, 2}, {.kernel_size = 2}}),
+                                     MaxPool1dBackward({{2, 2}, {.kernel_size = 2}}),
+                                     MaxPool2dBackward({{2, 2, 2}, {.kernel_size = 2}}),
+                                     MaxPool3dBackward({{2, 2, 2, 2}, {.kernel_size = 2}}),
+                                     AdaptiveAvgPool2dBackward({{2, 2, 2}, {.output_size = 1}}),
+                                     AdaptiveMaxPool2dBackward({{2, 2, 2}, {.output_size = 1}}),
                                      MeanPooling({.chunk_size = 32}),
                                      Sum(),
                                      Mean(),
@@ -86,6 +100,15 @@ TEST(OperatorClasses, PassEveryOptionOn) {
   EXPECT_EQ(Linear({.allow_tf32 = true, .constant_weight = true, .epilogue = "neg(acc)"}).text(),
             "linear allow_tf32=true constant_weight=true epilogue=neg(acc)");
   EXPECT_EQ(Conv1d({.padding = Padding::same}).text(), "conv1d padding=same");
+  EXPECT_EQ(Conv1dBackwardWeight({.weight_size = {4, 1, 3},
+                                  .stride = 2,
+                                  .pads = {0, 1},
+                                  .dilation = 3,
+                                  .groups = 4,
+                                  .allow_tf32 = false})
+                .text(),
+            "conv1d_backward_weight weight_size=4,1,3 stride=2 pads=0,1 dilation=3 groups=4 "
+            "allow_tf32=false");
   EXPECT_EQ(Conv1d({.padding = 1}).text(), "conv1d padding=1");
   EXPECT_EQ(OnnxConv({.auto_pad = AutoPad::same_lower, .strides = 2, .group = 3}).text(),
             "onnx_conv auto_pad=same_lower strides=2 group=3");

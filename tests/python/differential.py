@@ -87,7 +87,8 @@ def outcome(number, target=None, device="cpu"):
     warnings.simplefilter("ignore")
     draw = Draw(NAMES[number % len(NAMES)], number // len(NAMES))
     expected = torch_outputs(draw)
-    if expected is not None and "conv" in draw.name and draw.sometimes(0.25):
+    takes_residual = "conv" in draw.name and "backward_weight" not in draw.name
+    if expected is not None and takes_residual and draw.sometimes(0.25):
         draw.tensors.append(draw.tensor(list(expected[0].shape)))
     shapes = [None if tensor is None else list(tensor.shape) for tensor in draw.tensors]
     call = f"draw {number}: {draw.name} {draw.parameters} on {shapes}"

@@ -3,8 +3,13 @@
 import math
 import random
 import re
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "benchmarks"))
 
 import torch
+import torch_reference as reference
 
 FLOATING = (torch.float32, torch.float16, torch.bfloat16)
 INTEGRAL = (torch.bool, torch.int32, torch.int64)
@@ -46,11 +51,13 @@ ON_INTEGERS = (
 
 
 class Draw:
-    def __init__(self, name, seed):
+    def __init__(self, name, seed, is_tame=False, dtypes=FLOATING):
+        """A tame draw has only finite values of ordinary size."""
         self.name = name
+        self.is_tame = is_tame
         self.random = random.Random(f"{name} {seed}")
         self.generator = torch.Generator().manual_seed(self.random.getrandbits(32))
-        self.dtype = self.pick(*FLOATING)
+        self.dtype = self.pick(*dtypes)
         self.parameters = {}
         self.is_integer_fold = False
         if "conv" in name:
@@ -61,6 +68,8 @@ class Draw:
             self.tensors = self.matrix_product()
         elif name == "mean_pooling":
             self.tensors = self.mean_pooling()
+        elif name.endswith("_backward"):
+            self.tensors = self.pooling_gradient()
         elif "pool" in name:
             self.tensors = self.pooling()
         elif name.endswith("_norm") and name != "vector_norm":
@@ -100,6 +109,8 @@ class Draw:
             x = x + self.pick(100, -100)
         if self.is_integer_fold:
             return (4 * x).to(self.dtype)
+        if self.is_tame:
+            return x.to(self.dtype)
         if self.name in SCALED and self.dtype in (torch.float32, torch.bfloat16):
             x = x * self.pick(1, 1, *SCALED[self.name] * ("dtype" not in self.parameters))
         if special and count and self.dtype.is_floating_point and self.sometimes(0.25):
@@ -192,6 +203,15 @@ class Draw:
             if self.parameters.get("padding") == "same" and self.sometimes(0.9):
                 self.parameters["stride"] = 1
         self.maybe("allow_tf32", self.sometimes(0.5))
+        if "backward_weight" in self.name:
+            self.parameters["weight_size"] = [
+                groups * fan_out,
+                fan_in + self.sometimes(0.02),
+                *taps,
+            ]
+            gradient = [image[0], groups * fan_out, *self.gradient_extents(image, taps)]
+            first = self.sometimes(0.1)
+            return [self.tensor(gradient[first:]), self.tensor(image[first:])]
         self.maybe("activation", self.pick("relu", "silu", "gelu"), 0.3)
         self.maybe("constant_weight", True, 0.2)
 
@@ -274,6 +294,24 @@ class Draw:
         batch = self.pick([], [1], [2], [3], [0] if self.sometimes(0.2) else [2])
         extents = [extent + self.pick(0, 4) for extent in self.extents(axes)]
         return [self.tensor([*batch, self.pick(1, 3, 5, 8, 16), *extents], special=True)]
+
+    def pooling_gradient(self):
+        (x,) = self.pooling()
+        forward = self.name.removesuffix("_backward")
+        if "max" in forward:
+            forward += "_with_indices"
+            self.parameters.pop("pads", None)
+        try:
+            values = torch.randn(x.shape, generator=self.generator, dtype=torch.float64)
+            y, *indices = reference.exact_results(forward, self.parameters, [values], values.dtype)
+            is_valid = y.isfinite().all()  # a window that lies wholly in the padding has no index
+        except (RuntimeError, ValueError):
+            y, indices, is_valid = x, [x.long()] * ("max" in forward), True
+        if not is_valid:
+            self.parameters = {}
+            return self.pooling_gradient()
+        self.parameters["input_size"] = list(x.shape)
+        return [self.tensor(list(y.shape)), *indices]
 
     def mean_pooling(self):
         size = self.pick(32, 64, 96)

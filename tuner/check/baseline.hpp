@@ -1,5 +1,5 @@
-// Every output as a problem's device reference computes it. Where sums are long, the host can afford
-// only a few in float64, and this tells it which ones to compute.
+// Every output as a problem's device reference computes it. Where sums are long, the host can
+// afford only a few in float64, and this tells it which ones to compute.
 #pragma once
 
 #include <cstddef>
@@ -18,8 +18,8 @@ class Baseline {
   /// Compiles the reference ahead of its first use.
   static void warm_up(core::Device& device, const core::Problem& problem);
 
-  /// The row-major numbers of the few elements now in `buffers` that lie furthest from the baseline.
-  /// None is within half of the tolerance.
+  /// The row-major numbers of the few elements now in `buffers` that lie furthest from the
+  /// baseline. None is within half of the tolerance.
   std::vector<int64_t> outliers(const GuardedBuffers& buffers, const core::Operand& output) const;
 
  private:

@@ -161,6 +161,7 @@ def formula_of(description: _native.OperatorDescription) -> Callable[[Call, str]
     parameters = {each.name for each in description.parameters}
     for parameter, formula in (
         ("input_size", _given_size),
+        ("weight_size", _given_size),
         ("expression", _elementwise),
         ("groups", _convolution),
         ("auto_pad", _convolution),
@@ -238,11 +239,17 @@ def empty_outputs(tensors: Sequence[Any], text: str, size: Any = None) -> list[t
 
     shape = formula(Call(description, text, tensors, size), name)
     channels = first.dim() - _spatial_rank(name) - 1 if _spatial_rank(name) else 1
-    if "conv" in name and specs[0][1][channels] == 0:  # as in PyTorch, no channels give none
+    is_weight = SIZE_PARAMETERS.get(name) == "weight_size"
+    if (
+        "conv" in name and not is_weight and specs[0][1][channels] == 0
+    ):  # as in PyTorch, no channels give none
         shape[channels] = 0
     if formula is not _matrix_product and len(shape) == first.dim():
         has_channels_innermost(first, channels)  # has the graph guard what decides the layout
+    if is_weight:
+        has_channels_innermost(tensors[1], channels)
+    shapes = [shape[: len(extents)] for _, extents, _ in specs]  # a bias has the first axis alone
     return [
-        first.new_empty_strided(shape, _strides_like(shape, each), dtype=DTYPES[each[0]])
-        for each in specs
+        first.new_empty_strided(own, _strides_like(own, each), dtype=DTYPES[each[0]])
+        for own, each in zip(shapes, specs, strict=True)
     ]

@@ -1,0 +1,1 @@
+tilewright_add_test(gradients tilewright_ops)
