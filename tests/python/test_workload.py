@@ -1,6 +1,7 @@
 import sys
 
 import pytest
+import tilewright.torch
 import tilewright.workload
 import torch
 from tilewright.workload.__main__ import main
@@ -27,26 +28,30 @@ def test_a_model_in_a_file(tmp_path, monkeypatch):
         run(monkeypatch, tmp_path / "model.py:make", "--input", "bf16[2,3,9,9]", "-o", output) == 0
     )
     assert output.read_text().splitlines() == [
-        "conv2d input=bf16[2,3,9,9] weight=bf16[4,3,3,3] stride=2  # 0",
+        "conv2d input=bf16[2,3,9,9] weight=bf16[4,3,3,3] stride=2 constant_weight=true  # 0",
         "max_pool2d input=bf16[2,4,4,4] kernel_size=2  # 1",
         "softmax input=bf16[2,4,2,2] dim=1  # 2",
     ]
 
 
-def test_functions_and_methods_are_recorded_once():
-    up = nn.ConvTranspose1d(2, 1, 2, 2, bias=False)
+def test_the_lines_are_those_that_the_backend_runs():
+    model = nn.Sequential(nn.ConvTranspose1d(2, 8, 2, 2), nn.BatchNorm1d(8), nn.ReLU()).eval()
 
-    def model(x):
-        y = up(x)
-        return y.var(1, False), y.sum(-1), torch.sum(y, dim=2), y.double().cumsum(0)
+    def function(x):
+        y = model(x[:, 1:])
+        return y.sum(-1) if y.amax() > 0 else y  # a graph break
 
-    workload = tilewright.workload.from_torch(model, torch.ones(2, 2, 3))
-    assert list(workload.labels) == [
-        "conv1d_backward_input grad_output=f32[2,2,3] weight=f32[2,1,2] input_size=2,1,6 stride=2",
-        "var input=f32[2,1,6] dim=1 correction=0",
-        "sum input=f32[2,1,6] dim=2",
-    ]
-    assert ["float64" in reason for reason in workload.skipped] == [True]
+    x = torch.randn(2, 3, 3)
+    workload = tilewright.workload.from_torch(function, x)
+    with torch.no_grad():
+        ran = tilewright.torch.report(torch.compile(function, backend="tilewright"), x).problems
+    assert list(workload.labels) == [line for line, _ in ran]
+    assert ("relu" in ran[0][0], ran[-1][0][:4], workload.skipped) == (True, "sum ", [])
+
+
+def test_a_layer_that_cannot_be_served_is_listed():
+    workload = tilewright.workload.from_torch(nn.Softmax(0), torch.ones(2).double())
+    assert (workload.labels, ["float64" in each for each in workload.skipped]) == ({}, [True])
 
 
 def test_an_onnx_file(tmp_path, monkeypatch, capsys):

@@ -33,7 +33,10 @@ class Workload:
 
 
 def from_torch(model: Any, *inputs: Any) -> Workload:
-    """Runs `model(*inputs)` once, without gradients, and records what Tilewright could serve."""
+    """What `torch.compile(model, backend="tilewright")` would run for these inputs.
+
+    PyTorch runs the model once, without gradients. This clears `torch.compile`'s graphs.
+    """
     from ._from_torch import record
 
     workload = Workload()

@@ -53,8 +53,9 @@ def record_torch_model(name: str, specs: list[str]) -> Workload:
     first = inputs[0]
     if first.is_floating_point():
         model = model.to(first.dtype)
-    if first.dim() == 4 and not first.is_contiguous() and first.stride(1) == 1:
-        model = model.to(memory_format=torch.channels_last)
+    layout = {4: torch.channels_last, 5: torch.channels_last_3d}.get(first.dim())
+    if layout and not first.is_contiguous() and first.stride(1) == 1:
+        model = model.to(memory_format=layout)
     return from_torch(model, *inputs)
 
 

@@ -23,19 +23,27 @@ def compile_module(
     return trace(module, examples, functools.partial(_compile_functional, options=options))
 
 
-def _compile_functional(module: GraphModule, examples: Sequence[Any], options: Options) -> Any:
+def _places_of_weights() -> list[int]:
     metadata: Any = TracingContext.get().fw_metadata
+    return [place + len(metadata.tokens) for place in metadata.static_input_indices]
+
+
+def partition_of(module: GraphModule, serves_all: bool) -> Partition:
+    """Of the functional graph that is being compiled."""
     placeholders = module.graph.find_nodes(op="placeholder")
-    static = [place + len(metadata.tokens) for place in metadata.static_input_indices]
     with unset_fake_temporarily():
-        partition = Partition(module.graph, [placeholders[i] for i in static], options.strict)
+        return Partition(module.graph, [placeholders[i] for i in _places_of_weights()], serves_all)
+
+
+def _compile_functional(module: GraphModule, examples: Sequence[Any], options: Options) -> Any:
+    partition = partition_of(module, options.strict)
     served = [node for region in partition.regions for node in region.members]
     summary = _summary.summarize(served, partition.left, options.strict)
 
     runners = [_runner.Runner(region, module, options) for region in partition.regions]
     if partition.left:
         rest = _splice(module, partition, runners, torch.ops.tilewright.network.default)
-        function = _compile_with_inductor(rest, examples, static, options)
+        function = _compile_with_inductor(rest, examples, _places_of_weights(), options)
     else:
         function = _splice(module, partition, runners, _runner.run).forward
 

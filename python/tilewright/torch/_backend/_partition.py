@@ -47,7 +47,7 @@ class Partition:
         self._nodes: list[Node] = list(graph.nodes)
         self._serves_all = serves_all
         on_gpu = any(each.is_cuda for node in self._nodes for each in tensors_of(node))
-        self._refusal = functools.cache(lambda node: refusal_of(node, "cuda" if on_gpu else "cpu"))
+        self.refusal = functools.cache(lambda node: refusal_of(node, "cuda" if on_gpu else "cpu"))
         self._weights = {node for node in weights if not _is_large_matrix(node)}
         self._given_up: set[Node] = set()
         while not self._settle():
@@ -89,11 +89,11 @@ class Partition:
             return "it depends on no input, and PyTorch needs its result"
         if node in self._given_up:
             return "Inductor fuses it with its neighbours"
-        return self._refusal(node) or (None if self._serves_all else preference_for_pytorch(node))
+        return self.refusal(node) or (None if self._serves_all else preference_for_pytorch(node))
 
     def _is_shared_view(self, node: Node) -> bool:
         whole = _whole_of(node)
-        return is_view(whole) and not self._refusal(whole)
+        return is_view(whole) and not self.refusal(whole)
 
     def _sweep(self) -> list[Node | Region]:
         """A region stays open until another node needs one of its results."""
