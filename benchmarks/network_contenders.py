@@ -7,7 +7,7 @@ import json
 import statistics
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -78,13 +78,13 @@ class Case:
             return functools.partial(model, self.x)
         weights = list(model.parameters())
 
-        @torch.enable_grad()  # type: ignore[no-untyped-call,untyped-decorator]
+        @torch.enable_grad()
         def step() -> Any:
             with torch.autocast(self.device, torch.bfloat16, autocasts, cache_enabled=False):
                 y = model(self.x)
             return y.detach(), torch.autograd.grad(y.float().square().mean(), weights)
 
-        return step  # type: ignore[no-any-return]
+        return step
 
     def errors(self, results: Any) -> list[float]:
         """Relative, in the 2-norm: of the output and, in training, of all gradients together."""
@@ -156,7 +156,7 @@ def _synchronize(device: str) -> None:
 @dataclass(frozen=True)
 class Way:
     make: Callable[[Case], Call]
-    timers: dict[str, Callable[[Case, Call], float]]
+    timers: Mapping[str, Callable[[Case, Call], float]]
     is_ours: bool = False
     trains: bool = False
 

@@ -175,7 +175,7 @@ def table(comparison: Comparison, results: list[Result]) -> str:
         ours, *peers = [None if "failure" in way else way.get(comparison.quantity) for way in ways]
         cells = ["" if each is None else f"{each / unit:,.0f}" for each in (ours, *peers)]
         has_figures |= ours is not None
-        ratio = min(peers) / ours if ours and all(peers) else None  # type: ignore[type-var,operator]
+        ratio = min(peers) / ours if ours and all(peers) else None  # type: ignore[type-var]
         ratios += [ratio] if ratio else []
         cells.append(f"{ratio:.2f}x" if ratio else "")
         lines.append(f"| {result['network']} | {result['batch']} | {' | '.join(cells)} |")

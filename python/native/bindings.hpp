@@ -11,7 +11,8 @@ namespace tilewright::python {
 
 namespace nb = nanobind;
 
-/// Views a DLPack capsule, which has to outlive the view, or takes a Tensor. None gives no tensor.
+/// Views a DLPack capsule or an object with the C exchange API, which has to outlive the view, or
+/// takes a Tensor. None gives no tensor.
 Tensor view_of(nb::handle object, bool writable);
 
 inline Stream stream_at(uintptr_t address) { return Stream(reinterpret_cast<void*>(address)); }

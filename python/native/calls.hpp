@@ -90,7 +90,7 @@ nb::class_<Callable> bind_callable(nb::module_& module, const char* name) {
   const auto output_specs = [](const Callable& callable, const nb::list& inputs) {
     return to_python(CallTraits<Callable>::output_specs(callable, inputs_of(callable, inputs)));
   };
-  return nb::class_<Callable>(module, name)
+  return nb::class_<Callable>(module, name, nb::is_weak_referenceable())
       .def("output_specs", output_specs)
       .def("locate", locate<Callable>)
       .def("allocate", allocate<Callable>)

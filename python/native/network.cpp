@@ -61,7 +61,7 @@ void construct(Network* self, const Graph& graph, const std::optional<std::strin
       graph, {.device = target ? Device(*target) : Device(), .runtime = std::move(runtime)});
 }
 
-/// `allocate` is None, or takes a number of bytes and returns a DLPack capsule of them.
+/// `allocate` is None, or takes a number of bytes and returns a tensor of them.
 void run(const Network& network, const nb::list& inputs, const nb::list& outputs, uintptr_t stream,
          nb::handle allocate) {
   const std::vector<Tensor> read = inputs_of(network, inputs);

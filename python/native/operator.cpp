@@ -34,11 +34,20 @@ int64_t workspace_bytes(const Operator& op, const nb::list& inputs, const nb::li
   return op.workspace_bytes(read, written, stream_at(stream));
 }
 
+/// `workspace` is None, a tensor, or a function that makes one of so many bytes.
 void run(const Operator& op, const nb::list& inputs, const nb::list& outputs, uintptr_t stream,
          nb::handle workspace) {
   const std::vector<Tensor> read = inputs_of(op, inputs);
   const std::vector<Tensor> written = outputs_of(op, outputs);
-  const Tensor scratch = view_of(workspace, true);
+  nb::object memory = nb::borrow(workspace);
+  if (PyCallable_Check(workspace.ptr()) != 0) {
+    const int64_t bytes = [&] {
+      const WithoutGil released;
+      return op.workspace_bytes(read, written, stream_at(stream));
+    }();
+    memory = bytes > 0 ? workspace(bytes) : nb::none();
+  }
+  const Tensor scratch = view_of(memory, true);
   const WithoutGil released;
   op.run(read, written, stream_at(stream), scratch);
 }

@@ -1,9 +1,12 @@
-// Tensors cross in both directions as DLPack capsules.
+// Tensors cross in both directions as DLPack capsules, and come in by its C exchange API too.
 #include <dlpack/dlpack.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <tilewright/error.hpp>
+
+#include <utility>
+#include <vector>
 
 #include "python/native/bindings.hpp"
 
@@ -69,6 +72,41 @@ Tensor borrow(const DLTensor& tensor) {
   return Tensor::view(managed.data(), managed.spec(), managed.device());
 }
 
+/// Fills in a DLTensor for an object, with no capsule and no allocation. Not 0: an error is set.
+using Reader = int (*)(void* object, DLTensor* tensor);
+
+Reader reader_of([[maybe_unused]] nb::handle type) {
+#if DLPACK_MINOR_VERSION >= 3
+  static nb::handle last_type;  // its reference is kept, so that no other type gets its address
+  static Reader last_reader = nullptr;
+  if (type.is(last_type)) return last_reader;
+  const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
+  const auto* api = contents_of<DLPackExchangeAPI>(capsule.ptr(), "dlpack_exchange_api");
+  if (api != nullptr && api->header.version.major == DLPACK_MAJOR_VERSION) {
+    std::exchange(last_type, type.inc_ref()).dec_ref();
+    return last_reader = api->dltensor_from_py_object_no_sync;
+  }
+#endif
+  return nullptr;
+}
+
+/// Equal for calls whose tensors differ only in their addresses. None if one has no memory.
+nb::object signature_of(const nb::list& objects) {
+  std::vector<int64_t> numbers;
+  numbers.reserve(16 * objects.size());
+  for (const nb::handle object : objects) {
+    const Tensor tensor = view_of(object, false);
+    numbers.push_back(tensor.defined() ? std::ssize(tensor.shape()) : -1);
+    if (!tensor.defined()) continue;
+    if (tensor.data() == nullptr) return nb::none();
+    numbers.push_back(reinterpret_cast<intptr_t>(tensor.device().internal()));
+    numbers.push_back(static_cast<int64_t>(tensor.dtype()));
+    numbers.insert(numbers.end(), tensor.shape().begin(), tensor.shape().end());
+    numbers.insert(numbers.end(), tensor.strides().begin(), tensor.strides().end());
+  }
+  return nb::bytes(numbers.data(), numbers.size() * sizeof(int64_t));
+}
+
 }  // namespace
 
 Tensor view_of(nb::handle object, bool writable) {
@@ -87,6 +125,11 @@ Tensor view_of(nb::handle object, bool writable) {
     return borrow(managed->dl_tensor);
   }
   if (nb::isinstance<Tensor>(object)) return nb::cast<const Tensor&>(object);
+  if (const Reader read = reader_of(object.type())) {
+    DLTensor tensor;
+    if (read(object.ptr(), &tensor) != 0) throw nb::python_error();
+    return borrow(tensor);
+  }
   throw nb::type_error("a DLPack capsule can be used only until a consumer has taken it");
 }
 
@@ -100,6 +143,8 @@ void bind_tensor(nb::module_& module) {
   nb::dict dtypes;
   for (const DTypeInfo& each : kDTypes) dtypes[nb::cast(each.name)] = each.python_name;
   module.attr("DTYPES") = dtypes;
+  module.def("needs_capsules", [](nb::handle type) { return reader_of(type) == nullptr; });
+  module.def("signature_of", signature_of);
 
   nb::class_<Tensor>(module, "Tensor")
       .def_prop_ro("shape", [](const Tensor& self) { return to_tuple(self.shape()); })

@@ -2,11 +2,13 @@
 
 import copy
 import os
+import pickle
 import random
 
 import pytest
 import torch
-from tilewright.torch import _call, accelerate, restore
+from tilewright.torch import _call, accelerate, report, restore
+from tilewright.torch._modules import TRANSLATIONS
 from torch import nn
 from torch._subclasses import FakeTensorMode
 from torch.autograd import forward_ad
@@ -90,6 +92,70 @@ def test_accelerating_again_changes_the_target_and_restore_undoes_it(served):
     assert_same(model(x), restore(model)(x))
     assert len(served) == 4
     assert (type(model[1]), set(vars(model[1]))) == (nn.Softmax, before)
+
+
+class KeepsForward(nn.Conv1d):
+    pass
+
+
+class HasItsOwn(nn.Conv1d):
+    def _conv_forward(self, input, weight, bias):
+        return -super()._conv_forward(input, weight, bias)
+
+
+def test_subclasses_and_parametrized_weights_are_served_and_the_rest_is_reported():
+    normalized = nn.utils.parametrizations.weight_norm(nn.Conv1d(2, 2, 1))
+    reflects = nn.Conv1d(2, 2, 3, padding=1, padding_mode="reflect")
+    model = nn.Sequential(KeepsForward(2, 2, 1), normalized, HasItsOwn(2, 2, 1), reflects)
+    x = torch.randn(1, 2, 4)
+    expected = model(x)
+    assert_same(accelerate(model)(x), expected)
+    found = report(copy.deepcopy(model), x)
+    assert [each.layer for each in found.served] == ["0", "1"]
+    assert [(each.layer, each.cause) for each in found.left] == [
+        ("2", "HasItsOwn has its own _conv_forward"),
+        ("3", "its padding_mode is reflect"),
+    ]
+    nn.utils.parametrize.remove_parametrizations(normalized, "weight")
+    unpickled = pickle.loads(pickle.dumps(model[:1])) + model[1:]
+    assert len(report(unpickled, x).served) == 2
+    assert [type(each) for each in restore(unpickled)[:2]] == [KeepsForward, nn.Conv1d]
+    assert_same(unpickled(x), expected)
+
+
+def test_a_parametrized_weight_is_computed_once_even_for_pytorch():
+    class Counts(nn.Identity):
+        calls = 0
+
+        def forward(self, weight):
+            self.calls += 1
+            return weight
+
+    for conv in (nn.Conv1d(1, 1, 1), nn.ConvTranspose1d(1, 1, 1)):
+        nn.utils.parametrize.register_parametrization(conv.double(), "weight", counts := Counts())
+        x = torch.ones(1, 1, 2).double()
+        expected, counts.calls = conv(x), 0
+        assert_same(accelerate(conv)(x), expected)
+        assert counts.calls == 1
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_autocast_gives_pytorchs_dtypes(device, dtype, monkeypatch):
+    monkeypatch.setattr(_call, "_run", lambda *_: None)  # no kernel is compiled
+    for kind, (name, axes, _) in TRANSLATIONS.items():
+        module = (kind(2, 2, 1) if "conv" in name else kind(1)).to(device)
+        x = torch.ones([2] * (axes + 2), dtype=dtype, device=device)
+        with torch.autocast(device, torch.bfloat16):
+            assert module(x).dtype == accelerate(module)(x).dtype, name
+            assert report(module, x).served, name
+
+
+def test_calls_show_in_the_profiler():
+    fast, x = accelerate(nn.Softmax(0)), torch.ones(2)
+    fast(x)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        fast(x)
+    assert "tilewright::softmax" in [event.name for event in profile.events()]
 
 
 class HalvesConvolutions(TorchFunctionMode):
@@ -236,7 +302,7 @@ def test_any_layout_gives_pytorchs_strides(device, monkeypatch):
         except RuntimeError:  # PyTorch refuses some layouts
             continue
         result = strides_of(accelerate(module)(x))
-        if result != expected:
+        if not result == strides_of(module(x)) == expected:  # the second call takes the shortcut
             weight = strides_of(module.weight) if hasattr(module, "weight") else ""
             wrong.append(f"{module}{weight} {list(x.shape)} {x.stride()}: {result}, not {expected}")
     assert not wrong, "\n".join(wrong)

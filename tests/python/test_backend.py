@@ -208,3 +208,21 @@ def test_a_call_can_be_captured_even_just_after_a_change():
         graph.replay()
         assert_same(y, copy.deepcopy(model)(x))
         model[0].weight.data.neg_()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch has no CUDA device")
+def test_calls_run_in_the_order_of_the_current_cuda_stream():
+    model, x = block("cuda")
+    fast, expected = compiled(model), copy.deepcopy(model)(x)
+    fast(x)
+    torch.cuda.synchronize()
+    results = []
+    for stream in (torch.cuda.Stream(), torch.cuda.Stream()):
+        with torch.cuda.stream(stream):
+            late = torch.zeros_like(x)
+            for _ in range(2):  # the first call on a stream may wait for it
+                late.zero_()
+                torch.cuda._sleep(20_000_000)
+                results.append(fast(late.copy_(x)))
+    torch.cuda.synchronize()
+    assert_same(results, [expected] * 4)

@@ -1,6 +1,9 @@
 """A call on plain PyTorch tensors, with its current stream and its allocator."""
 
-from collections.abc import Sequence
+import functools
+import weakref
+from collections.abc import Callable, Sequence
+from itertools import starmap
 from typing import Any
 
 import torch
@@ -15,6 +18,12 @@ DTYPES: dict[str, torch.dtype] = {
 }
 
 Runnable = _native.Operator | _native.Network
+Layout = tuple[tuple[int, ...], tuple[int, ...], torch.dtype]  # a shape, strides and a dtype
+
+_MOST_SIGNATURES = 256
+_known_layouts: weakref.WeakKeyDictionary[Runnable, dict[bytes | None, list[Layout]]]
+_known_layouts = weakref.WeakKeyDictionary()
+_is_deterministic = False
 
 
 def _public_stream(index: int) -> int:
@@ -23,6 +32,8 @@ def _public_stream(index: int) -> int:
 
 # The public way builds a Stream object, which takes longer than a launch.
 _raw_stream = getattr(torch._C, "_cuda_getCurrentRawStream", _public_stream)
+# What Inductor's programs allocate with: on the current device, past the dispatcher.
+_empty_strided_cuda = torch._C._dynamo.guards._empty_strided_cuda  # type: ignore[attr-defined]
 
 
 def export(tensor: torch.Tensor, is_output: bool) -> Any:
@@ -35,21 +46,28 @@ def export(tensor: torch.Tensor, is_output: bool) -> Any:
     return to_dlpack(tensor)
 
 
-def call(operator: Runnable, tensors: Sequence[Any]) -> list[torch.Tensor]:
+def _as_capsules(tensors: Sequence[Any]) -> list[Any]:
+    return [None if each is None else to_dlpack(each) for each in tensors]
+
+
+# From PyTorch 2.10 the native module reads tensors themselves.
+exported: Callable[[Sequence[Any]], list[Any]] = (
+    _as_capsules if _native.needs_capsules(torch.Tensor) else list
+)
+
+
+def call(
+    operator: Runnable, tensors: Sequence[Any], layouts: Sequence[Layout] | None = None
+) -> list[torch.Tensor]:
     """Allocates the outputs and runs. The tensors are PyTorch's, or None."""
-    inputs = [None if tensor is None else to_dlpack(tensor) for tensor in tensors]
-    outputs = _allocate(operator, inputs, tensors[0].device)
-    _run(operator, tensors[0], inputs, outputs)
+    inputs, index = exported(tensors), tensors[0].get_device()
+    outputs = allocate(layouts or _layouts(operator, inputs), index)
+    _run(operator, index, inputs, exported(outputs))
     return outputs
 
 
 def run(operator: Runnable, tensors: Sequence[Any], outputs: Sequence[torch.Tensor]) -> None:
-    _run(
-        operator,
-        tensors[0],
-        [None if each is None else to_dlpack(each) for each in tensors],
-        outputs,
-    )
+    _run(operator, tensors[0].get_device(), exported(tensors), exported(outputs))
 
 
 def call_with(
@@ -75,32 +93,43 @@ def call_with(
         return outputs
     if outputs is None:
         inputs = [_dlpack.export(each, stream or 0) for each in tensors]
-        outputs = _allocate(operator, inputs, first.device)
+        outputs = allocate(_layouts(operator, inputs), first.get_device())
     return _dlpack.call(operator, tensors, outputs, stream, workspace)
 
 
-def _allocate(operator: Runnable, inputs: list[Any], device: torch.device) -> list[torch.Tensor]:
-    return [
-        torch.empty_strided(shape, strides, dtype=DTYPES[dtype], device=device)
-        for dtype, shape, strides in operator.output_specs(inputs)
-    ]
+def _layouts(operator: Runnable, inputs: list[Any]) -> list[Layout]:
+    """Remembered, since the rules take longer than a launch."""
+    try:
+        signature = _native.signature_of(inputs)
+    except _native.InvalidArgument:  # the rules will say which tensor it is
+        signature = None
+    known = _known_layouts.get(operator)
+    if known is None or len(known) == _MOST_SIGNATURES:
+        known = _known_layouts[operator] = {}
+    if signature is None or (layouts := known.get(signature)) is None:
+        specs = operator.output_specs(inputs)
+        layouts = known[signature] = [(*layout, DTYPES[dtype]) for dtype, *layout in specs]  # type: ignore[misc]
+    return layouts
 
 
-def _run(
-    operator: Runnable,
-    first: torch.Tensor,
-    inputs: list[Any],
-    outputs: Sequence[torch.Tensor],
-) -> None:
-    written = [to_dlpack(tensor) for tensor in outputs]
-    if not first.is_cuda:
-        return operator.run(inputs, written, 0, None)
+def allocate(layouts: Sequence[Layout], index: int) -> list[torch.Tensor]:
+    """On the GPU of that index, or for -1 on the host."""
+    if index >= 0 and index == torch._C._cuda_getDevice():
+        return list(starmap(_empty_strided_cuda, layouts))
+    device = "cpu" if index < 0 else index
+    return [torch.empty_strided(*layout, dtype=dtype, device=device) for *layout, dtype in layouts]
 
-    def scratch(size: int) -> Any:
-        return to_dlpack(torch.empty(size, dtype=torch.bool, device=first.device))
 
-    stream = _raw_stream(first.get_device())
-    if isinstance(operator, _native.Network):
-        return operator.run(inputs, written, stream, scratch)
-    size = operator.workspace_bytes(inputs, written, stream)
-    operator.run(inputs, written, stream, scratch(size) if size else None)
+@functools.cache
+def _scratch_allocator(index: int) -> Callable[[int], Any]:
+    return lambda size: exported(allocate([((size,), (1,), torch.bool)], index))[0]
+
+
+def _run(operator: Runnable, index: int, inputs: list[Any], outputs: list[Any]) -> None:
+    global _is_deterministic
+    if torch._C._get_deterministic_algorithms() is not _is_deterministic:
+        _is_deterministic = not _is_deterministic
+        _native.Runtime.shared().freeze_kernels(_is_deterministic)
+    if index < 0:
+        return operator.run(inputs, outputs, 0, None)
+    operator.run(inputs, outputs, _raw_stream(index), _scratch_allocator(index))

@@ -1,15 +1,16 @@
 """A PyTorch module's call as an operator's, from the attributes that it has at that moment."""
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import torch
 from torch import nn
+from torch.autograd import profiler
 
 from .. import _native
 from .._spelling import SIZE_PARAMETERS, spell_call
-from . import _call, _layout, _library, _state
+from . import _call, _layout, _library, _report, _state
 from ._layout import per_axis
 
 _FLOATING = (torch.float16, torch.bfloat16, torch.float32)
@@ -59,22 +60,11 @@ def transposed_shape(
     return shape
 
 
-def _needs_pytorchs_operators() -> bool:
+def _is_observed_while_compiling() -> bool:
     """torch.compile and torch.export take ours. Other tracers, transforms and modes do not."""
-    if not torch.compiler.is_compiling():
-        return _state.is_observed()
     if _state.is_transformed() or torch.onnx.is_in_onnx_export():
         return True
     return torch.compiler.is_dynamo_compiling() and _state.has_function_mode()
-
-
-def _is_ours_to_serve(input: Any) -> bool:
-    """Asked before a module's weight is read, since that may compute it."""
-    if not isinstance(input, torch.Tensor) or _needs_pytorchs_operators():
-        return False
-    if input.dtype not in _FLOATING or not (input.is_cuda or input.is_cpu):
-        return False
-    return not torch.is_autocast_enabled("cuda" if input.is_cuda else "cpu")
 
 
 def _are_plain(tensors: Sequence[Any]) -> bool:
@@ -89,84 +79,205 @@ def _are_plain(tensors: Sequence[Any]) -> bool:
             is_plain = _state.is_plain(tensor)
         if not is_plain or tensor.layout != torch.strided or tensor.device != tensors[0].device:
             return False
-        if tensor.requires_grad and torch.is_grad_enabled():
-            return False
     return True
 
 
-def _has_operator(module: Any, translation: Translation, rank: int) -> bool:
-    if translation.axes == 0:
-        return module.dim is not None and rank <= _MAX_RANK
-    if rank - translation.axes not in (1, 2):
-        return False
-    if "groups" not in translation.attributes:
-        return getattr(module, "stride", None) not in ((), [])
+def _refusal_of(module: Any, translation: Translation, tensors: Sequence[Any]) -> str | None:
+    input, axes = tensors[0], translation.axes
+    if not _are_plain(tensors) or not (input.is_cuda or input.is_cpu):
+        return "its tensors are not plain ones, all on one GPU or on the CPU"
+    if torch.is_grad_enabled() and any([t is not None and t.requires_grad for t in tensors]):
+        return "it needs gradients"
+    if input.dtype not in _FLOATING:
+        return f"it works on {input.dtype}"
+    if axes == 0:
+        if module.dim is None:
+            return "it has no dim"
+        return None if input.dim() <= _MAX_RANK else "its input has too many axes"
+    if input.dim() - axes not in (1, 2) or (len(tensors) > 1 and tensors[1].dim() != axes + 2):
+        return "a tensor has the wrong rank"
+    if len(tensors) == 1:
+        return "its stride is empty" if getattr(module, "stride", None) in ((), []) else None
     if module.padding_mode != "zeros":
-        return False
+        return f"its padding_mode is {module.padding_mode}"
     if translation.operator not in SIZE_PARAMETERS:
-        return True
+        return None
     if isinstance(module.padding, str):
-        return False
+        return f"its padding is {module.padding}"
     extra, stride, dilation = [
-        per_axis(each, translation.axes)
-        for each in (module.output_padding, module.stride, module.dilation)
+        per_axis(each, axes) for each in (module.output_padding, module.stride, module.dilation)
     ]
-    return all([0 <= a < max(b, c) for a, b, c in zip(extra, stride, dilation, strict=False)])
+    fits = all([0 <= a < max(b, c) for a, b, c in zip(extra, stride, dilation, strict=False)])
+    return None if fits else "its output_padding is out of range"
 
 
-@functools.lru_cache(maxsize=1024)
-def _operator(name: str, parameters: tuple[tuple[str, Any], ...]) -> _native.Operator:
-    return _library.shared_operator(spell_call(name, dict(parameters)))
+class _Plan(NamedTuple):
+    """How to serve a call. Tensors are copied where our layout would not be PyTorch's."""
+
+    name: str
+    parameters: str
+    size: list[int] | None
+    channels_last: bool
+    copies_input: bool
 
 
-def _run(name: str, parameters: dict[str, Any], tensors: list[Any], size: Any) -> Sequence[Any]:
-    is_convolution = len(tensors) > 1
-    if torch.compiler.is_compiling():
-        results = _library.dispatch(name, tensors, spell_call("", parameters), size, is_convolution)
-        return results if isinstance(results, tuple) else (results,)
-    if is_convolution:
-        parameters["allow_tf32"] = _state.allows_tf32()
-    if size is not None:
-        parameters[SIZE_PARAMETERS[name]] = tuple(size)
-    try:
-        operator = _operator(name, tuple(parameters.items()))
-    except TypeError:  # an attribute is a list
-        operator = _library.shared_operator(spell_call(name, parameters))
-    return _call.call(operator, tensors)
-
-
-def serve(module: Any, translation: Translation, input: Any) -> Any:
-    """The module's result, or None for a call that is PyTorch's."""
-    if not _is_ours_to_serve(input) or not _has_operator(module, translation, input.dim()):
-        return None
-    name, axes, attributes = translation
-    tensors = [input, module.weight, module.bias] if "groups" in attributes else [input]
-    if not _are_plain(tensors):
-        return None
-    size = None
+def _plan(module: Any, translation: Translation, tensors: Sequence[Any]) -> _Plan | str:
+    """Or why the call is PyTorch's."""
+    if cause := _refusal_of(module, translation, tensors):
+        return cause
+    input, name, axes, size = tensors[0], translation.operator, translation.axes, None
     channels_last: bool | None = False
     if len(tensors) > 1:
-        if tensors[1].dim() != axes + 2:
-            return None
         channels_last = _layout.of_convolution(module, axes, input, tensors[1])
         if name in SIZE_PARAMETERS:
             size = transposed_shape(input.shape, tensors[1].shape, module)
     elif axes:
         channels_last = _layout.of_pooling(module, axes, input)
     if channels_last is None:
-        return None
-
-    channels = input.dim() - axes - 1 if axes else 1
-    if channels_last and input.stride(1) != 1 and input.shape[1] > 1:
-        tensors[0] = _layout.dense_copy(input, channels_last)
-    parameters = {attribute: getattr(module, attribute) for attribute in attributes}
+        return "only PyTorch can tell the strides of its output"
+    parameters = {attribute: getattr(module, attribute) for attribute in translation.attributes}
     parameters["target"] = module.tilewright_target
     if getattr(module, "return_indices", False) and "max" in name:
         name += "_with_indices"
-    try:
-        results = _run(name, parameters, tensors, size)
-    except _native.InvalidArgument:
+    copies_input = channels_last and input.stride(1) != 1 and input.shape[1] > 1
+    return _Plan(name, spell_call("", parameters), size, channels_last, bool(copies_input))
+
+
+def _operator_of(plan: _Plan, is_convolution: bool) -> _native.Operator:
+    more: dict[str, Any] = {"allow_tf32": _state.allows_tf32()} if is_convolution else {}
+    if plan.size is not None:
+        more[SIZE_PARAMETERS[plan.name]] = plan.size
+    return _library.shared_operator(spell_call(plan.name + plan.parameters, more))
+
+
+class _Shortcut(NamedTuple):
+    """All that a later call with the same key has to do."""
+
+    operator: _native.Operator
+    layouts: list[_call.Layout]
+    copies_input: bool
+
+
+_MOST_SHORTCUTS = 8192
+_shortcuts: dict[Any, _Shortcut] = {}
+
+
+def _key_of(module: Any, translation: Translation, tensors: list[Any]) -> Any:
+    """Whatever a plan depends on, or None where more than the kernels have to see the call."""
+    records_gradients = torch.is_grad_enabled()
+    for tensor in tensors:
+        if tensor is not None and (
+            type(tensor) not in _state.PLAIN_TYPES
+            or (records_gradients and tensor.requires_grad)
+            or tensor.is_neg()
+        ):
+            return None
+    if _report.current.get() or profiler._is_profiler_enabled:
         return None
-    if _layout.has_channels_innermost(tensors[0], channels) != channels_last:
-        results = [_layout.dense_copy(result, channels_last) for result in results]
+    if not (signature := _native.signature_of(_call.exported(tensors))):
+        return None
+    key = translation.operator, signature, _settings_of[translation.operator](module)
+    if len(tensors) == 1:
+        return key
+    return key, _state.allows_tf32(), torch._C._get_cudnn_enabled(), torch._C._get_mkldnn_enabled()
+
+
+def _settings_getter(translation: Translation) -> Callable[[Any], Any]:
+    names = [*translation.attributes, "tilewright_target"]
+    if "groups" in names:
+        names += ["padding_mode", "output_padding"]
+    elif "max_pool" in translation.operator:
+        names.append("return_indices")
+    return attrgetter(*names)
+
+
+_settings_of = {each.operator: _settings_getter(each) for each in TRANSLATIONS.values()}
+
+
+def _autocast(translation: Translation, tensors: list[Any]) -> list[Any]:
+    """By the lists in torch.amp's documentation."""
+    device = "cuda" if tensors[0].is_cuda else "cpu"
+    if not torch.is_autocast_enabled(device):
+        return tensors
+    if len(tensors) > 1:
+        dtype = torch.get_autocast_dtype(device)
+    elif translation.axes == (0 if device == "cuda" else 3):  # softmax there, the 3-D pools here
+        dtype = torch.float32
+    else:
+        return tensors
+    return [t.to(dtype) if t is not None and t.dtype in _FLOATING else t for t in tensors]
+
+
+def _serve_by_plan(module: Any, translation: Translation, tensors: list[Any], key: Any) -> Any:
+    """The results, or why the call is PyTorch's."""
+    plan = _plan(module, translation, tensors)
+    if isinstance(plan, str):
+        return plan
+    input, is_convolution = tensors[0], len(tensors) > 1
+    if plan.copies_input:
+        tensors = [input := _layout.dense_copy(input, plan.channels_last), *tensors[1:]]
+    channels = input.dim() - translation.axes - 1 if translation.axes else 1
+    copies_results = _layout.has_channels_innermost(input, channels) != plan.channels_last
+    try:
+        if key is None:
+            results = _library.dispatch(plan.name, tensors, *plan[1:3], is_convolution)
+            results = results if isinstance(results, tuple) else (results,)
+        else:
+            results = _call.call(operator := _operator_of(plan, is_convolution), tensors)
+    except _native.InvalidArgument as error:
+        return str(error)
+    if key is not None and not copies_results:
+        if len(_shortcuts) >= _MOST_SHORTCUTS:
+            _shortcuts.clear()
+        layouts = [(tuple(each.shape), each.stride(), each.dtype) for each in results]
+        _shortcuts[key] = _Shortcut(operator, layouts, plan.copies_input)
+    if not torch.compiler.is_compiling() and (report := _report.current.get()):
+        line = _operator_of(plan, is_convolution).problem(_call.exported(tensors), [])
+        report.served.append(_report.Entry(report.layers.get(module, ""), plan.name))
+        report.problems.append((str(line), report.layers.get(module, "")))
+    if copies_results:
+        return [_layout.dense_copy(each, plan.channels_last) for each in results]
+    return results
+
+
+def leave(module: Any, translation: Translation, cause: str) -> None:
+    if not torch.compiler.is_compiling() and (report := _report.current.get()):
+        report.left.append(
+            _report.Entry(report.layers.get(module, ""), translation.operator, cause)
+        )
+
+
+def _convolve_with_pytorch(module: Any, translation: Translation, tensors: list[Any]) -> Any:
+    """Not by the module's `forward`, which would compute a parametrized weight again."""
+    if not module.transposed:
+        return module._conv_forward(*tensors)
+    if module.padding_mode != "zeros":
+        return None  # `forward` refuses it
+    geometry = module.stride, module.padding, module.output_padding, module.groups, module.dilation
+    return getattr(nn.functional, f"conv_transpose{translation.axes}d")(*tensors, *geometry)
+
+
+def serve(module: Any, translation: Translation, input: Any) -> Any:
+    """The module's result, or None for a call that its own `forward` has to take."""
+    is_compiling = torch.compiler.is_compiling()
+    is_observed = _is_observed_while_compiling() if is_compiling else _state.is_observed()
+    if is_observed or not isinstance(input, torch.Tensor):
+        return leave(module, translation, "a transform, tracer or mode has to see it")
+    is_convolution = "groups" in translation.attributes
+    given = tensors = [input, module.weight, module.bias] if is_convolution else [input]
+    if torch._C._is_any_autocast_enabled():
+        tensors = _autocast(translation, tensors)
+    key = shortcut = None
+    if not is_compiling:
+        try:
+            shortcut = _shortcuts.get(key := _key_of(module, translation, tensors))
+        except (RuntimeError, BufferError, TypeError):  # DLPack refuses, or an attribute is a list
+            key = None
+    if shortcut:
+        if shortcut.copies_input:
+            tensors = [_layout.dense_copy(tensors[0], True), *tensors[1:]]
+        results = _call.call(shortcut.operator, tensors, shortcut.layouts)
+    elif isinstance(results := _serve_by_plan(module, translation, tensors, key), str):
+        leave(module, translation, results)
+        return _convolve_with_pytorch(module, translation, given) if is_convolution else None
     return results[0] if len(results) == 1 else tuple(results)

@@ -20,11 +20,11 @@ def call(
     stream: int | None,
     workspace: Any,
 ) -> Sequence[Any]:
+    if outputs is stream is workspace is None and _are_ordinary(inputs):  # type: ignore[comparison-overlap]
+        return _call.call(operator._native, inputs)
     if _needs_dispatcher(inputs if outputs is None else (*inputs, *outputs)):
         with _library.served_by(operator._native, stream):
             return dispatch(operator, [_as_torch(each) for each in inputs], outputs)
-    if outputs is None and stream is None and workspace is None and _are_alike(inputs):
-        return _call.call(operator._native, inputs)
     return _call.call_with(operator._native, inputs, outputs, stream, workspace)
 
 
@@ -38,14 +38,17 @@ def _needs_dispatcher(tensors: Sequence[Any]) -> bool:
     return _state.is_observed()
 
 
-def _are_alike(tensors: Sequence[Any]) -> bool:
-    """Whether all are PyTorch's, and on the device if the first is."""
-    for tensor in tensors[1:]:
-        if tensor is not None and not (
-            isinstance(tensor, torch.Tensor) and tensor.is_cuda <= tensors[0].is_cuda
+def _are_ordinary(tensors: Sequence[Any]) -> bool:
+    """Whether only kernels have to see the call, and its outputs belong beside its first input."""
+    records_gradients = torch.is_grad_enabled()
+    for tensor in tensors:
+        if tensor is not None and (
+            not _state.is_plain(tensor)
+            or (records_gradients and tensor.requires_grad)
+            or tensor.is_cuda > tensors[0].is_cuda
         ):
             return False
-    return True
+    return not _state.is_observed()
 
 
 def _as_torch(tensor: Any) -> Any:

@@ -6,6 +6,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from torch import nn
+
 
 class Entry(NamedTuple):
     layer: str  # the module's path in the model, if it has one
@@ -20,6 +22,8 @@ class Report:
     problems: list[tuple[str, str]] = field(default_factory=list)
     """Each problem line that ran, with its first layer. A network's are fused."""
     notes: list[str] = field(default_factory=list)
+    layers: dict[nn.Module, str] = field(default_factory=dict, repr=False)
+    """Each module's path in the model."""
 
     def __str__(self) -> str:
         counts = Counter(each.operator for each in self.served).most_common()
@@ -44,7 +48,13 @@ current: ContextVar[Report | None] = ContextVar("report", default=None)
 
 def report(model: Callable[..., Any], /, *inputs: Any, **named: Any) -> Report:
     """Calls a compiled or accelerated model once, and says what served each part of it."""
-    token = current.set(result := Report())
+    from ._accelerate import left_alone
+
+    result = Report()
+    if isinstance(model, nn.Module):
+        result.layers = {module: name for name, module in model.named_modules()}
+        result.left += left_alone(model)
+    token = current.set(result)
     try:
         model(*inputs, **named)
     finally:

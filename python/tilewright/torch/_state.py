@@ -6,7 +6,12 @@ import torch
 from torch.autograd import forward_ad
 from torch.utils._device import DeviceContext
 
-_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+
+# What torch.backends reads, in a fifth of the time. From 2.9 the older flag throws once
+# convolutions and RNNs are set apart.
+_precision_of = getattr(torch._C, "_get_fp32_precision_getter", None)
+_allowed_tf32 = torch._C._get_cudnn_allow_tf32
 
 
 def is_transformed() -> bool:
@@ -28,14 +33,14 @@ def is_observed() -> bool:
         torch._C._len_torch_dispatch_stack() > 0
         or torch._C._is_tracing()
         or is_transformed()
-        or has_function_mode()
+        or (torch._C._is_torch_function_mode_enabled() and has_function_mode())
     )
 
 
 def is_plain(tensor: Any) -> bool:
     """Whether its values are what its memory holds. Fake, zero and functional tensors have none."""
     return (
-        type(tensor) in _PLAIN_TYPES
+        type(tensor) in PLAIN_TYPES
         and torch._C._has_storage(tensor)
         and not (tensor.is_nested or tensor.is_neg() or tensor.is_conj())
         and tensor.data_ptr() != 0
@@ -44,13 +49,11 @@ def is_plain(tensor: Any) -> bool:
 
 def allows_tf32() -> bool:
     """PyTorch's setting for convolutions."""
-    cudnn: Any = torch.backends.cudnn
-    # From 2.9 the older flag throws once convolutions and RNNs are set apart.
-    return bool(cudnn.conv.fp32_precision == "tf32" if hasattr(cudnn, "conv") else cudnn.allow_tf32)
+    return _precision_of("cuda", "conv") == "tf32" if _precision_of else _allowed_tf32()
 
 
 def allows_tf32_products() -> bool:
     """PyTorch's setting for matrix products."""
-    matmul: Any = torch.backends.cuda.matmul
-    is_newer = hasattr(torch.backends.cudnn, "conv")
-    return bool(matmul.fp32_precision == "tf32" if is_newer else matmul.allow_tf32)
+    if _precision_of:
+        return bool(_precision_of("cuda", "matmul") == "tf32")
+    return bool(torch.backends.cuda.matmul.allow_tf32)

@@ -23,6 +23,8 @@ from ._verdicts import declare_inputs, is_number, tensors_of
 _COST_OF_COMPARING, _COST_OF_COPYING, _BUCKET = 2, 16, 128
 _MOST_COPIES = 256
 
+Problems = list[tuple[str, str]]  # each line, and its first layer
+
 _numbers = itertools.count()
 RUNNERS: weakref.WeakValueDictionary[str, "Runner"] = weakref.WeakValueDictionary()
 
@@ -53,12 +55,11 @@ class Runner:
         self._readers: dict[bool, Network] = {}
         self._cost = 0
 
-    def allocate(self, layouts: Sequence[int]) -> list[torch.Tensor]:
+    def unflatten(self, layouts: Sequence[int]) -> list[_call.Layout]:
         """`layouts` has each output's extents, and then its strides."""
-        outputs, at = [], 0
+        numbers, outputs, at = tuple(layouts), [], 0
         for dtype, rank in self.outputs:
-            shape, strides = layouts[at : at + rank], layouts[at + rank : at + 2 * rank]
-            outputs.append(torch.empty_strided(shape, strides, dtype=dtype, device=self.device))
+            outputs.append((numbers[at : at + rank], numbers[at + rank : at + 2 * rank], dtype))
             at += 2 * rank
         return outputs
 
@@ -76,10 +77,11 @@ class Runner:
             values = self._precompute(weights, self._from_weights)
             network = self._reader(weights)
             inputs += [values[node] for node in self._variables]
-        outputs = self.allocate(layouts)
-        _call.run(network._native, inputs, outputs)
+        outputs = _call.call(network._native, inputs, self.unflatten(layouts))
         if report := _report.current.get():
-            self._describe(report, network, inputs, outputs, reads_weights)
+            report.problems += self._problems(network, inputs, outputs)
+            if reads_weights and self._variables:
+                report.notes.append("A network read its weights where they are, unfolded.")
         return outputs
 
     def _with_copy_of(self, weights: Sequence[torch.Tensor]) -> Network | None:
@@ -108,10 +110,12 @@ class Runner:
             return None
         network = self._import(self._precompute(weights), variables=[])
         this = weakref.ref(self)
-        watchers = [
-            weakref.ref(each.untyped_storage(), lambda _: (runner := this()) and runner._drop(key))
-            for each in weights
-        ]
+
+        def forget(_: Any) -> None:
+            if runner := this():
+                runner._drop(key)
+
+        watchers = [weakref.ref(each.untyped_storage(), forget) for each in weights]
         self._copies[key] = network, _weights.Snapshot(weights), watchers
         return network
 
@@ -159,19 +163,27 @@ class Runner:
             importer.add_output(node)
         return Network(importer.text(), importer.constants, target=self._options.target)
 
-    def _describe(
-        self,
-        report: _report.Report,
-        network: Network,
-        inputs: list[torch.Tensor],
-        outputs: list[torch.Tensor],
-        reads_weights: bool,
-    ) -> None:
+    def _problems(self, network: Network, inputs: list[Any], outputs: list[Any]) -> Problems:
         layers = {node.name: place_of(node) for node in self._region.body}
-        for step in network.plan(*inputs, out=outputs).steps:
-            report.problems.append((str(step.problem), layers.get(step.nodes[0].split(":")[0], "")))
-        if reads_weights and self._variables:
-            report.notes.append("A network read its weights where they are, unfolded and unpacked.")
+        return [
+            (str(step.problem), layers.get(step.nodes[0].split(":")[0], ""))
+            for step in network.plan(*inputs, out=outputs).steps
+        ]
+
+    def plan(self, weights: Sequence[torch.Tensor]) -> Problems:
+        """What a region of fixed shapes would run. It needs no device."""
+
+        def stand_in(node: Node) -> torch.Tensor:
+            fake = node.meta["val"]
+            memory = torch.empty(fake.untyped_storage().nbytes(), dtype=torch.uint8, device="cpu")
+            return memory.view(fake.dtype).as_strided(
+                fake.shape, fake.stride(), fake.storage_offset()
+            )
+
+        network = self._import(self._precompute(weights), variables=[])
+        return self._problems(
+            network, [*map(stand_in, self.tensors)], [*map(stand_in, self._region.outputs)]
+        )
 
 
 def run(
@@ -190,7 +202,11 @@ def _run_for_inductor(key: str, *arguments: Any) -> list[torch.Tensor]:
 
 
 def _pretend(key: str, *arguments: Any) -> list[torch.Tensor]:
-    return RUNNERS[key].allocate(arguments[-1])
+    runner = RUNNERS[key]
+    return [
+        torch.empty_strided(shape, strides, dtype=dtype, device=runner.device)
+        for shape, strides, dtype in runner.unflatten(arguments[-1])
+    ]
 
 
 _library = torch.library.Library("tilewright", "FRAGMENT")
