@@ -20,6 +20,8 @@ function(tilewright_add_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(test_${name} ${sources})
   tilewright_configure(test_${name})
+  # Optimising GoogleTest's macros takes a third of a test's compile time, and gains nothing.
+  target_compile_options(test_${name} PRIVATE -O0)
   target_link_libraries(test_${name} PRIVATE tilewright_test_support ${ARGN})
   add_dependencies(test_${name} tilewright_plugins)
   add_test(NAME ${name} COMMAND test_${name})

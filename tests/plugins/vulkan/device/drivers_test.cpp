@@ -111,7 +111,8 @@ TEST_P(Vulkan, KernelsWithSubgroupOperationsAskForMaximalReconvergence) {
   Application able(kAllFeatures), unable;
   if (!able.has_device()) GTEST_SKIP() << "the loader finds no driver by itself";
   const auto reconverges = [](Application& application, const std::string& body) {
-    const TestKernel loaded(*application.adopt(find_watching_modules).internal(), {"KERNEL {" + body + "}"});
+    const TestKernel loaded(*application.adopt(find_watching_modules).internal(),
+                            {"KERNEL {" + body + "}"});
     return last_module_reconverges;
   };
   const std::string shuffle = "set_word(0, shuffle_xor(word(lane_id()), 1));";
