@@ -149,6 +149,11 @@ std::vector<std::string> Cache::family(const std::string& family, const Scope& s
   return layers_->collect([&](Database& database) { return read_family(database, family, scope); });
 }
 
+std::vector<std::string> Cache::tuned_lines(const std::string& operator_name, const Scope& scope) {
+  return layers_->collect(
+      [&](Database& database) { return read_operator(database, operator_name, scope); });
+}
+
 std::vector<Range> Cache::ranges(const std::string& family, const Scope& scope) {
   return layers_->collect([&](Database& database) { return read_ranges(database, family, scope); });
 }

@@ -31,6 +31,7 @@ class Cache {
   /// These list what every layer has, the uppermost first, whatever its fingerprint.
   std::vector<Winner> winners(const std::string& line, const Scope& scope);
   std::vector<std::string> family(const std::string& family, const Scope& scope);
+  std::vector<std::string> tuned_lines(const std::string& operator_name, const Scope& scope);
   std::vector<Range> ranges(const std::string& family, const Scope& scope);
   std::vector<Fault> faults(const std::string& line, const Scope& scope);
   /// Only one whose checksum is right.

@@ -18,6 +18,9 @@ struct Scope {
 /// The `failure` of a candidate that a search has known of, but not reached.
 inline constexpr const char* kUntried = "the budget ran out";
 
+/// Ends the `config` of a measurement that records a shape-generic form's failed check.
+inline constexpr const char* kGenericMark = " (generic)";
+
 struct Measurement {
   std::string variant;
   std::string config;
@@ -36,7 +39,7 @@ struct Winner {
   bool exhaustive = false;  ///< every candidate was tried
   std::string compiler;
   int64_t created = 0;
-  std::vector<std::string> binary_keys;
+  std::vector<std::string> binary_keys;   ///< its own, and those of its generic forms
   std::vector<Measurement> measurements;  ///< one for each candidate that the search knew
   std::string file;                       ///< where a lookup has found it
 };

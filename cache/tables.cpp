@@ -144,6 +144,15 @@ std::vector<std::string> read_family(Database& database, const std::string& fami
       text_of);
 }
 
+// `!` follows the space in ASCII, so this is a range of the index on lines.
+std::vector<std::string> read_operator(Database& database, const std::string& name,
+                                       const Scope& scope) {
+  return read_rows(database.query("SELECT line FROM winners WHERE line > ? AND line < ? "
+                                  "AND device <> '' AND backend = ? AND target = ?",
+                                  name + " ", name + "!", scope.backend, scope.target),
+                   text_of);
+}
+
 std::vector<Range> read_ranges(Database& database, const std::string& family, const Scope& scope) {
   const std::string selection = fmt::format("{} FROM ranges WHERE family", kRangeColumns);
   return read_rows(select_for_target(database, selection, family, scope), range_of);

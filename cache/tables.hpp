@@ -18,6 +18,9 @@ std::vector<Winner> read_all_winners(Database& database);
 /// The lines of a family that have a timed winner.
 std::vector<std::string> read_family(Database& database, const std::string& family,
                                      const Scope& scope);
+/// The same for all lines of an operator.
+std::vector<std::string> read_operator(Database& database, const std::string& name,
+                                       const Scope& scope);
 std::vector<Range> read_ranges(Database& database, const std::string& family, const Scope& scope);
 std::vector<Range> read_all_ranges(Database& database);
 std::vector<Fault> read_faults(Database& database, const std::string& line, const Scope& scope);

@@ -41,15 +41,11 @@ ConstantPool::Memory ConstantPool::upload(core::Device& device, const Buffer& bu
 
 ConstantPool::Memory ConstantPool::pack(core::Device& device, const core::Executable& executable,
                                         int slot, const Buffer& weights, int64_t offset) {
-  std::string key = fmt::format("{} {}", key_of(weights), offset);
-  for (const core::Launch& launch : executable.plan().packing) {
-    const auto* arguments = reinterpret_cast<const char*>(launch.arguments().data());
-    key = core::digest({key,
-                        core::binary_key(device.plugin(), device.target(), launch),
-                        {arguments, launch.arguments().size()}});
-  }
-  const Memory unpacked = upload(device, weights);
+  const std::string key =
+      fmt::format("{} {} {}", key_of(weights), offset, executable.packing_digest());
+  Memory unpacked;  // until the packing is over
   const auto fill = [&](core::StreamHandle stream, core::Address address) {
+    unpacked = upload(device, weights);
     std::array<core::Address, core::kMaxOperands> operands{};
     operands[slot] = core::address_of(unpacked.get()) + offset;
     executable.pack(stream, {.operands = operands, .packed = address});

@@ -29,7 +29,7 @@ class ConstantPool {
   Memory find_or_fill(core::Device& device, const std::string& key, int64_t bytes,
                       const Fill& fill);
 
-  std::mutex mutex_;
+  std::recursive_mutex mutex_;  ///< a packing uploads its weights
   std::map<std::pair<const core::Device*, std::string>, std::weak_ptr<void>> memories_;
 };
 

@@ -1,4 +1,5 @@
 // The public Network.
+#include <tilewright/error.hpp>
 #include <tilewright/network.hpp>
 
 #include <algorithm>
@@ -176,14 +177,23 @@ class NetworkState {
     const core::StreamHandle handle = core::handle_of(stream);
     const TwStreamState state = device.internal()->state_of(handle);
     const bool capturing = state.capture_id != 0;
-    const std::shared_ptr<Replay> replay =
-        specialization.replay(runtime_.internal().tuner(), capturing, constants_);
-    if (capturing) device.internal()->keep_with_capture(handle, replay);
-    core::Buffer borrowed;
-    if (arena && replay->arena_bytes() > 0) {
-      borrowed = core::Arenas(arena).allocate(*device.internal(), replay->arena_bytes());
+    core::Selector& selector = runtime_.internal().tuner();
+    try {
+      const std::shared_ptr<Replay> replay = specialization.replay(selector, capturing, constants_);
+      if (capturing) device.internal()->keep_with_capture(handle, replay);
+      core::Buffer borrowed;
+      if (arena && replay->arena_bytes() > 0) {
+        borrowed = core::Arenas(arena).allocate(*device.internal(), replay->arena_bytes());
+      }
+      replay->launch(inputs, outputs, borrowed.address(), handle, state, arenas_);
+    } catch (const DeviceLost&) {
+      throw;
+    } catch (const OutOfMemory&) {
+      throw;
+    } catch (const Error&) {
+      if (capturing || !specialization.give_way(selector)) throw;
+      launch(specialization, device, inputs, outputs, stream, arena);
     }
-    replay->launch(inputs, outputs, borrowed.address(), handle, state, arenas_);
   }
 
   const Graph graph_;

@@ -1,5 +1,6 @@
 #include "graph/replay.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace tilewright::graph {
@@ -12,6 +13,19 @@ constexpr size_t kMostRecordings = 64;
 
 bool packs_once(const Step& step, const core::Plan& plan) {
   return step.request.constant_slot && plan.packed_bytes > 0;
+}
+
+// Whether a call needs that operand, which it does not if only a packing that is done once reads
+// it.
+bool is_needed(const Step& step, const core::Plan& plan, int slot) {
+  if (!packs_once(step, plan) || slot != *step.request.constant_slot) return true;
+  const auto is_operand = [&](const auto& argument) {
+    return argument.place.memory == core::Place::Memory::operand && argument.place.slot == slot;
+  };
+  return std::ranges::any_of(plan.launches, [&](const core::Launch& launch) {
+    return std::ranges::any_of(launch.addresses(), is_operand) ||
+           std::ranges::any_of(launch.tensor_maps(), is_operand);
+  });
 }
 
 std::vector<int64_t> scratch_bytes_of(const Program& program, const Executables& executables) {
@@ -32,14 +46,18 @@ Replay::Replay(const Program& program, core::Device& device, Executables executa
       device_(device),
       executables_(std::move(executables)),
       plan_(program, scratch_bytes_of(program, executables_)),
+      constants_(program.buffers.size()),
       counter_offsets_{0} {
-  for (const Buffer& buffer : program.buffers) {
-    constants_.push_back(buffer.kind == Buffer::Kind::constant ? pool.upload(device, buffer)
-                                                               : nullptr);
-  }
   for (size_t i = 0; i < program.steps.size(); ++i) {
     const Step& step = program.steps[i];
     const core::Executable& executable = *executables_[i];
+    for (int slot = 0; slot < std::ssize(step.operands); ++slot) {
+      const int buffer = step.operands[slot].buffer;
+      if (program.buffers[buffer].kind == Buffer::Kind::constant &&
+          is_needed(step, executable.plan(), slot)) {
+        constants_[buffer] = pool.upload(device, program.buffers[buffer]);
+      }
+    }
     // Steps may run side by side, so each has counters of its own.
     counter_offsets_.push_back(counter_offsets_.back() + executable.plan().counter_bytes);
     ConstantPool::Memory& packed = packed_.emplace_back();

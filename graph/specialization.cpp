@@ -17,7 +17,7 @@ Specialization::Specialization(Program program, core::Device& device, bool has_d
     if (!choice) {
       ops::concerning("%" + step.nodes[0], [&] {
         if (step.line) ops::check_fits(*step.line, device);
-        core::best_guess(step.request, device.target());  // throws if no variant serves it
+        core::require_served(step.request, device.target());
       });
       choice = std::make_shared<core::Choice>(step.request, device);
     }
@@ -45,13 +45,16 @@ std::shared_ptr<Replay> Specialization::current(bool capturing) {
 std::shared_ptr<Replay> Specialization::replay(core::Selector& selector, bool capturing,
                                                ConstantPool& pool) {
   if (auto ready = current(capturing)) return ready;
-  Executables executables;
-  for (const auto& choice : choices_) executables.push_back(choice->select(selector, capturing));
+  Executables executables = core::Choice::select_all(choices_, selector, capturing);
   const std::lock_guard lock(mutex_);
   if (!replay_ || replay_->executables() != executables) {
     replay_ = std::make_shared<Replay>(program_, device_, std::move(executables), pool);
   }
   return replay_;
+}
+
+bool Specialization::give_way(core::Selector& selector) {
+  return std::ranges::any_of(choices_, [&](const auto& each) { return each->give_way(selector); });
 }
 
 }  // namespace tilewright::graph

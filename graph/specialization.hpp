@@ -24,6 +24,8 @@ class Specialization {
 
   /// Tunes, compiles and loads what it has to.
   std::shared_ptr<Replay> replay(core::Selector& selector, bool capturing, ConstantPool& pool);
+  /// After a failed launch: drops a kernel that is to blame, and returns whether there was one.
+  bool give_way(core::Selector& selector);
 
  private:
   std::shared_ptr<Replay> current(bool capturing);

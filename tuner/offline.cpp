@@ -9,8 +9,7 @@
 
 #include "tuner/check/conformance.hpp"
 #include "tuner/report.hpp"
-#include "tuner/search/generic_forms.hpp"
-#include "tuner/search/older_winners.hpp"
+#include "tuner/search/recheck.hpp"
 #include "tuner/timing/stopwatch.hpp"
 #include "tuner/timing/timer.hpp"
 
@@ -49,8 +48,9 @@ class Campaign {
       report.tuning_seconds = stopwatch.seconds();
       if (options_.on_result) options_.on_result(index, report);
       reports.push_back(std::move(report));
+      check_generic_forms(/*waits=*/false);
     }
-    for (const Task<void>& task : afterwork_) task.get();
+    check_generic_forms(/*waits=*/true);
     return reports;
   }
 
@@ -80,6 +80,7 @@ class Campaign {
     limits.budget_seconds = options_.exhaustive
                                 ? SearchLimits().budget_seconds
                                 : options_.budget_seconds.value_or(limits.budget_seconds);
+    limits.is_network_step = std::ranges::count(options_.network_steps, index) > 0;
     for (const DroppedCandidate& dropped : options_.dropped) {
       if (dropped.problem == index) limits.dropped[dropped.name.text()] = dropped.reason;
     }
@@ -122,8 +123,15 @@ class Campaign {
   }
 
   void add_generic_forms(const Job& job, const cache::Winner& record) {
-    afterwork_.push_back(
-        pool_.submit([&store = store_, job, record] { store_generic_forms(store, job, record); }));
+    afterwork_.push_back(pool_.submit([&store = store_, &device = device_, job, record] {
+      return compile_for_neighbours(store, device, job, record);
+    }));
+  }
+
+  void check_generic_forms(bool waits) {
+    for (; !afterwork_.empty() && (waits || afterwork_.front().is_done()); afterwork_.pop_front()) {
+      check_ahead(tuner_.context(), device_, afterwork_.front().get());
+    }
   }
 
   SearchHooks hooks_for(size_t index) const {
@@ -165,7 +173,7 @@ class Campaign {
   const TuneOptions& options_;
   TaskPool pool_{compile_threads(device_)};
   std::deque<Task<Start>> ahead_;
-  std::vector<Task<void>> afterwork_;
+  std::deque<Task<std::vector<GenericForm>>> afterwork_;
   std::unordered_set<std::string_view> lines_begun_;
   bool interrupted_ = false;
 };

@@ -5,7 +5,7 @@
 
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
-#include "tuner/search/older_winners.hpp"
+#include "tuner/search/recheck.hpp"
 #include "tuner/tuner.hpp"
 
 namespace tilewright::tuner {
@@ -109,7 +109,7 @@ std::optional<Tuner::Choice> Tuner::older_choice(const Job& job, core::Device& d
   }
 
   // No search comes first, and a plain guess would be the very kernel that has failed.
-  Recheck::Built executable;
+  Built executable;
   const auto is_right = [&](const core::Candidate& candidate) {
     executable = recheck.checked(candidate);
     return executable != nullptr;
@@ -123,10 +123,10 @@ std::optional<Tuner::Choice> Tuner::older_choice(const Job& job, core::Device& d
   return Choice{guess->candidate, guess->origin, executable};
 }
 
-std::optional<Guess> Tuner::covering(const Job& job) {
+std::optional<Guess> Tuner::covering(const Job& job, const Guesses::Accept& accept) {
   WinnerStore& store = context_.store;
   const auto is_stored = [&](const core::Candidate& candidate) {
-    return store.has_binaries(job, job.plan(candidate));
+    return store.has_binaries(job, job.plan(candidate)) && (!accept || accept(candidate));
   };
   const std::vector<StoredWinner> winners = store.winners(job);
   for (const StoredWinner& winner : winners) {
@@ -139,11 +139,13 @@ std::optional<Guess> Tuner::covering(const Job& job) {
 }
 
 Tuner::Choice Tuner::cached_choice(const Job& job, core::Device& device) {
-  if (const std::optional<Guess> found = covering(job)) {
-    if (const auto executable =
-            core::Executable::build_if_compiled(context_.jit, device, job.plan(found->candidate))) {
-      return hit(job, {found->candidate, found->origin, executable});
-    }
+  Built executable;
+  const auto loads = [&](const core::Candidate& candidate) {
+    executable = core::Executable::build_if_compiled(context_.jit, device, job.plan(candidate));
+    return executable != nullptr;
+  };
+  if (const std::optional<Guess> found = covering(job, loads)) {
+    return hit(job, {found->candidate, found->origin, executable});
   }
   throw CacheMiss("tuning is cache-only, and " + miss_of(context_.store, job, device.name()));
 }

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/base/log.hpp"
-#include "tuner/search/generic_forms.hpp"
+#include "tuner/search/recheck.hpp"
 
 namespace tilewright::tuner {
 namespace {
@@ -26,6 +26,11 @@ Tuner::Tuner(Settings settings)
                 .readonly_paths = settings_.readonly_caches,
                 .warn = core::warn_once}) {}
 
+// What is still to be compiled is stored, and checked by the first size that needs it.
+Tuner::~Tuner() {
+  for (const Afterwork& each : afterwork_) each.forms.runner()();
+}
+
 Statistics Tuner::statistics() const {
   return {.compiles = context_.jit.compile_count() + context_.store.compile_count(),
           .timings = context_.timings,
@@ -38,16 +43,35 @@ TuningMode Tuner::mode() const {
   return would_swap && is_frozen_ ? TuningMode::first_call : settings_.tuning;
 }
 
+void Tuner::note_call(const core::Request& request) {
+  capture_.add((request.replayable ? "" : "# ") + request.line);
+}
+
 core::Selector::Selection Tuner::select(const core::Request& request, core::Device& device,
                                         bool capturing, Replace replace) {
-  capture_.add((request.replayable ? "" : "# ") + request.line);
+  note_call(request);
   const Job job(request, device);
-  const Choice choice = choose(job, device, /*may_tune=*/!capturing);
+  return selection_of(job, device, choose(job, device, /*may_tune=*/!capturing), capturing,
+                      std::move(replace));
+}
 
+bool Tuner::rejects(const core::Request& request, core::Device& device,
+                    const core::Executable& executable) {
+  try {
+    return reject_if_unlaunchable(context_.jit, device, *request.problem, executable);
+  } catch (const Error&) {
+    return false;  // the launch's own error says more
+  }
+}
+
+core::Selector::Selection Tuner::selection_of(const Job& job, core::Device& device,
+                                              const Choice& choice, bool capturing,
+                                              Replace replace) {
   const bool in_background = mode() == TuningMode::background;
-  const bool wants_tuning =
-      in_background ? !is_tuned_here(choice.origin)
-                    : mode() == TuningMode::first_call && choice.origin < Origin::borrowed;
+  const bool wants_tuning = in_background
+                                ? !is_tuned_here(choice.origin)
+                                : mode() == TuningMode::first_call &&
+                                      choice.origin < Origin::borrowed && !choice.is_settled;
   if (wants_tuning && in_background && !capturing) {
     background_.add([this, job, &device, replace = std::move(replace)] {
       return tune_in_background(job, device, [&](auto winner) {
@@ -63,8 +87,9 @@ Tuner::Choice Tuner::choose(const Job& job, core::Device& device, bool may_tune)
   if (mode() == TuningMode::cache_only) return cached_choice(job, device);
   const bool tunes = may_tune && mode() == TuningMode::first_call;
   std::optional<Choice> choice = stored_choice(job, device, may_tune);
+  if (!choice) choice = neighbour_choice(job, device, may_tune);
   if (!choice && tunes) choice = tuned_choice(job, device);
-  return choice ? *choice : guessed_choice(job, device);
+  return choice ? *choice : compile_guess(job, device, guess_for(job, device));
 }
 
 std::shared_ptr<const core::Executable> Tuner::build(const Job& job, core::Device& device,
@@ -80,11 +105,24 @@ SearchLimits Tuner::limits_for(const Job& job) {
 }
 
 std::optional<Tuner::Choice> Tuner::tuned_choice(const Job& job, core::Device& device) {
+  const Stopwatch stopwatch;
+  SearchLimits limits = limits_for(job);
+  limits.is_awaited = true;
+  TaskPool in_turn(0);
+  TaskPool& pool = compile_threads(device) > 0 ? compilers_ : in_turn;
+  const std::optional<SearchResult> result = unless_untunable(
+      job, device, [&] { return Search(context_, device, job, std::move(limits), pool).run({}); });
+  if (!result) return std::nullopt;
+  prepare_for_neighbours(job, device, result->winner.record,
+                         settings_.budget_seconds - stopwatch.seconds());
+  return Choice{result->winner.candidate, Origin::tuned, result->executable};
+}
+
+std::optional<SearchResult> Tuner::unless_untunable(
+    const Job& job, const core::Device& device,
+    const std::function<std::optional<SearchResult>()>& search) {
   try {
-    TaskPool pool(compile_threads(device));
-    const SearchResult result = *Search(context_, device, job, limits_for(job), pool).run({});
-    store_generic_forms(context_.store, job, result.winner.record);
-    return Choice{result.winner.candidate, Origin::tuned, result.executable};
+    return search();
   } catch (const OutOfMemory& error) {
     core::warn_once(fmt::format(
         "{} has too little free memory for tuning, so some problems run untuned", device.name()));
@@ -95,11 +133,11 @@ std::optional<Tuner::Choice> Tuner::tuned_choice(const Job& job, core::Device& d
   return std::nullopt;
 }
 
-Tuner::Choice Tuner::guessed_choice(const Job& job, core::Device& device) {
+Guess Tuner::guess_for(const Job& job, core::Device& device) {
   const Guesses guesses(context_.store, job);
   // A graph keeps what it has captured, so that is worth a compile of its own.
   if (mode() == TuningMode::first_call && job.plugin->compiler_version()) {
-    return compile_guess(job, device, guesses, *guesses.first(Binding::specialized, Quality::any));
+    return *guesses.first(Binding::specialized, Quality::any);
   }
 
   // A slower kernel will do while the worker finds a better, where lengths vary, and where the
@@ -107,17 +145,16 @@ Tuner::Choice Tuner::guessed_choice(const Job& job, core::Device& device) {
   const bool any_will_do = mode() != TuningMode::off || has_varying_length(job, guesses) ||
                            context_.store.is_in_stored_range(job);
   const Quality quality = any_will_do ? Quality::any : Quality::promising;
-  std::shared_ptr<const core::Executable> executable;
   const auto is_compiled = [&](const core::Candidate& candidate) {
-    executable = core::Executable::build_if_compiled(context_.jit, device, job.plan(candidate));
-    return executable != nullptr;
+    return core::Executable::build_if_compiled(context_.jit, device, job.plan(candidate)) !=
+           nullptr;
   };
   if (const auto guess = guesses.first(Binding::generic, quality, is_compiled)) {
     core::log_debug("cache hit for {}: the binary of {}", job.request.line,
                     guess->candidate.text());
-    return {guess->candidate, guess->origin, executable};
+    return *guess;
   }
-  return compile_guess(job, device, guesses, guesses.to_compile(quality));
+  return guesses.to_compile(quality);
 }
 
 bool Tuner::has_varying_length(const Job& job, const Guesses& guesses) {
@@ -131,8 +168,7 @@ bool Tuner::has_varying_length(const Job& job, const Guesses& guesses) {
   return false;
 }
 
-Tuner::Choice Tuner::compile_guess(const Job& job, core::Device& device, const Guesses& guesses,
-                                   Guess guess) {
+Tuner::Choice Tuner::compile_guess(const Job& job, core::Device& device, Guess guess) {
   std::shared_ptr<const core::Executable> executable;
   std::string first_error;
   const auto compiles = [&](const core::Candidate& candidate) {
@@ -145,7 +181,8 @@ Tuner::Choice Tuner::compile_guess(const Job& job, core::Device& device, const G
     return executable != nullptr;
   };
   if (!compiles(guess.candidate)) {
-    const auto other = guesses.first(Binding::specialized, Quality::any, compiles);
+    const auto other =
+        Guesses(context_.store, job).first(Binding::specialized, Quality::any, compiles);
     if (!other) {
       throw CompileError(fmt::format("no cache covers '{}', and no kernel for it compiles: {}",
                                      job.request.line, first_error));
@@ -177,7 +214,7 @@ bool Tuner::tune_in_background(const Job& job, core::Device& device, const Repla
       const auto result = Search(context_, device, job, std::move(limits), pool).run(hooks);
       if (!result) return false;
       replace(result->executable);
-      store_generic_forms(context_.store, job, result->winner.record);
+      compile_for_neighbours(context_.store, device, job, result->winner.record);
     } catch (const OutOfMemory& error) {
       core::log_debug("{} runs untuned: {}", job.request.line, error.what());
       const Guesses guesses(context_.store, job);

@@ -37,6 +37,7 @@ void print_tiling(const ProblemResult& result) {
   if (result.tiling.empty()) return;
   fmt::print("\n");
   constexpr size_t kWidth = 88;
+  if (!result.tiling.empty()) fmt::print("\n");
   std::string_view heading = "tiling";
   std::string line;
   for (const auto& [name, value] : result.tiling) {

@@ -2,14 +2,29 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
+#include <string_view>
 
 namespace tilewright::core {
+namespace {
+
+bool hides_hopper(const TwTarget& target) {
+  const char* value = std::getenv("TILEWRIGHT_HIDE_HOPPER");
+  return value != nullptr && std::string_view(value) == "1" &&
+         std::string_view(target.name) == "sm_90a";
+}
+
+}  // namespace
 
 Target Target::from_abi(std::string backend, const TwTarget& target) {
   const auto shapes = std::min<uint32_t>(target.matrix_shape_count, TW_MAX_MATRIX_SHAPES);
+  // Plain sm_90 has no wgmma, and winners of its own in the caches.
+  const bool hides = hides_hopper(target);
+  const uint64_t hidden =
+      hides ? TW_FEATURE_CLUSTERS | TW_FEATURE_TENSOR_MAPS | TW_FEATURE_EARLY_START : 0;
   return {.backend = std::move(backend),
-          .name = target.name,
-          .features = target.features,
+          .name = hides ? "sm_90" : target.name,
+          .features = target.features & ~hidden,
           .compute_units = std::max(static_cast<int>(target.compute_units), 1),
           .subgroup_size = static_cast<int>(target.subgroup_size),
           .max_workgroup_size = static_cast<int>(target.max_workgroup_size),

@@ -72,7 +72,16 @@ class Dispatcher::State {
       check_workspace(call, known->choice->request(), executable->plan().workspace_bytes());
     }
     if (stream.capture_id != 0) call.device.keep_with_capture(call.stream, executable);
-    launch(call, known->choice->request(), stream, executable, memory);
+    try {
+      launch(call, known->choice->request(), stream, executable, memory);
+    } catch (const DeviceLost&) {
+      throw;
+    } catch (const OutOfMemory&) {
+      throw;
+    } catch (const Error&) {
+      if (stream.capture_id != 0 || !known->choice->give_way(selector_)) throw;
+      dispatch(call);
+    }
   }
 
   int64_t prepare(const Call& call) {

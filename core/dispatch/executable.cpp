@@ -1,5 +1,8 @@
 #include "core/dispatch/executable.hpp"
 
+#include <fmt/format.h>
+
+#include "core/base/hash.hpp"
 #include "core/dispatch/bound_launch.hpp"
 
 namespace tilewright::core {
@@ -31,7 +34,16 @@ std::shared_ptr<const Executable> Executable::build_if_compiled(Jit& jit, Device
 
 Executable::Executable(Device& device, Plan plan,
                        std::vector<std::shared_ptr<const Module>> modules)
-    : device_(device), plan_(std::move(plan)), modules_(std::move(modules)) {}
+    : device_(device), plan_(std::move(plan)), modules_(std::move(modules)) {
+  for (size_t i = 0; i < plan_.packing.size(); ++i) {
+    const Launch& launch = plan_.packing[i];
+    std::string sizes = fmt::format("{} {}", plan_.packed_bytes, launch.workgroups());
+    for (const auto& each : launch.addresses()) sizes += fmt::format(" {}", each.place.offset);
+    const std::string_view arguments(reinterpret_cast<const char*>(launch.arguments().data()),
+                                     launch.arguments().size());
+    packing_digest_ = digest({packing_digest_, modules_[i]->binary.key, sizes, arguments});
+  }
+}
 
 void Executable::pack(StreamHandle stream, const CallMemory& memory) const {
   for (size_t i = 0; i < plan_.packing.size(); ++i) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "core/dispatch/jit.hpp"
@@ -31,6 +32,8 @@ class Executable {
   /// What `pack` wrote has to be there.
   void launch(StreamHandle stream, const CallMemory& memory) const;
 
+  /// Equal for executables that pack the same weights to the same bytes, as a layer's sizes do.
+  const std::string& packing_digest() const { return packing_digest_; }
   const Plan& plan() const { return plan_; }
   const std::vector<std::shared_ptr<const Module>>& modules() const { return modules_; }
 
@@ -41,6 +44,7 @@ class Executable {
   Device& device_;
   Plan plan_;
   std::vector<std::shared_ptr<const Module>> modules_;
+  std::string packing_digest_;
 };
 
 }  // namespace tilewright::core

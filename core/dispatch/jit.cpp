@@ -88,8 +88,7 @@ class Jit::Modules {
 
   std::shared_ptr<const Module> get(Device& device, const Launch& launch, bool may_compile) {
     const std::string key = binary_key(device.plugin(), device.target(), launch);
-    const std::string id =
-        fmt::format("{} {} {}", fmt::ptr(&device), key, launch.dynamic_shared_bytes());
+    const std::string id = id_of(device, launch, key);
     if (auto module = find_or_claim(id, may_compile)) return module;
     std::shared_ptr<const Module> module;
     try {
@@ -106,12 +105,25 @@ class Jit::Modules {
     return module;
   }
 
+  void reject(Device& device, const Launch& launch, std::string reason) {
+    const std::string key = binary_key(device.plugin(), device.target(), launch);
+    const std::lock_guard lock(mutex_);
+    rejected_[id_of(device, launch, key)] = std::move(reason);
+  }
+
   std::atomic<int64_t> compile_count = 0;
 
  private:
+  static std::string id_of(const Device& device, const Launch& launch, const std::string& key) {
+    return fmt::format("{} {} {}", fmt::ptr(&device), key, launch.dynamic_shared_bytes());
+  }
+
   // Only a thread that may compile claims the module, or waits for another's claim.
   std::shared_ptr<const Module> find_or_claim(const std::string& id, bool may_compile) {
     std::unique_lock lock(mutex_);
+    if (const auto found = rejected_.find(id); found != rejected_.end()) {
+      throw CompileError(found->second);
+    }
     if (may_compile) published_.wait(lock, [&] { return !claimed_.contains(id); });
     const auto found = loaded_.find(id);
     std::shared_ptr<const Module> module = found != loaded_.end() ? found->second.lock() : nullptr;
@@ -175,6 +187,7 @@ class Jit::Modules {
   std::mutex mutex_;
   std::condition_variable published_;
   std::unordered_set<std::string> claimed_;
+  std::unordered_map<std::string, std::string> rejected_;  ///< with the reason
   std::unordered_map<std::string, std::weak_ptr<const Module>> loaded_;
   std::list<std::shared_ptr<const Module>> recent_;
 };
@@ -189,7 +202,15 @@ std::shared_ptr<const Module> Jit::module(Device& device, const Launch& launch) 
 }
 
 std::shared_ptr<const Module> Jit::compiled_module(Device& device, const Launch& launch) {
-  return modules_->get(device, launch, false);
+  try {
+    return modules_->get(device, launch, false);
+  } catch (const CompileError&) {
+    return nullptr;  // it has been rejected
+  }
+}
+
+void Jit::reject(Device& device, const Launch& launch, std::string reason) {
+  modules_->reject(device, launch, std::move(reason));
 }
 
 int64_t Jit::compile_count() const { return modules_->compile_count; }

@@ -50,6 +50,8 @@ class Jit {
   std::shared_ptr<const Module> module(Device& device, const Launch& launch);
   /// The same without the compiler: null if it would be needed.
   std::shared_ptr<const Module> compiled_module(Device& device, const Launch& launch);
+  /// From now on that kernel counts as one that does not compile.
+  void reject(Device& device, const Launch& launch, std::string reason);
   /// How often the compiler has run.
   int64_t compile_count() const;
 

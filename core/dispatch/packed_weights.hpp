@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "core/dispatch/executable.hpp"
@@ -11,7 +12,7 @@ namespace tilewright::core {
 /// What plans have packed from an operator's constant weights. Safe from any thread.
 class PackedWeights {
  public:
-  /// Nothing until `add` has been called for this executable and these weights.
+  /// Nothing until `add` has been called for these weights, and an executable that packs alike.
   std::shared_ptr<void> find(const std::shared_ptr<const Executable>& executable, Address weights);
   /// `packed` is complete, and so ready for any stream.
   void add(const std::shared_ptr<const Executable>& executable, Address weights,
@@ -19,7 +20,8 @@ class PackedWeights {
 
  private:
   struct Entry {
-    std::weak_ptr<const Executable> executable;
+    std::weak_ptr<const Module> kernel;  ///< the packing's first, which all its users hold
+    std::string packing_digest;
     Address weights;
     std::shared_ptr<void> packed;
   };

@@ -47,12 +47,14 @@ std::shared_ptr<const Executable> Choice::current(bool capturing) {
   return selection_.provisional && !capturing ? nullptr : selection_.executable;
 }
 
-std::shared_ptr<const Executable> Choice::select(Selector& selector, bool capturing) {
-  std::unique_lock selecting(selecting_, std::defer_lock);
-  while (!selecting.try_lock_for(kInterruptInterval)) check_for_interrupt();
-  if (auto ready = current(capturing)) return ready;
+std::unique_lock<std::timed_mutex> Choice::turn_to_select() {
+  std::unique_lock turn(selecting_, std::defer_lock);
+  while (!turn.try_lock_for(kInterruptInterval)) check_for_interrupt();
+  return turn;
+}
 
-  const auto replace = [weak = weak_from_this()](std::shared_ptr<const Executable> better) {
+Selector::Replace Choice::replacer() {
+  return [weak = weak_from_this()](std::shared_ptr<const Executable> better) {
     const std::shared_ptr<Choice> choice = weak.lock();
     if (!choice) return;
     const std::lock_guard lock(choice->mutex_);
@@ -60,12 +62,49 @@ std::shared_ptr<const Executable> Choice::select(Selector& selector, bool captur
     choice->superseded_.swap(better);
     choice->selection_.provisional = false;
   };
-  Selector::Selection selection = selector.select(request_, device_, capturing, replace);
+}
+
+std::shared_ptr<const Executable> Choice::adopt(Selector::Selection selection) {
   ++selections_;
   const std::lock_guard lock(mutex_);
   // A quick worker may have swapped its winner in already.
   if (!selection_.executable || selection_.provisional) std::swap(selection_, selection);
   return selection_.executable;
+}
+
+std::shared_ptr<const Executable> Choice::select(Selector& selector, bool capturing) {
+  const auto turn = turn_to_select();
+  if (auto ready = current(capturing)) return ready;
+  return adopt(selector.select(request_, device_, capturing, replacer()));
+}
+
+std::vector<std::shared_ptr<const Executable>> Choice::select_all(
+    std::span<const std::shared_ptr<Choice>> steps, Selector& selector, bool capturing) {
+  if (steps.empty()) return {};
+  const auto turn = steps.front()->turn_to_select();
+  std::unordered_map<Choice*, std::shared_ptr<const Executable>> selected;
+  std::vector<Choice*> open;
+  std::vector<Selector::Need> needs;
+  for (const std::shared_ptr<Choice>& choice : steps) {
+    const auto [entry, is_new] = selected.emplace(choice.get(), choice->current(capturing));
+    if (!is_new || entry->second) continue;
+    open.push_back(choice.get());
+    needs.push_back({&choice->request_, static_cast<int>(std::ranges::count(steps, choice)),
+                     choice->replacer()});
+  }
+  const auto selections = selector.select_all(needs, steps.front()->device_, capturing);
+  for (size_t i = 0; i < open.size(); ++i) selected[open[i]] = open[i]->adopt(selections[i]);
+
+  std::vector<std::shared_ptr<const Executable>> executables;
+  for (const std::shared_ptr<Choice>& choice : steps) executables.push_back(selected[choice.get()]);
+  return executables;
+}
+
+bool Choice::give_way(Selector& selector) {
+  const std::shared_ptr<const Executable> failed = current(/*capturing=*/true);
+  if (!failed || !selector.rejects(request_, device_, *failed)) return false;
+  unload();
+  return true;
 }
 
 void Choice::unload() {

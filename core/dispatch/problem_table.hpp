@@ -35,6 +35,11 @@ class Choice : public std::enable_shared_from_this<Choice> {
   std::shared_ptr<const Executable> current(bool capturing);
   /// Asks the selector, once however many threads are waiting.
   std::shared_ptr<const Executable> select(Selector& selector, bool capturing);
+  /// The same for all steps of a network at once. Steps with equal problems share a choice.
+  static std::vector<std::shared_ptr<const Executable>> select_all(
+      std::span<const std::shared_ptr<Choice>> steps, Selector& selector, bool capturing);
+  /// After a failed launch: unloads the kernels if they are to blame, and returns whether it has.
+  bool give_way(Selector& selector);
   /// Lets go of the kernels, so that the next call selects again.
   void unload();
   /// Whether it has been unloaded, and then needed again.
@@ -45,6 +50,10 @@ class Choice : public std::enable_shared_from_this<Choice> {
   Device& device() const { return device_; }
 
  private:
+  std::unique_lock<std::timed_mutex> turn_to_select();
+  Selector::Replace replacer();
+  std::shared_ptr<const Executable> adopt(Selector::Selection selection);
+
   const Request request_;
   Device& device_;
   std::timed_mutex selecting_;

@@ -110,6 +110,14 @@ Candidate best_guess(const Request& request, const Target& target, Binding bindi
       fmt::format("no variant serves {} on {}:{}", request.line, target.name, reasons));
 }
 
+// The last variant asks the least of a problem, and has no cost model to consult.
+void require_served(const Request& request, const Target& target) {
+  const Variant* plainest = request.problem->kind().variants.back();
+  Offer offer{plainest, plainest->fit(*request.problem, target), {}};
+  add_configs(offer, request, target, Binding::specialized, 1);
+  if (offer.configs.empty()) best_guess(request, target);
+}
+
 std::optional<Candidate> find_candidate(const Request& request, const Target& target,
                                         std::string_view name, const Config& config,
                                         Binding binding) {

@@ -17,6 +17,13 @@ struct AddedVariant {
   std::shared_ptr<const Variant> variant;
 };
 
+/// A canonical line, split into what a layer keeps from call to call and what it does not.
+struct SizedLine {
+  std::string layer;           ///< the operator, parameters, dtypes, layouts, channels and filters
+  std::vector<int64_t> sizes;  ///< the batch and spatial extents
+  std::string unfused;         ///< the whole line without its epilogue
+};
+
 struct Request {
   std::string line;  ///< canonical; it names the problem in logs and caches
   std::shared_ptr<const Problem> problem;
@@ -29,6 +36,10 @@ struct Request {
   std::optional<int> constant_slot;
   /// Whether `line` alone is enough to make the request again.
   bool replayable = true;
+  /// For any line of this operator. Without it the problem has no neighbours.
+  SizedLine (*split_sizes)(std::string_view line) = nullptr;
+  /// The same layer at a few other sizes, odd ones among them. It may be null.
+  std::vector<Request> (*resized)(const Request& request) = nullptr;
 };
 
 /// Changes whenever one of the variants that may serve the request on that backend does.
@@ -60,7 +71,11 @@ std::vector<Offer> offers(const Request& request, const Target& target);
 Candidate best_guess(const Request& request, const Target& target,
                      Binding binding = Binding::specialized);
 
-/// The candidate of that name and configuration, if it is still on offer for the request.
+/// Throws what `best_guess` would, and is quicker.
+void require_served(const Request& request, const Target& target);
+
+/// The candidate of that name and configuration, if it is on offer for the request or, in its
+/// generic form, can be reused for it.
 std::optional<Candidate> find_candidate(const Request& request, const Target& target,
                                         std::string_view variant, const Config& config,
                                         Binding binding = Binding::specialized);

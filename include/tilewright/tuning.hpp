@@ -100,6 +100,9 @@ struct TuneOptions {
   /// A stored winner stands unless this is set, or an exhaustive search would try more than it did.
   bool retune = false;
   std::vector<DroppedCandidate> dropped;
+  /// The places of the problems that are a network's steps. They are timed as they run there: on
+  /// activations that the step before has left in the device's cache.
+  std::vector<size_t> network_steps;
 
   /// Called, like the other callbacks, on the caller's thread: each time before a candidate runs.
   std::function<void(size_t problem, const CandidateName&)> on_start;

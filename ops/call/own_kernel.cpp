@@ -7,6 +7,7 @@
 #include "ops/call/own_kernel_request.hpp"
 #include "ops/runtime/runtime_state.hpp"
 #include "ops/syntax/refusal.hpp"
+#include "ops/syntax/sized_line.hpp"
 #include "tuner/check/conformance.hpp"
 #include "tuner/offline.hpp"
 #include "tuner/report.hpp"
@@ -75,7 +76,8 @@ class OwnKernelState : public core::Lowering {
     core::Request request{
         .line = fmt::format("{} source=x{}", variant_->name(), identity().substr(0, 12)),
         .problem = std::make_shared<kernels::OwnProblem>(variant_, specs),
-        .replayable = false};
+        .replayable = false,
+        .split_sizes = split_sizes};
     for (const core::Operand& operand : request.problem->operands()) {
       if (operand.is_output && operand.may_overlap_itself()) {
         refuse("{} is {}, but an output's elements must be apart", operand.name, operand.text());

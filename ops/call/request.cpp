@@ -3,7 +3,9 @@
 #include "core/device/registry.hpp"
 #include "core/plan/plugin_variant.hpp"
 #include "ops/call/bound_operator.hpp"
+#include "ops/call/resized.hpp"
 #include "ops/syntax/refusal.hpp"
+#include "ops/syntax/sized_line.hpp"
 
 namespace tilewright::ops {
 namespace {
@@ -67,7 +69,9 @@ core::Request make_request(const ProblemLine& line) {
           .problem = problem,
           .scratch_limit = bound.arguments().find<int64_t>("scratch_limit"),
           .added_variants = added_variants(line, problem->kind()),
-          .constant_slot = bound.constant_slot()};
+          .constant_slot = bound.constant_slot(),
+          .split_sizes = split_sizes,
+          .resized = resized_requests};
 }
 
 int64_t prepare(const ProblemLine& line, core::Dispatcher& dispatcher, core::Device& device) {

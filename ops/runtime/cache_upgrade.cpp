@@ -17,7 +17,6 @@
 #include "ops/call/request.hpp"
 #include "ops/files/workload.hpp"
 #include "ops/runtime/runtime_state.hpp"
-#include "tuner/search/generic_forms.hpp"
 #include "tuner/tuner.hpp"
 
 namespace tilewright {
@@ -64,7 +63,8 @@ bool is_of_today(const Entry& entry, const ProblemLine& line, const Fingerprints
 
 class Upgrade {
  public:
-  explicit Upgrade(const std::string& path) : runtime_({.cache_path = path}) {}
+  explicit Upgrade(const std::string& path)
+      : runtime_({.cache_path = path, .neighbour_ratio = 1}) {}
 
   /// Returns what it has left out. Ranges follow the winners, since they are configured like them.
   std::vector<std::string> run(const cache::Records& contents) {
@@ -149,12 +149,15 @@ class Upgrade {
     if (!device) return;
     ops::check_fits(line, *device->internal());
     const tuner::Job job(ops::make_request(line), *device->internal());
-    runtime_.internal().tuner().choose(job, *device->internal(), /*may_tune=*/true);
+    tuner::Tuner& tuner = runtime_.internal().tuner();
+    tuner.choose(job, *device->internal(), /*may_tune=*/true);
     const std::vector<tuner::StoredWinner> winners = store_.winners(job);
     if (winners.empty() || winners.front().is_older) {
       throw Error("it could not be checked; that needs a compiler, and memory for its tensors");
     }
-    tuner::store_generic_forms(store_, job, winners.front().record);
+    tuner::check_ahead(
+        tuner.context(), *device->internal(),
+        tuner::compile_for_neighbours(store_, *device->internal(), job, winners.front().record));
   }
 
   void renew_range(const Entry& entry, const Fingerprints& fingerprints) {

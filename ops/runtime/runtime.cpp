@@ -8,6 +8,8 @@
 
 #include "core/base/log.hpp"
 #include "ops/runtime/runtime_state.hpp"
+#include "ops/syntax/literals.hpp"
+#include "ops/syntax/refusal.hpp"
 #include "tuner/tuner.hpp"
 
 namespace tilewright {
@@ -25,6 +27,12 @@ TuningMode mode_named(std::string_view name) {
   if (name == "cache-only") return TuningMode::cache_only;
   throw InvalidArgument(fmt::format(
       "TILEWRIGHT_TUNING is '{}'; it has to be first-call, background, off or cache-only", name));
+}
+
+double number_in(const char* name, double fallback) {
+  const std::string text = variable(name);
+  if (text.empty()) return fallback;
+  return ops::concerning(name, [&] { return ops::parse_real(text); });
 }
 
 // The XDG specification has a relative path ignored.
@@ -59,6 +67,7 @@ Settings validated(Settings settings) {
   require(settings.loaded_problems >= 1, "loaded_problems", settings.loaded_problems, "1 or more");
   require(settings.loaded_kernel_bytes >= 0, "loaded_kernel_bytes", settings.loaded_kernel_bytes,
           "0 or more");
+  require(settings.neighbour_ratio >= 1, "neighbour_ratio", settings.neighbour_ratio, "1 or more");
   return settings;
 }
 
@@ -74,6 +83,8 @@ Settings Settings::from_environment() {
                     .cache_path = variable("TILEWRIGHT_CACHE"),
                     .readonly_caches = split_paths(variable("TILEWRIGHT_CACHE_READONLY")),
                     .capture_path = variable("TILEWRIGHT_CAPTURE")};
+  settings.budget_seconds = number_in("TILEWRIGHT_BUDGET", settings.budget_seconds);
+  settings.neighbour_ratio = number_in("TILEWRIGHT_NEIGHBOUR_RATIO", settings.neighbour_ratio);
   if (settings.cache_path.empty()) settings.cache_path = default_cache_path();
   if (settings.cache_path.empty() && settings.tuning != TuningMode::cache_only) {
     core::warn_once(
@@ -102,7 +113,12 @@ const Settings& Runtime::settings() const { return state_->settings(); }
 Statistics Runtime::statistics() const { return state_->tuner().statistics(); }
 void Runtime::pause_tuning() const { state_->tuner().background().pause(); }
 void Runtime::resume_tuning() const { state_->tuner().background().resume(); }
-void Runtime::wait_for_tuning() const { state_->tuner().background().wait(); }
+
+void Runtime::wait_for_tuning() const {
+  state_->tuner().background().wait();
+  state_->tuner().finish_generic_forms();
+}
+
 void Runtime::freeze_kernels(bool frozen) const { state_->tuner().freeze_kernels(frozen); }
 
 namespace ops {

@@ -200,7 +200,7 @@ TEST_P(ModesTest, AnEvictedProblemIsNotTunedAgainEvenIfTheCacheIsOfNoUse) {
   small.loaded_problems = 1;
   small.cache_path = folder.path();
   const Runtime runtime(small);
-  for (const int64_t length : {100, 101, 100, 101}) call(runtime, length);
+  for (const int64_t length : {100, 301, 100, 301}) call(runtime, length);
   EXPECT_EQ(runtime.statistics().problems_tuned, 2);
   EXPECT_GT(runtime.statistics().cache_hits, 0);
   EXPECT_THAT(warnings, ElementsAre(HasSubstr(folder.path())));

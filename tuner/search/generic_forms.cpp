@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <map>
 
-#include "core/base/log.hpp"
 #include "tuner/search/guesses.hpp"
 #include "tuner/search/task_pool.hpp"
 
@@ -101,18 +100,16 @@ std::vector<cache::Range> ranges_of(std::span<const Job> members) {
 }  // namespace
 
 // Besides the fastest, that of the last variant, which asks the least of a shape.
-void store_generic_forms(WinnerStore& store, const Job& job, const cache::Winner& winner) {
-  try {
-    Batch batch(store);
-    if (const auto fastest = Guesses(winner, job).first(Binding::generic, Guesses::Quality::any)) {
-      batch.add(job, fastest->candidate);
-      batch.add(job, generic_guesses(job).back());
-    }
-    std::vector<cache::Binary> binaries = batch.all();
-    if (batch.compiled() > 0) store.cache().store({.binaries = std::move(binaries)});
-  } catch (const Error& error) {
-    core::log_debug("{} has no generic binary: {}", job.request.line, error.what());
+void store_generic_forms(WinnerStore& store, const Job& job, const cache::Winner& winner,
+                         std::span<const std::pair<const Job*, core::Candidate>> more) {
+  Batch batch(store);
+  for (const auto& [resized, candidate] : more) batch.add(*resized, candidate);
+  if (const auto fastest = Guesses(winner, job).first(Binding::generic, Guesses::Quality::any)) {
+    batch.add(job, fastest->candidate);
+    batch.add(job, generic_guesses(job).back());
   }
+  std::vector<cache::Binary> binaries = batch.all();
+  if (batch.compiled() > 0) store.cache().store({.binaries = std::move(binaries)});
 }
 
 int cover_range(WinnerStore& store, std::span<const Job> members) {

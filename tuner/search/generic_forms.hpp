@@ -9,9 +9,10 @@
 
 namespace tilewright::tuner {
 
-/// Stores generic binaries for the neighbours of a tuned problem. It may fail without a word: they
-/// can still be compiled when they are needed.
-void store_generic_forms(WinnerStore& store, const Job& job, const cache::Winner& winner);
+/// Stores the binaries of `more`, and generic ones for guesses that go by this tuned problem.
+/// Throws CompileError.
+void store_generic_forms(WinnerStore& store, const Job& job, const cache::Winner& winner,
+                         std::span<const std::pair<const Job*, core::Candidate>> more);
 
 /// Stores a generic binary for each member, and the ranges that they span. Returns how many
 /// binaries were new. Throws InvalidArgument if a member has no generic form, and CompileError.

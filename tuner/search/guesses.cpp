@@ -2,38 +2,33 @@
 
 #include <algorithm>
 
+#include "tuner/search/order.hpp"
+
 namespace tilewright::tuner {
 namespace {
 
 /// A candidate that was slower than this many times the winner holds no promise.
 constexpr double kPromisingRatio = 1.5;
 
-// The winner, then the others that were timed, the fastest first.
+}  // namespace
+
 std::vector<cache::Measurement> ranking(const cache::Winner& winner) {
   std::vector<cache::Measurement> ranked = {{winner.variant, winner.config, winner.seconds}};
   for (const cache::Measurement& each : winner.measurements) {
     const bool is_winner = each.variant == winner.variant && each.config == winner.config;
-    if (each.failure.empty() && !is_winner) ranked.push_back(each);
+    if (each.failure.empty() && !is_winner && !is_generic_check(each)) ranked.push_back(each);
   }
   std::ranges::sort(ranked.begin() + 1, ranked.end(), {}, &cache::Measurement::seconds);
   return ranked;
 }
 
-}  // namespace
+bool is_promising(const cache::Measurement& timed, const cache::Winner& winner) {
+  return timed.seconds <= kPromisingRatio * winner.seconds;
+}
 
-std::vector<core::Candidate> all_candidates(const Job& job) {
-  const std::vector<core::Offer> offers = core::offers(job.request, *job.target);
-  std::vector<core::Candidate> candidates;
-  for (size_t round = 0;; ++round) {
-    const size_t before = candidates.size();
-    for (const core::Offer& offer : offers) {
-      const size_t turn = offer.fit.level == core::Fit::Level::good ? 3 : 1;
-      for (size_t i = round * turn; i < std::min((round + 1) * turn, offer.configs.size()); ++i) {
-        candidates.push_back({offer.variant, offer.configs[i]});
-      }
-    }
-    if (candidates.size() == before) return candidates;
-  }
+Guesses::Guesses(WinnerStore& store, const Job& job)
+    : job_(job), nearest_(store.unfused_winner(job)) {
+  if (!nearest_) nearest_ = store.nearest(job);
 }
 
 std::optional<Guess> Guesses::first(core::Binding binding, Quality quality,
@@ -46,7 +41,7 @@ std::optional<Guess> Guesses::first(core::Binding binding, Quality quality,
   const auto of_nearest = [&](bool promising) -> std::optional<Guess> {
     if (!nearest_) return std::nullopt;
     for (const cache::Measurement& each : ranking(*nearest_)) {
-      if ((each.seconds <= kPromisingRatio * nearest_->seconds) != promising) continue;
+      if (is_promising(each, *nearest_) != promising) continue;
       auto candidate = job_.find(each.variant, each.config, binding);
       if (candidate && takes(*candidate)) return Guess{*candidate, Origin::nearest};
     }

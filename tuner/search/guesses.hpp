@@ -7,9 +7,10 @@
 
 namespace tilewright::tuner {
 
-/// Every candidate in the order of promise: the variants take turns, and good ones get longer
-/// turns.
-std::vector<core::Candidate> all_candidates(const Job& job);
+/// The winner, then the others that were timed, the fastest first.
+std::vector<cache::Measurement> ranking(const cache::Winner& winner);
+/// Whether it was nearly as fast as the winner.
+bool is_promising(const cache::Measurement& timed, const cache::Winner& winner);
 
 struct Guess {
   core::Candidate candidate;
@@ -26,7 +27,8 @@ class Guesses {
     any,
   };
 
-  Guesses(WinnerStore& store, const Job& job) : job_(job), nearest_(store.nearest(job)) {}
+  /// Goes by the same problem without its epilogue, else by the nearest.
+  Guesses(WinnerStore& store, const Job& job);
   /// Goes by `nearest`, which may be the problem's own winner.
   Guesses(cache::Winner nearest, const Job& job) : job_(job), nearest_(std::move(nearest)) {}
 

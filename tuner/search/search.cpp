@@ -8,17 +8,11 @@
 #include "core/base/log.hpp"
 #include "core/base/process.hpp"
 #include "tuner/check/conformance.hpp"
-#include "tuner/search/guesses.hpp"
-#include "tuner/search/older_winners.hpp"
 #include "tuner/timing/clock.hpp"
 #include "tuner/timing/stopwatch.hpp"
 
 namespace tilewright::tuner {
 namespace {
-
-constexpr int64_t kReferenceEffort = int64_t{1} << 22;
-/// About how many input elements the reference reads in a second.
-constexpr double kReferenceRate = 1 << 26;
 
 /// Beside a call this long, neither its launch nor the state of the caches matters.
 constexpr double kLongCallSeconds = 5e-3;
@@ -31,26 +25,18 @@ constexpr size_t kMostFinalists = 4;
 constexpr std::string_view kDidNotCompile = "did not compile: ";
 constexpr std::string_view kOverMemoryLimit = "needs more scratch than tuning may take";
 
-/// Runs from the first time that it is asked.
-class Budget {
- public:
-  explicit Budget(double seconds) : seconds_(seconds) {}
-  bool is_spent() {
-    std::call_once(started_, [this] { stopwatch_ = {}; });
-    return stopwatch_.seconds() > seconds_;
-  }
-
- private:
-  double seconds_;
-  std::once_flag started_;
-  Stopwatch stopwatch_;
-};
+/// The part of an awaited search's budget after which only timing is left.
+constexpr double kCompileShare = 0.85;
+/// Where the best guess alone takes longer, those begun with it still get this many times as long.
+constexpr double kSiblingRatio = 1.2;
+constexpr std::chrono::milliseconds kPollInterval(2);
 
 // Two sets of a huge problem keep it out of the caches as well as four.
-int sets_for(core::Device& device, const core::Problem& problem, int64_t memory_limit) {
-  if (!device.description().is_gpu) return 1;
+int sets_for(core::Device& device, const core::Problem& problem, const SearchLimits& limits) {
+  if (!device.description().is_gpu || limits.is_network_step) return 1;
   const int wanted = problem.bytes_moved() > 200'000'000 ? 2 : calls_per_recording(problem);
-  return affordable_sets(device, problem, wanted, memory_limit / 2);  // the rest is for scratch
+  return affordable_sets(device, problem, wanted,
+                         limits.memory_bytes / 2);  // the rest is for scratch
 }
 
 }  // namespace
@@ -59,58 +45,62 @@ Search::Search(TunerContext& context, core::Device& device, Job job, SearchLimit
                TaskPool& pool)
     : context_(context),
       device_(device),
+      pool_(pool),
       job_(std::make_shared<const Job>(std::move(job))),
       limits_(std::move(limits)) {
   if (set_bytes(*job_->request.problem) > limits_.memory_bytes) {
     throw OutOfMemory("the problem's tensors are more than tuning may take");
   }
   const int64_t effort = reference_effort(*job_->request.problem, limits_);
+  // With no values to compare, speed must not decide: the first that passes the other checks stays.
+  const double seconds = effort > 0 ? limits_.budget_seconds : 0;
+  budget_ = limits_.is_awaited || pool.threads() == 0
+                ? std::make_shared<Budget>(context.compile_times, kCompileShare * seconds)
+                : std::make_shared<Budget>(context.compile_times, seconds, pool.threads());
+  if (limits_.is_awaited) budget_->start();
+
   expectation_ = pool.submit([problem = job_->request.problem, effort] {
     return std::make_shared<const Expectation>(problem, core::InputStyle::plain, 0, effort);
   });
-  warm_up_ = pool.submit([&device, problem = job_->request.problem] {
-    Inspector::warm_up(device);
-    Baseline::warm_up(device, *problem);
-  });
-  add_trials(pool);
+  warm_ups_ = {
+      pool.submit([&device] { Inspector::warm_up(device); }),
+      pool.submit([&device, job = job_] { Baseline::warm_up(device, *job->request.problem); }),
+      pool.submit([&device] { warm_up_clock(device); })};
+  add_trials();
 }
 
-void Search::list_trials() {
-  if (limits_.incumbent) {
-    trials_.push_back({limits_.incumbent->candidate});
-    for (const Challenger& each : challengers_of(*job_, limits_.incumbent->record)) {
-      trials_.push_back({.candidate = each.candidate, .is_owed_a_turn = each.leads_new_variant});
-    }
-    return;
-  }
-  std::vector<core::Candidate> candidates = all_candidates(*job_);
-  const Guess start =
-      *Guesses(context_.store, *job_).first(core::Binding::specialized, Guesses::Quality::any);
-  if (const auto at = std::ranges::find(candidates, start.candidate); at > candidates.begin()) {
-    std::rotate(candidates.begin() + 1, at, at + 1);
-  }
-  for (const core::Candidate& candidate : candidates) trials_.push_back({candidate});
-}
-
-void Search::add_trials(TaskPool& pool) {
-  list_trials();
-  // With no values to compare, speed must not decide: the first that passes the other checks stays.
+void Search::add_trials() {
   const bool compares = reference_effort(*job_->request.problem, limits_) > 0;
-  const auto budget = std::make_shared<Budget>(compares ? limits_.budget_seconds : -1);
-  for (Trial& trial : trials_) {
-    const core::Candidate& candidate = trial.candidate;
+  for (const Entrant& entrant : search_order(context_.store, *job_, limits_.incumbent)) {
+    Trial& trial = trials_.emplace_back(Trial{entrant});
     trial.is_owed_a_turn &= compares;
-    const auto dropped = limits_.dropped.find(name_of(candidate).text());
+    const auto dropped = limits_.dropped.find(trial.candidate.text());
     if (dropped != limits_.dropped.end()) {
       trial.failure = dropped->second;
-      continue;
+    } else {
+      const bool is_owed = trial.is_owed_a_turn || trials_.size() == 1;
+      trial.build = pool_.submit(compile_of(trial.candidate, is_owed));
     }
-    trial.build =
-        pool.submit([&jit = context_.jit, &device = device_, job = job_, candidate, budget] {
-          return budget->is_spent() ? nullptr
-                                    : core::Executable::build(jit, device, job->plan(candidate));
-        });
   }
+}
+
+std::function<Search::Compiled()> Search::compile_of(const core::Candidate& candidate,
+                                                     bool is_owed) const {
+  return
+      [&jit = context_.jit, &device = device_, job = job_, budget = budget_, candidate, is_owed] {
+        Compiled compiled;
+        budget->spend(candidate.variant->name(), is_owed, [&] {
+          try {
+            compiled.executable = core::Executable::build(jit, device, job->plan(candidate));
+          } catch (const DeviceLost&) {
+            throw;
+          } catch (const Error& error) {
+            compiled.failure = fmt::format("{}{}", kDidNotCompile, error.what());
+            core::log_debug("dropped {}: {}", candidate.text(), compiled.failure);
+          }
+        });
+        return compiled;
+      };
 }
 
 std::optional<SearchResult> Search::run(const SearchHooks& hooks) {
@@ -121,20 +111,19 @@ std::optional<SearchResult> Search::run(const SearchHooks& hooks) {
   };
   core::log_debug("tuning {} on {}: {} candidates", job_->request.line, device_.name(),
                   trials_.size());
-  warm_up_.get();
+  budget_->start();
+  for (const Task<void>& warm_up : warm_ups_) warm_up.get();
   const core::OwnedStream stream = device_.create_stream();
-  GuardedBuffers buffers(device_, stream.get(), problem,
-                         sets_for(device_, problem, limits_.memory_bytes));
+  GuardedBuffers buffers(device_, stream.get(), problem, sets_for(device_, problem, limits_));
   Checker checker(buffers);
   checker.load(expectation_.get());
   buffers.replicate_inputs();
 
-  for (size_t i = 0; i < trials_.size(); ++i) {
-    if (hooks.on_progress) hooks.on_progress(i, trials_.size());
+  for (size_t done = 0; Trial* const trial = next_trial(); ++done) {
+    if (hooks.on_progress) hooks.on_progress(done, trials_.size());
     if (is_cancelled()) return std::nullopt;
-    Trial& trial = trials_[i];
-    obtain_executable(trial, hooks);
-    if (trial.executable) use_device(trial, hooks, [&] { measure(trial, buffers, checker); });
+    obtain_executable(*trial, hooks);
+    if (trial->executable) use_device(*trial, hooks, [&] { measure(*trial, buffers, checker); });
   }
   if (is_cancelled()) return std::nullopt;
   checker.load(expectation_.get());
@@ -143,25 +132,49 @@ std::optional<SearchResult> Search::run(const SearchHooks& hooks) {
   return conclude(*winner);
 }
 
-// The budget does not bind until one candidate has been found right.
-void Search::obtain_executable(Trial& trial, const SearchHooks& hooks) {
-  if (!trial.failure.empty()) return;
-  const bool may_skip = fastest() != nullptr && !trial.is_owed_a_turn;
-  const Task<Built> build = std::exchange(trial.build, {});
-  if (may_skip && device_seconds_ > limits_.budget_seconds) return;
-  if (hooks.before_run) hooks.before_run(trial.candidate);  // a compiler can hang or crash too
-  try {
-    trial.executable = build.get();
-    if (!trial.executable && !may_skip) {
-      trial.executable =
-          core::Executable::build(context_.jit, device_, job_->plan(trial.candidate));
+// The budget does not bind until a more promising candidate has been found right.
+bool Search::may_skip(const Trial& trial) const {
+  return !trial.is_owed_a_turn && std::any_of(trials_.data(), &trial, [](const Trial& earlier) {
+    return earlier.seconds.has_value();
+  });
+}
+
+// In order, except that an awaited search takes whichever is compiled, and gives up on the late.
+Search::Trial* Search::next_trial() {
+  const auto is_pending = [](const Trial& trial) { return trial.build.has_value(); };
+  const auto is_compiled = [](const Trial& trial) {
+    return trial.build && trial.build->is_done() && trial.build->get().executable;
+  };
+  for (;; core::check_for_interrupt()) {
+    const auto first = std::ranges::find_if(trials_, is_pending);
+    if (first == trials_.end()) return nullptr;
+    if (!limits_.is_awaited || pool_.threads() == 0) return &*first;
+    if (may_skip(*first) && !deadline_seconds_) {
+      deadline_seconds_ = std::max(kCompileShare * limits_.budget_seconds,
+                                   kSiblingRatio * budget_->elapsed_seconds());
     }
-  } catch (const DeviceLost&) {
-    throw;
-  } catch (const Error& error) {
-    trial.failure = fmt::format("{}{}", kDidNotCompile, error.what());
-    core::log_debug("dropped {}: {}", trial.candidate.text(), trial.failure);
+    if (first->build->is_done()) return &*first;
+    if (const auto ready = std::ranges::find_if(trials_, is_compiled); ready != trials_.end()) {
+      return &*ready;
+    }
+    if (may_skip(*first) && budget_->elapsed_seconds() > *deadline_seconds_) {
+      first->build.reset();
+    } else {
+      first->build->is_done(kPollInterval);
+    }
   }
+}
+
+void Search::obtain_executable(Trial& trial, const SearchHooks& hooks) {
+  const Task<Compiled> build = *std::exchange(trial.build, std::nullopt);
+  if (may_skip(trial) && device_seconds_ > limits_.budget_seconds) return;
+  if (hooks.before_run) hooks.before_run(trial.candidate);  // a compiler can hang or crash too
+  Compiled compiled = build.get();
+  if (!compiled.executable && compiled.failure.empty() && !may_skip(trial)) {
+    compiled = compile_of(trial.candidate, /*is_owed=*/true)();
+  }
+  trial.executable = std::move(compiled.executable);
+  trial.failure = std::move(compiled.failure);
 }
 
 void Search::use_device(Trial& trial, const SearchHooks& hooks, const std::function<void()>& work) {
@@ -265,6 +278,7 @@ SearchResult Search::conclude(const Trial& winner) {
   record.seconds = *winner.seconds;
   record.compiler = job_->plugin->compiler_version().value_or("");
   if (limits_.incumbent) record.measurements = limits_.incumbent->record.measurements;
+  std::erase_if(record.measurements, is_generic_check);
   for (const Trial& trial : trials_) {
     const CandidateName name = name_of(trial.candidate);
     std::erase_if(record.measurements, [&](const cache::Measurement& earlier) {
@@ -295,23 +309,6 @@ void Search::give_up() const {
   if (std::ranges::all_of(trials_, did_not_compile)) throw CompileError(message);
   if (first.failure == kOverMemoryLimit) throw OutOfMemory(message);
   throw Error(message);
-}
-
-int64_t reference_effort(const core::Problem& problem, const SearchLimits& limits) {
-  const double affordable = kReferenceRate * std::max(limits.budget_seconds, 1.0);
-  return static_cast<double>(problem.reference_cost()) <= affordable ? kReferenceEffort : 0;
-}
-
-DeviceLost fault_of(WinnerStore& store, const Job& job, const core::Candidate& candidate,
-                    const DeviceLost& error) {
-  store.store_fault(job, candidate, fmt::format("faulted the device: {}", error.what()));
-  return DeviceLost(fmt::format("{} faulted the device on '{}': {}", candidate.text(),
-                                job.request.line, error.what()));
-}
-
-int compile_threads(const core::Device& device) {
-  // A CPU driver's kernels would be timed on the very cores that compile.
-  return device.description().is_gpu ? available_cores() : 0;
 }
 
 }  // namespace tilewright::tuner

@@ -28,7 +28,7 @@ TaskPool::~TaskPool() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void TaskPool::enqueue(std::function<void()> runner) {
+void TaskPool::enqueue(std::function<void()> runner, Turn turn) {
   const std::lock_guard lock(mutex_);
   if (threads_.size() < thread_limit_) {
     try {
@@ -38,7 +38,7 @@ void TaskPool::enqueue(std::function<void()> runner) {
     }
   }
   if (threads_.empty()) return;
-  queue_.push_back(std::move(runner));
+  queue_.insert(turn == Turn::next ? queue_.begin() : queue_.end(), std::move(runner));
   changed_.notify_one();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -23,6 +24,10 @@ class Task {
   decltype(auto) get() const {
     state_->run_if_unclaimed();
     return state_->result.get();
+  }
+  /// Whether the work is done, or gets done by another thread within `patience`.
+  bool is_done(std::chrono::milliseconds patience = {}) const {
+    return state_->result.wait_for(patience) == std::future_status::ready;
   }
   /// Does the work, unless it has been begun or nobody holds the task any more.
   std::function<void()> runner() const {
@@ -53,18 +58,21 @@ class TaskPool {
   /// Waits for the tasks that have begun, and leaves the others.
   ~TaskPool();
 
+  enum class Turn { last, next };
+
   template <class Work>
-  auto submit(Work work) {
+  auto submit(Work work, Turn turn = Turn::last) {
     Task<decltype(work())> task(std::move(work));
-    enqueue(task.runner());
+    enqueue(task.runner(), turn);
     return task;
   }
+  int threads() const { return static_cast<int>(thread_limit_); }
 
  private:
-  void enqueue(std::function<void()> runner);
+  void enqueue(std::function<void()> runner, Turn turn);
   void serve();
 
-  size_t thread_limit_;
+  std::atomic<size_t> thread_limit_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::function<void()>> queue_;

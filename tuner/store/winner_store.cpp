@@ -12,6 +12,7 @@ namespace tilewright::tuner {
 namespace {
 
 constexpr size_t kMostFamilies = 1024;
+constexpr size_t kMostNeighbours = 4;
 
 Origin origin_of(const cache::Winner& winner, const Job& job) {
   if (winner.device.empty()) return Origin::untimed;
@@ -30,17 +31,8 @@ std::vector<cache::Winner> by_trust(std::vector<cache::Winner> winners, const Jo
   return winners;
 }
 
-std::set<std::string> binary_keys_of(const Job& job, const core::Candidate& candidate) {
-  const core::Plan plan = job.plan(candidate);
-  std::set<std::string> keys;
-  for (const core::Launch* launch : launches_of(plan)) {
-    keys.insert(core::binary_key(*job.plugin, *job.target, *launch));
-  }
-  return keys;
-}
-
 std::string kernels_digest(const Job& job, const core::Candidate& candidate) {
-  return core::digest({fmt::to_string(fmt::join(binary_keys_of(job, candidate), " "))});
+  return core::digest({fmt::to_string(fmt::join(job.binary_keys(candidate), " "))});
 }
 
 // No fingerprint covers the code that makes plans, but a change in it shows in the binaries' keys.
@@ -48,13 +40,15 @@ std::string kernels_digest(const Job& job, const core::Candidate& candidate) {
 bool is_older(const cache::Winner& record, const Job& job, const core::Candidate& candidate) {
   if (!is_of_today(record, job)) return true;
   return origin_of(record, job) == Origin::cached &&
-         binary_keys_of(job, candidate) !=
-             std::set(record.binary_keys.begin(), record.binary_keys.end());
+         !std::ranges::includes(std::set(record.binary_keys.begin(), record.binary_keys.end()),
+                                job.binary_keys(candidate));
 }
 
 std::string family_key(const std::string& family, const cache::Scope& scope) {
   return fmt::format("{} {} {}", scope.backend, scope.target, family);
 }
+
+std::string operator_of(const std::string& line) { return line.substr(0, line.find(' ')); }
 
 bool contains(const cache::Range& range, const std::vector<int64_t>& numbers) {
   if (range.low.empty() && range.high.empty()) return true;
@@ -89,6 +83,15 @@ std::optional<core::Candidate> Job::find(const std::string& variant, const std::
   const std::optional<core::Config> parsed = core::Config::parse(config);
   if (!parsed) return std::nullopt;
   return core::find_candidate(request, *target, variant, *parsed, binding);
+}
+
+std::set<std::string> Job::binary_keys(const core::Candidate& candidate) const {
+  const core::Plan planned = plan(candidate);
+  std::set<std::string> keys;
+  for (const core::Launch* launch : launches_of(planned)) {
+    keys.insert(core::binary_key(*plugin, *target, *launch));
+  }
+  return keys;
 }
 
 cache::Winner Job::record_of(const core::Candidate& candidate) const {
@@ -142,9 +145,55 @@ std::optional<std::string> WinnerStore::nearest_line(const Job& job) {
 
 std::optional<cache::Winner> WinnerStore::nearest(const Job& job) {
   const std::optional<std::string> line = nearest_line(job);
-  if (!line) return std::nullopt;
-  std::vector<cache::Winner> winners = by_trust(cache_.winners(*line, job.scope), job);
+  return line ? most_trusted(*line, job) : std::nullopt;
+}
+
+std::optional<cache::Winner> WinnerStore::most_trusted(const std::string& line, const Job& job) {
+  std::vector<cache::Winner> winners = by_trust(cache_.winners(line, job.scope), job);
   return winners.empty() ? std::nullopt : std::optional(std::move(winners.front()));
+}
+
+WinnerStore::TunedSizes& WinnerStore::tuned_sizes(const Job& job) {
+  const std::string name = operator_of(job.request.line);
+  TunedSizes& tuned = operators_[family_key(name, job.scope)];
+  if (std::exchange(tuned.is_stale, false)) tuned.unindexed = cache_.tuned_lines(name, job.scope);
+  for (const std::string& line : std::exchange(tuned.unindexed, {})) {
+    if (!tuned.index.contains(line)) tuned.index.add(line, job.request.split_sizes(line));
+  }
+  return tuned;
+}
+
+std::optional<cache::Winner> WinnerStore::unfused_winner(const Job& job) {
+  if (job.request.split_sizes == nullptr) return std::nullopt;
+  const core::SizedLine sized = job.request.split_sizes(job.request.line);
+  const std::lock_guard lock(mutex_);
+  const std::optional<std::string> line = tuned_sizes(job).index.with_other_epilogue(sized);
+  return line && *line != job.request.line ? most_trusted(*line, job) : std::nullopt;
+}
+
+std::vector<std::shared_ptr<const cache::Winner>> WinnerStore::neighbours(const Job& job,
+                                                                          Reach reach) {
+  if (job.request.split_sizes == nullptr || reach.ratio == 1) return {};
+  const core::SizedLine sized = job.request.split_sizes(job.request.line);
+  const std::lock_guard lock(mutex_);
+  TunedSizes& tuned = tuned_sizes(job);
+  std::vector<std::string> lines = tuned.index.near(sized, reach);
+  if (lines.empty()) {
+    tuned.is_stale = true;  // another process may have tuned one since
+    lines = tuned_sizes(job).index.near(sized, reach);
+  }
+  std::erase(lines, job.request.line);
+  lines.resize(std::min(lines.size(), kMostNeighbours));
+
+  std::vector<std::shared_ptr<const cache::Winner>> winners;
+  for (const std::string& line : lines) {
+    std::shared_ptr<const cache::Winner>& known = tuned.winners[line][job.model];
+    if (auto read = known ? std::nullopt : most_trusted(line, job)) {
+      known = std::make_shared<const cache::Winner>(std::move(*read));
+    }
+    if (known) winners.push_back(known);
+  }
+  return winners;
 }
 
 std::vector<cache::Range> WinnerStore::ranges(const Job& job) {
@@ -157,9 +206,11 @@ std::vector<cache::Range> WinnerStore::ranges(const Job& job) {
 std::map<std::string, std::string> WinnerStore::faults(const Job& job) {
   std::map<std::string, std::string> reasons;
   for (const cache::Fault& fault : cache_.faults(job.request.line, job.scope)) {
-    const auto candidate = job.find(fault.variant, fault.config);
-    if (candidate && fault.scope.fingerprint == kernels_digest(job, *candidate)) {
-      reasons[candidate->text()] = fault.reason;
+    for (const core::Binding binding : {core::Binding::specialized, core::Binding::generic}) {
+      const auto candidate = job.find(fault.variant, fault.config, binding);
+      if (candidate && fault.scope.fingerprint == kernels_digest(job, *candidate)) {
+        reasons[candidate->text()] = fault.reason;
+      }
     }
   }
   return reasons;
@@ -190,6 +241,30 @@ void WinnerStore::store_winner(cache::Winner winner, std::vector<cache::Binary> 
   const std::lock_guard lock(mutex_);
   const auto family = families_.find(family_key(winner.family, winner.scope));
   if (family != families_.end() && !family->second.empty()) family->second.add(winner.line);
+  const auto tuned = operators_.find(family_key(operator_of(winner.line), winner.scope));
+  if (tuned == operators_.end()) return;
+  tuned->second.unindexed.push_back(winner.line);
+  tuned->second.winners.erase(winner.line);
+}
+
+void WinnerStore::store_generic_forms(const cache::Winner& winner,
+                                      std::vector<cache::Measurement> failures,
+                                      std::vector<cache::Binary> binaries) {
+  const std::lock_guard turn(amending_);
+  // Another thread or process may have added to it, or found a better one.
+  const std::vector<cache::Winner> stored = cache_.winners(winner.line, winner.scope);
+  const auto found = std::ranges::find_if(stored, [&](const cache::Winner& each) {
+    return each.device == winner.device && each.scope.fingerprint == winner.scope.fingerprint;
+  });
+  cache::Winner latest = found != stored.end() ? *found : winner;
+  // It may come from a read-only cache, and a file holds the binaries that its winners name.
+  for (const std::string& key : std::exchange(latest.binary_keys, {})) {
+    if (std::ranges::count(binaries, key, &cache::Binary::key) > 0) continue;
+    if (auto binary = cache_.binary(key)) binaries.push_back(std::move(*binary));
+  }
+  std::ranges::move(failures, std::back_inserter(latest.measurements));
+  latest.created = 0;
+  store_winner(std::move(latest), std::move(binaries));
 }
 
 void WinnerStore::store_fault(const Job& job, const core::Candidate& candidate,

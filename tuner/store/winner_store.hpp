@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -13,6 +14,7 @@
 #include "core/dispatch/executable.hpp"
 #include "core/plan/candidates.hpp"
 #include "tuner/store/family.hpp"
+#include "tuner/store/size_index.hpp"
 
 namespace tilewright::tuner {
 
@@ -27,6 +29,7 @@ struct Job {
   /// The candidate of a stored row, if it is still on offer.
   std::optional<core::Candidate> find(const std::string& variant, const std::string& config,
                                       core::Binding binding = core::Binding::specialized) const;
+  std::set<std::string> binary_keys(const core::Candidate& candidate) const;
   /// A row for `candidate` that has no time yet.
   cache::Winner record_of(const core::Candidate& candidate) const;
 
@@ -60,6 +63,10 @@ class WinnerStore : public core::BinaryStore {
   std::vector<StoredWinner> winners(const Job& job);
   /// The winner of the most similar problem that has been tuned.
   std::optional<cache::Winner> nearest(const Job& job);
+  /// The winner of the same problem without its epilogue, else with another.
+  std::optional<cache::Winner> unfused_winner(const Job& job);
+  /// The winners of the same layer at a few sizes within reach, in the order to try them.
+  std::vector<std::shared_ptr<const cache::Winner>> neighbours(const Job& job, Reach reach);
   /// Those that hold the problem, with any fingerprint.
   std::vector<cache::Range> ranges(const Job& job);
   bool is_in_stored_range(const Job& job) { return !ranges(job).empty(); }
@@ -72,6 +79,10 @@ class WinnerStore : public core::BinaryStore {
                         const std::string& fingerprint);
 
   void store_winner(cache::Winner winner, std::vector<cache::Binary> binaries);
+  /// Adds to a stored winner the generic forms that have failed a check, and the binaries of those
+  /// that have passed.
+  void store_generic_forms(const cache::Winner& winner, std::vector<cache::Measurement> failures,
+                           std::vector<cache::Binary> binaries);
   void store_fault(const Job& job, const core::Candidate& candidate, const std::string& reason);
   void store_binaries(const core::Executable& executable);
   /// Compiles without a device, and stores nothing. Throws CompileError.
@@ -79,15 +90,33 @@ class WinnerStore : public core::BinaryStore {
   int64_t compile_count() const { return compile_count_; }
 
  private:
+  /// What is known of one operator on one target.
+  struct TunedSizes {
+    SizeIndex index;
+    bool is_stale = true;
+    std::vector<std::string> unindexed;
+    /// By line, then by the model that has asked.
+    std::map<std::string, std::map<std::string, std::shared_ptr<const cache::Winner>>> winners;
+  };
+
   std::optional<std::string> nearest_line(const Job& job);
+  std::optional<cache::Winner> most_trusted(const std::string& line, const Job& job);
+  /// Needs `mutex_`.
+  TunedSizes& tuned_sizes(const Job& job);
 
   cache::Cache cache_;
   std::atomic<int64_t> compile_count_ = 0;
+  std::mutex amending_;  ///< held from reading a winner to storing it again
   std::mutex mutex_;
   /// The tuned lines of the families met so far, so that a new shape need not read them all again.
   std::map<std::string, FamilyIndex> families_;
+  std::map<std::string, TunedSizes> operators_;
   std::set<std::string> retired_compilers_;
 };
+
+inline bool is_generic_check(const cache::Measurement& measurement) {
+  return measurement.config.ends_with(cache::kGenericMark);
+}
 
 /// What a winner's row calls the device.
 std::string model_of(const DeviceDescription& device);

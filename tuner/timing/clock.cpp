@@ -47,6 +47,10 @@ std::shared_ptr<const core::Executable> build_delay(core::Device& device, int64_
   return build_utility(device, delay_launch(steps, device.target().subgroup_size));
 }
 
+void warm_up_clock(core::Device& device) {
+  if (device.description().is_gpu) build_delay(device, kProbeSteps);
+}
+
 void raise_clock(core::Device& device, core::StreamHandle stream, core::Address spare) {
   if (!device.description().is_gpu) return;
   static auto& expected = *new ExpectedProbes;

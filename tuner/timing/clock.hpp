@@ -9,6 +9,9 @@ namespace tilewright::tuner {
 core::Launch delay_launch(int64_t steps, int subgroup_size);
 std::shared_ptr<const core::Executable> build_delay(core::Device& device, int64_t steps);
 
+/// Compiles what `raise_clock` needs ahead of its first use.
+void warm_up_clock(core::Device& device);
+
 /// An idle GPU slows down several times over. This keeps the device busy until it is about as fast
 /// as it has been, so that times taken seconds apart compare. `spare` is a word that it may
 /// overwrite.

@@ -1,16 +1,15 @@
-#include "tuner/search/older_winners.hpp"
+#include "tuner/search/recheck.hpp"
 
 #include <tilewright/error.hpp>
 
 #include <algorithm>
-#include <set>
 
 #include "core/base/log.hpp"
-#include "tuner/search/guesses.hpp"
+#include "tuner/check/checker.hpp"
 
 namespace tilewright::tuner {
 
-Recheck::Built Recheck::checked(const core::Candidate& candidate) {
+Built Recheck::checked(const core::Candidate& candidate) {
   if (limits_.dropped.contains(candidate.text())) return nullptr;
   Built executable;
   std::string failure;
@@ -35,6 +34,7 @@ std::string Recheck::failure_of(const core::Executable& executable) {
   if (set_bytes(problem) + executable.plan().workspace_bytes() > limits_.memory_bytes) {
     throw OutOfMemory("the problem's tensors are more than a check may take");
   }
+  const std::lock_guard turn(context_.checking);
   const core::OwnedStream stream = device_.create_stream();
   GuardedBuffers buffers(device_, stream.get(), problem, /*sets=*/1);
   // The checker would blame the candidate for what these throw.
@@ -47,7 +47,7 @@ std::string Recheck::failure_of(const core::Executable& executable) {
   return Checker(buffers).check(executable, expectation_).failure;
 }
 
-Recheck::Built Recheck::renew(const StoredWinner& winner) {
+Built Recheck::renew(const StoredWinner& winner) {
   Built executable = checked(winner.candidate);
   if (!executable) return nullptr;
   std::vector<cache::Binary> binaries = binaries_of(*executable);
@@ -58,27 +58,36 @@ Recheck::Built Recheck::renew(const StoredWinner& winner) {
   if (!binaries.empty()) record.compiler = binaries.front().compiler;
   // What failed may be right today, and so becomes a challenger.
   std::erase_if(record.measurements, [](const cache::Measurement& each) {
-    return !each.failure.empty() && each.failure != cache::kUntried;
+    return is_generic_check(each) || (!each.failure.empty() && each.failure != cache::kUntried);
   });
   context_.store.store_winner(std::move(record), std::move(binaries));
   return executable;
 }
 
-std::vector<Challenger> challengers_of(const Job& job, const cache::Winner& winner) {
-  std::set<std::string> variants = {winner.variant};
-  std::set<std::pair<std::string, std::string>> known = {{winner.variant, winner.config}};
-  for (const cache::Measurement& each : winner.measurements) {
-    variants.insert(each.variant);
-    known.emplace(each.variant, each.config);
+bool reject_if_unlaunchable(core::Jit& jit, core::Device& device, const core::Problem& problem,
+                            const core::Executable& executable) {
+  const core::OwnedStream stream = device.create_stream();
+  GuardedBuffers buffers(device, stream.get(), problem, /*sets=*/1);
+  buffers.load(Inputs::draw(problem, core::InputStyle::plain, 0, Inputs::kShortPeriod), 0);
+  buffers.prepare(executable.plan());
+  const std::vector<const core::Launch*> launches = launches_of(executable.plan());
+  bool is_rejected = false;
+  for (size_t i = 0; i < launches.size() && !is_rejected; ++i) {
+    try {
+      core::Executable(device, {.launches = {*launches[i]}}, {executable.modules()[i]})
+          .launch(stream.get(), buffers.memory(0));
+    } catch (const DeviceLost&) {
+      throw;
+    } catch (const Error& error) {
+      const std::string reason =
+          fmt::format("cannot launch {}: {}", launches[i]->text().name, error.what());
+      core::warn_once(reason + "; it gives way to the next candidate");
+      jit.reject(device, *launches[i], reason);
+      is_rejected = true;
+    }
   }
-  std::vector<Challenger> challengers;
-  for (const core::Candidate& candidate : all_candidates(job)) {
-    const std::string variant(candidate.variant->name());
-    if (known.contains({variant, candidate.config.text()})) continue;
-    challengers.push_back({candidate, variants.insert(variant).second});
-  }
-  std::ranges::stable_sort(challengers, std::greater(), &Challenger::leads_new_variant);
-  return challengers;
+  device.synchronize(stream.get());
+  return is_rejected;
 }
 
 }  // namespace tilewright::tuner

@@ -1,0 +1,138 @@
+#include "tuner/search/neighbours.hpp"
+
+#include <tilewright/error.hpp>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/base/log.hpp"
+#include "tuner/search/generic_forms.hpp"
+#include "tuner/search/guesses.hpp"
+#include "tuner/search/recheck.hpp"
+
+namespace tilewright::tuner {
+namespace {
+
+constexpr size_t kMostFormsAhead = 8;
+/// It bounds the reference, as a search's does.
+constexpr double kCheckBudgetSeconds = 1;
+
+// A CPU driver does most of its compiling when a kernel is loaded, so there a form waits for the
+// first size that needs it.
+bool checks_ahead(const core::Device& device) { return device.description().is_gpu; }
+
+bool has_passed(const cache::Winner& tuned, const std::string& binary_key) {
+  return std::ranges::count(tuned.binary_keys, binary_key) > 0;
+}
+
+bool has_failed(const cache::Winner& tuned, const Job& job, const core::Candidate& candidate) {
+  const std::string config = candidate.config.text();
+  return tuned.scope.fingerprint == job.scope.fingerprint &&
+         std::ranges::any_of(tuned.measurements, [&](const cache::Measurement& each) {
+           return each.variant == candidate.variant->name() &&
+                  each.config == config + cache::kGenericMark;
+         });
+}
+
+// Those that differ in their binaries: a generic one still fixes such things as the loads' width.
+std::vector<GenericForm> distinct_forms(const Job& job, const cache::Winner& winner) {
+  const auto tuned = std::make_shared<const cache::Winner>(winner);
+  std::vector<core::Request> sizes = {job.request};
+  if (job.request.resized != nullptr) {
+    std::ranges::move(job.request.resized(job.request), std::back_inserter(sizes));
+  }
+  std::set<std::string> keys(winner.binary_keys.begin(), winner.binary_keys.end());
+  std::vector<GenericForm> forms;
+  for (core::Request& request : sizes) {
+    Job resized = job;
+    resized.request = std::move(request);
+    std::optional<GenericForm> form = GenericForm::of(resized, tuned);
+    if (!form) continue;
+    const size_t known = keys.size();
+    keys.merge(resized.binary_keys(form->candidate));
+    if (keys.size() > known) forms.push_back(std::move(*form));
+    if (forms.size() == kMostFormsAhead) break;
+  }
+  return forms;
+}
+
+}  // namespace
+
+std::optional<GenericForm> GenericForm::of(const Job& job,
+                                           std::shared_ptr<const cache::Winner> tuned) {
+  const auto will_do = [&](const core::Candidate& candidate) {
+    const core::Variant& variant = *candidate.variant;
+    return (variant.name() == tuned->variant || !variant.has_slow_generic_form()) &&
+           !has_failed(*tuned, job, candidate);
+  };
+  const std::optional<Guess> guess =
+      Guesses(*tuned, job).first(core::Binding::generic, Guesses::Quality::promising, will_do);
+  if (!guess) return std::nullopt;
+  return GenericForm{job, guess->candidate, std::move(tuned)};
+}
+
+std::optional<GenericForm> GenericForm::nearest(WinnerStore& store, const Job& job, Reach reach) {
+  for (std::shared_ptr<const cache::Winner>& tuned : store.neighbours(job, reach)) {
+    if (auto form = of(job, std::move(tuned))) return form;
+  }
+  return std::nullopt;
+}
+
+Built GenericForm::load(core::Jit& jit, core::Device& device) const {
+  Built executable = core::Executable::build_if_compiled(jit, device, job.plan(candidate));
+  const auto is_checked = [&](const auto& each) { return has_passed(*tuned, each->binary.key); };
+  return executable && std::ranges::all_of(executable->modules(), is_checked) ? executable
+                                                                              : nullptr;
+}
+
+Built GenericForm::check(TunerContext& context, core::Device& device) const {
+  Recheck recheck(context, device, job,
+                  {.budget_seconds = kCheckBudgetSeconds, .dropped = context.store.faults(job)},
+                  expectation);
+  Built executable = recheck.checked(candidate);
+  if (executable) {
+    context.store.store_generic_forms(*tuned, {}, binaries_of(*executable));
+  } else {
+    const cache::Measurement failure{std::string(candidate.variant->name()),
+                                     candidate.config.text() + cache::kGenericMark, 0,
+                                     recheck.failure(candidate)};
+    context.store.store_generic_forms(*tuned, {failure}, {});
+  }
+  return executable;
+}
+
+std::vector<GenericForm> compile_for_neighbours(WinnerStore& store, const core::Device& device,
+                                                const Job& job, const cache::Winner& winner) {
+  try {
+    std::vector<GenericForm> forms = distinct_forms(job, winner);
+    std::vector<std::pair<const Job*, core::Candidate>> candidates;
+    for (const GenericForm& form : forms) candidates.emplace_back(&form.job, form.candidate);
+    store_generic_forms(store, job, winner, candidates);
+    if (!checks_ahead(device)) return {};
+    for (GenericForm& form : forms) {
+      const auto& problem = form.job.request.problem;
+      form.expectation = std::make_shared<const Expectation>(
+          problem, core::InputStyle::plain, 0,
+          reference_effort(*problem, {.budget_seconds = kCheckBudgetSeconds}));
+    }
+    return forms;
+  } catch (const Error& error) {
+    core::log_debug("{} has no generic binary: {}", job.request.line, error.what());
+    return {};
+  }
+}
+
+void check_ahead(TunerContext& context, core::Device& device, std::span<const GenericForm> forms) {
+  for (const GenericForm& form : forms) {
+    try {
+      form.check(context, device);
+    } catch (const DeviceLost&) {
+      throw;
+    } catch (const Error& error) {
+      core::log_debug("{} cannot be checked: {}", form.job.request.line, error.what());
+    }
+  }
+}
+
+}  // namespace tilewright::tuner
