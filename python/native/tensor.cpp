@@ -3,6 +3,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 #include <tilewright/error.hpp>
 
 #include <utility>
@@ -107,6 +108,21 @@ nb::object signature_of(const nb::list& objects) {
   return nb::bytes(numbers.data(), numbers.size() * sizeof(int64_t));
 }
 
+/// For each object, follows the pointers that are at `path`'s words, and copies `count` words from
+/// its last place on. It stops at a null pointer.
+nb::bytes read_words(const nb::list& objects, const std::vector<size_t>& path, size_t count) {
+  std::vector<const void*> words;
+  words.reserve(objects.size() * count);
+  for (const nb::handle object : objects) {
+    const auto* at = reinterpret_cast<const void* const*>(object.ptr());
+    for (size_t step = 0; step + 1 < path.size() && at != nullptr; ++step) {
+      at = static_cast<const void* const*>(at[path[step]]);
+    }
+    if (at != nullptr) words.insert(words.end(), at + path.back(), at + path.back() + count);
+  }
+  return nb::bytes(static_cast<const void*>(words.data()), words.size() * sizeof(void*));
+}
+
 }  // namespace
 
 Tensor view_of(nb::handle object, bool writable) {
@@ -145,6 +161,7 @@ void bind_tensor(nb::module_& module) {
   module.attr("DTYPES") = dtypes;
   module.def("needs_capsules", [](nb::handle type) { return reader_of(type) == nullptr; });
   module.def("signature_of", signature_of);
+  module.def("read_words", read_words);
 
   nb::class_<Tensor>(module, "Tensor")
       .def_prop_ro("shape", [](const Tensor& self) { return to_tuple(self.shape()); })

@@ -53,6 +53,7 @@ class Runner:
         self._lock = threading.Lock()
         self._copies: dict[Any, tuple[Network, _weights.Snapshot, list[Any]]] = {}
         self._readers: dict[bool, Network] = {}
+        self._latest: Any = None  # the last call's key among the copies
         self._cost = 0
 
     def unflatten(self, layouts: Sequence[int]) -> list[_call.Layout]:
@@ -88,9 +89,14 @@ class Runner:
         """A network whose constants are these weights, or None where they have to be read."""
         if self._cost > _BUCKET or not self._options.constant_weights or not weights:
             return None
-        key = (_state.allows_tf32(), _weights.identity_of(weights))
+        tf32, key = _state.allows_tf32(), self._latest
         copy = self._copies.get(key)
-        if copy and copy[1].is_untouched(weights):
+        is_current = copy and key[0] == tf32 and copy[1].recognizes(weights)
+        if not is_current:
+            self._latest = key = (tf32, _weights.identity_of(weights))
+            copy = self._copies.get(key)
+            is_current = copy and copy[1].is_untouched(weights)
+        if copy and is_current:
             self._cost = max(self._cost - 1, 0)
             return copy[0]
         # Nothing can be read back during a capture.

@@ -13,6 +13,9 @@ from collections.abc import Sequence
 
 import torch
 
+from ._fingerprint import fingerprint
+from ._foreach import announce_writes
+
 _is_marked = torch._C._is_cow_tensor  # type: ignore[attr-defined]
 _storage_of = torch.Tensor.untyped_storage
 _offset_of = torch.Tensor.storage_offset
@@ -43,6 +46,8 @@ def can_watch(weights: Sequence[torch.Tensor]) -> bool:
         storage = _storage_of(weight)
         if not storage.resizable() or (weight.is_cpu and storage.is_shared()):
             return False
+        if weight.is_cuda:
+            announce_writes()
         try:
             _mark(weight)
         except RuntimeError:  # its allocator is not one of PyTorch's plain ones
@@ -56,7 +61,7 @@ def _digest(weight: torch.Tensor) -> bytes:
 
 
 class Snapshot:
-    """Its methods take weights of the same `identity_of` as it was made from."""
+    """Only `recognizes` takes weights of another `identity_of` than it was made from."""
 
     def __init__(self, weights: Sequence[torch.Tensor]) -> None:
         self._digests = list(map(_digest, weights))
@@ -67,12 +72,21 @@ class Snapshot:
     def _watch(self, weights: Sequence[torch.Tensor]) -> None:
         self._markings = list(map(_mark, weights))
         self._last_marking = _last_marking
+        self._fingerprint = fingerprint(weights)
 
     def _has_moved(self, weights: Sequence[torch.Tensor]) -> bool:
         return self._offsets is not None and self._offsets != list(map(_offset_of, weights))
 
+    def recognizes(self, weights: Sequence[torch.Tensor]) -> bool:
+        """Whether these are its weights, untouched. Quick, but it may say no when they are."""
+        return (
+            self._last_marking == _last_marking
+            and self._fingerprint is not None
+            and self._fingerprint == fingerprint(weights)
+            and not self._has_moved(weights)
+        )
+
     def is_untouched(self, weights: Sequence[torch.Tensor]) -> bool:
-        """Quick enough for every call."""
         if not all(map(_is_marked, weights)) or self._has_moved(weights):
             return False
         if self._last_marking != (latest := _last_marking):
