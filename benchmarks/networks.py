@@ -9,6 +9,7 @@ import argparse
 import dataclasses
 import json
 import multiprocessing
+import os
 import statistics
 import sys
 import tempfile
@@ -194,6 +195,7 @@ def add_peers(result: Result, earlier: list[Result]) -> None:
 
 def main() -> int:
     arguments = parse_arguments()
+    os.environ.setdefault("TILEWRIGHT_NEIGHBOUR_RATIO", "1")  # tunes every size
     earlier = json.loads(arguments.peers_from.read_text()) if arguments.peers_from else []
     rows, results = list(rows_of(arguments)), []
     with tempfile.TemporaryDirectory() as temporary:
