@@ -13,6 +13,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "benchmarks"))
 
+import differential_gradients
 import tilewright
 import torch
 import torch_reference as reference
@@ -82,16 +83,22 @@ def compare(draw, results, expected):
     return None
 
 
-def outcome(number, target=None, device="cpu"):
-    """Returns "agreed", "both refused", or what is wrong."""
+def outcome(number, target=None, device="cpu", order=0):
+    """Returns "agreed", "both refused", or what is wrong. An `order` compares that derivative."""
     warnings.simplefilter("ignore")
-    draw = Draw(NAMES[number % len(NAMES)], number // len(NAMES))
+    draw = Draw(NAMES[number % len(NAMES)], number // len(NAMES), order > 0)
     expected = torch_outputs(draw)
     takes_residual = "conv" in draw.name and "backward_weight" not in draw.name
     if expected is not None and takes_residual and draw.sometimes(0.25):
         draw.tensors.append(draw.tensor(list(expected[0].shape)))
     shapes = [None if tensor is None else list(tensor.shape) for tensor in draw.tensors]
     call = f"draw {number}: {draw.name} {draw.parameters} on {shapes}"
+    if order > 0:
+        if expected is None or not differential_gradients.has_derivative(draw, expected, order):
+            return "both refused"
+        inputs = [to_device(tensor, device) for tensor in draw.tensors]
+        difference = differential_gradients.difference(draw, inputs, order, target)
+        return f"{call}: {difference}" if difference else "agreed"
     try:
         line, results = run_ours(draw, expected, target, device)
     except tilewright.InvalidArgument as error:
@@ -104,11 +111,11 @@ def outcome(number, target=None, device="cpu"):
     return f"draw {number}: {line}: {difference}" if difference else "agreed"
 
 
-def run_shard(numbers, target, device):
+def run_shard(numbers, target, device, order):
     torch.set_num_threads(1)
     tally = collections.Counter()
     for number in numbers:
-        result = outcome(number, target, device)
+        result = outcome(number, target, device, order)
         if result not in ("agreed", "both refused"):
             print(result, flush=True)
             result = "mismatched"
@@ -123,12 +130,14 @@ def main():
     parser.add_argument("--operator", default="", help="only those with this in their name")
     parser.add_argument("--target", help="the backend or device that runs our side")
     parser.add_argument("--tensors", choices=("cpu", "cuda"), default="cpu", help="where they lie")
+    parser.add_argument("--order", type=int, choices=(0, 1, 2), default=0, help="of the derivative")
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
     numbers = range(arguments.first, arguments.first + arguments.draws)
     numbers = [number for number in numbers if arguments.operator in NAMES[number % len(NAMES)]]
     jobs = arguments.jobs
-    shards = [(numbers[job::jobs], arguments.target, arguments.tensors) for job in range(jobs)]
+    options = arguments.target, arguments.tensors, arguments.order
+    shards = [(numbers[job::jobs], *options) for job in range(jobs)]
     # No device is open yet, so forking is safe, and spares each process PyTorch's import.
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
         futures = [pool.submit(run_shard, *shard) for shard in shards]

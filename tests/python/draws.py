@@ -51,13 +51,13 @@ ON_INTEGERS = (
 
 
 class Draw:
-    def __init__(self, name, seed, is_tame=False, dtypes=FLOATING):
+    def __init__(self, name, seed, is_tame=False):
         """A tame draw has only finite values of ordinary size."""
         self.name = name
         self.is_tame = is_tame
         self.random = random.Random(f"{name} {seed}")
         self.generator = torch.Generator().manual_seed(self.random.getrandbits(32))
-        self.dtype = self.pick(*dtypes)
+        self.dtype = self.pick(*FLOATING)
         self.parameters = {}
         self.is_integer_fold = False
         if "conv" in name:
@@ -106,7 +106,7 @@ class Draw:
         elif style == "ties":
             x = x.round()
         elif style == "offset" and special:
-            x = x + self.pick(100, -100)
+            x = x + self.pick(1, -1) * (8 if self.is_tame else 100)
         if self.is_integer_fold:
             return (4 * x).to(self.dtype)
         if self.is_tame:

@@ -6,6 +6,7 @@ import tilewright
 import torch
 
 DRAWS_PER_OPERATOR = 4
+NOT_DIFFERENTIABLE = {"argmax", "argmin", "all", "any", "count_nonzero"}
 
 
 @pytest.mark.parametrize("name", differential.NAMES)
@@ -14,6 +15,16 @@ def test_agrees_with_pytorch(name):
     numbers = range(differential.NAMES.index(name), DRAWS_PER_OPERATOR * count, count)
     outcomes = {differential.outcome(number) for number in numbers}
     assert outcomes - {"both refused"} == {"agreed"}
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("name", sorted(set(differential.NAMES) - NOT_DIFFERENTIABLE))
+def test_derivatives_agree_with_pytorch(name: str, order: int) -> None:
+    """The first draw that has one. scripts/soak makes many more."""
+    count = len(differential.NAMES)
+    numbers = range(differential.NAMES.index(name), 20 * count, count)
+    outcomes = (differential.outcome(number, order=order) for number in numbers)
+    assert next(each for each in outcomes if each != "both refused") == "agreed"
 
 
 @pytest.mark.parametrize("name", ["sum", "prod", "cumsum", "cumprod", "amin", "argmax"])

@@ -29,12 +29,12 @@ def compiled(function, **options):
     return torch.compile(function, fullgraph=True, backend="aot_eager", **options)
 
 
-@pytest.mark.parametrize("prepare", [lambda scan: scan, lambda scan: compiled(lambda x: scan(x))])
-def test_a_backward_pass_raises_and_the_forward_call_does_not(scan, prepare):
-    x = torch.ones(3, requires_grad=True)
-    result = prepare(scan)(x)
-    assert result.tolist() == [1, 2, 3]
-    with pytest.raises(NotImplementedError, match="cumsum has no gradient"):
+@pytest.mark.parametrize("prepare", [lambda f: f, compiled])
+def test_without_a_derivative_only_the_backward_pass_raises(prepare):
+    conv, x = tilewright.OnnxConv(), torch.ones(1, 1, 1, 1, 1, 3, requires_grad=True)
+    result = prepare(lambda x: conv(x, x.detach()))(x)
+    assert result.item() == 3
+    with pytest.raises(NotImplementedError, match="onnx_conv has no gradient"):
         (result + x).sum().backward()
 
 
@@ -62,8 +62,8 @@ def test_out_under_autograd(scan):
         assert scan(torch.ones(3), out=leaf).tolist() == [1, 2, 3]
     for _ in range(2):
         assert scan(leaf, out=out).tolist() == [1, 3, 6]
-    with pytest.raises(NotImplementedError, match="no gradient"):
-        out.sum().backward()
+    out.sum().backward()
+    assert leaf.grad.tolist() == [3, 2, 1]
 
 
 def tangent(function, x):
@@ -126,8 +126,8 @@ def test_an_epilogues_operands_go_by_name_and_under_autograd(prepare):
     x, two = torch.ones(2, 1, 3, requires_grad=True), torch.full((1, 1, 1), 2.0)
     scaled, shifted = prepare(lambda x: conv(x, two, shift=two + 3, scale=two))(x)
     assert (scaled.tolist(), shifted.tolist()) == ([[[4] * 3]] * 2, [[[7] * 3]] * 2)
-    with pytest.raises(NotImplementedError, match="conv1d has no gradient"):
-        shifted.sum().backward()
+    (scaled + 3 * shifted).sum().backward()
+    assert x.grad.tolist() == [[[10] * 3]] * 2
 
 
 def test_every_operator_has_a_formula_for_its_shape():
