@@ -43,7 +43,8 @@ class WeightGradient : public Rule {
       return !laid_out_like(tensor, tensor.dtype, tensor.shape, placed.channel_axis)
                   .is_contiguous();
     };
-    return has_channels_last(gradient) || has_channels_last(input)
+    const bool layouts_differ = weight_size_[1] > 1 && weight_size_.from(2).product() > 1;
+    return layouts_differ && (has_channels_last(gradient) || has_channels_last(input))
                ? TensorSpec::channels_last(input.dtype, weight_size_)
                : TensorSpec::contiguous(input.dtype, weight_size_);
   }

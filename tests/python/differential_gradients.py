@@ -1,4 +1,4 @@
-"""The gradients' side of differential.py: first and second derivatives against PyTorch's in float64."""
+"""For differential.py: first and second derivatives against PyTorch's in float64."""
 
 import re
 from collections.abc import Callable, Sequence

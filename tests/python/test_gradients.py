@@ -115,7 +115,10 @@ def test_one_compiled_backward_pass_serves_every_shape() -> None:
 
     torch.compiler.reset()
     ours = torch.compile(
-        lambda *tensors: mean(pool(conv(*tensors))), fullgraph=True, backend="aot_eager", dynamic=True
+        lambda *tensors: mean(pool(conv(*tensors))),
+        fullgraph=True,
+        backend="aot_eager",
+        dynamic=True,
     )
     with torch._dynamo.config.patch(error_on_recompile=True):
         for batch, length in ((5, 12), (6, 14)):

@@ -106,7 +106,10 @@ void add_split_launches(Plan& plan, Launch main, const WeightGradient& problem,
 
   const int team = join_team(runs, splits, target);
   Launch join = start_launch("join.kernel", problem, binding);
-  join.grid(ceil_div(runs * team, kJoinThreads), kJoinThreads).constant("TEAM", team);
+  join.grid(ceil_div(runs * team, kJoinThreads), kJoinThreads)
+      .constant("TEAM", team)
+      .constant("TAPS_INNERMOST",
+                problem.output.strides[1] > 1 && problem.input_channels % kJoinRun == 0);
   define_sums(join);
 }
 

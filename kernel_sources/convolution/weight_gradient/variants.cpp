@@ -2,6 +2,7 @@
 #include "kernel_sources/convolution/weight_gradient/variants.hpp"
 
 #include "kernel_sources/convolution/weight_gradient/problem.hpp"
+#include "kernel_sources/matmul/variants.hpp"
 
 namespace tilewright::kernels {
 
@@ -12,7 +13,9 @@ const core::Kind& WeightGradient::kind() const {
   static const auto& kind =
       *new core::Kind{"weight_gradient",
                       folder_fingerprint("weight_gradient"),
-                      {sliding_variant(), gemm_variant("gemm_matrix", Engine::matrix),
+                      {diagonals_variant(), sliding_variant(), as_matmul(matmul::hopper_variant()),
+                       hopper_variant(), gemm_variant("gemm_pipelined", Engine::pipelined),
+                       gemm_variant("gemm_matrix", Engine::matrix),
                        gemm_variant("gemm_registers", Engine::registers), direct_variant()}};
   return kind;
 }

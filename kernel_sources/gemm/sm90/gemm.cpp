@@ -33,6 +33,8 @@ int64_t persistent_workgroups(const Target& target, const Tiling& tiling, const 
   return std::max<int64_t>(target.compute_units / period, 1) * period;
 }
 
+}  // namespace
+
 void define_wgmma(Launch& launch, const Work& work, int64_t n) {
   const int64_t count = n / 2;
   std::string registers, operands;
@@ -51,8 +53,6 @@ void define_wgmma(Launch& launch, const Work& work, int64_t n) {
                                                is_tf32 ? "tf32" : name_of(work.dtype), registers,
                                                count, count + 1, transposes));
 }
-
-}  // namespace
 
 Tiling Tiling::from(const Config& config, int tile_m, int line_bytes) {
   const int m_warpgroups = tile_m / kWgmmaM / config["blocks"];

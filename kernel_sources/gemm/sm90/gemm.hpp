@@ -135,4 +135,7 @@ struct Gemm {
   bool lay_out_pipelines(int64_t least_stages);
 };
 
+/// The parameters of ptx/wgmma.cu, for `n` columns. Of `work` it reads the dtype and the majors.
+void define_wgmma(Launch& launch, const Work& work, int64_t n);
+
 }  // namespace tilewright::kernels::gemm::sm90

@@ -75,7 +75,10 @@ class _Differentiated(torch.autograd.Function):
         found: dict[str, torch.Tensor] = {}
         if devices := [each.device for each in gradients if each is not None]:
             # A call may have had host tensors among those of its device.
-            kept = {name: each.to(devices[0]) for name, each in zip(ctx.kept, ctx.saved_tensors, strict=True)}
+            kept = {
+                name: each.to(devices[0])
+                for name, each in zip(ctx.kept, ctx.saved_tensors, strict=True)
+            }
             call = dataclasses.replace(ctx.call, tensors=kept)
             for name, each in ctx.derivative.backward(call, *gradients).items():
                 if each is not None and name in call.needed:

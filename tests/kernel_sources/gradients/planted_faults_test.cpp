@@ -35,7 +35,9 @@ class PlantedFaults : public test::DeviceTest {
   /// Main launch, join and bias. Its sums are split.
   core::Plan right_plan() const {
     const core::Target& target = core_device().target();
-    return core::best_guess(request_, target).plan(*request_.problem, target);
+    core::Candidate candidate = core::best_guess(request_, target);
+    candidate.config.set("splits", 5);
+    return candidate.plan(*request_.problem, target);
   }
 
   std::string failure_of(const core::Plan& plan) const {

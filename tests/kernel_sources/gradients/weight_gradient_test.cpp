@@ -1,4 +1,5 @@
-// The weight gradient's rule and plans. cli/conformance/weight_gradient.txt checks its kernels.
+// The weight gradient's rule, plans and kernels. cli/conformance/weight_gradient.txt has more
+// shapes.
 #include <tilewright/error.hpp>
 
 #include <gmock/gmock.h>
@@ -44,6 +45,31 @@ TEST_P(WeightGradients, SplitLongSumsOnlyWhereScratchIsAllowed) {
   request.scratch_limit = 0;
   EXPECT_EQ(scratch_bytes(), 0);
   test::expect_candidates_right(*request.problem, device(), {"direct", 0, false});
+}
+
+TEST_P(WeightGradients, EveryVariantIsRightInBothLayouts) {
+  for (const char* line : {
+           "conv2d_backward_weight grad_output=f16[3,8,3,4]:channels_last "
+           "input=f16[3,8,5,7]:channels_last weight_size=8,4,3,2 stride=2 padding=1 groups=2",
+           "conv1d_backward_weight grad_output=f16[2,5,40] input=f16[2,4,42] weight_size=5,4,2 "
+           "dilation=2",
+       }) {
+    test::expect_candidates_right(*request_of(line).problem, device(), {"", 1, false});
+  }
+}
+
+TEST(WeightGradientsOnHopper, Compile) {
+  for (const auto& [variant, line] : {
+           std::pair{"hopper_boxes",
+                     "grad_output=f32[2,8,5,7] input=f32[2,3,11,16] stride=2 "
+                     "weight_size=8,3,3,4"},
+           {"hopper_boxes", "grad_output=f16[2,8,4,32] input=f16[2,8,6,34] weight_size=8,8,3,3"},
+           {"hopper_diagonals",
+            "grad_output=f16[2,2,9,72] input=f16[2,2,9,72] weight_size=2,1,5,5 padding=2 groups=2"},
+       }) {
+    const core::Request request = request_of(std::string("conv2d_backward_weight ") + line);
+    test::expect_candidates_compile(*request.problem, "sm_90a", {variant, 1});
+  }
 }
 
 TILEWRIGHT_ON_EACH_BACKEND(WeightGradients);

@@ -39,7 +39,9 @@ class _Layer:
         totals = []
         for axis in range(-self.axes, 0):
             reach = (self.weight_shape[axis] - 1) * self.dilation[axis] + 1
-            unread = (self.image_shape[axis] - 1) % self.stride[axis] if self.stride[axis] > 1 else 0
+            unread = (
+                (self.image_shape[axis] - 1) % self.stride[axis] if self.stride[axis] > 1 else 0
+            )
             totals.append(max(int(reach - 1 - unread), 0))
         less, more = [total // 2 for total in totals], [total - total // 2 for total in totals]
         return more + less if keyword == "same_lower" else less + more

@@ -1,4 +1,4 @@
-"""Reductions, softmax, scans and norms. Those without a short formula go through PyTorch's in f32."""
+"""Reductions, softmax, scans and norms. Most go through PyTorch's operators in f32."""
 
 import math
 from typing import Any

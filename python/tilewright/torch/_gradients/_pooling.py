@@ -59,7 +59,10 @@ def _maximum_backward(call: Call, gradient: Tensor) -> Gradients:
 def _chunk_means(call: Call, gradient: Tensor) -> Gradients:
     (size,), (batch, length, *rest) = call.numbers("chunk_size"), call.shapes["input"]
     if "offsets" in call.tensors:
-        offsets, (sequence, chunk) = call.tensors["offsets"].long(), call.tensors["indices"].long().T
+        offsets, (sequence, chunk) = (
+            call.tensors["offsets"].long(),
+            call.tensors["indices"].long().T,
+        )
         known = sequence.clamp(0, offsets.shape[0] - 2)
         first, last = offsets[known], offsets[known + 1]
         exists = (known == sequence) & (chunk >= 0) & (first >= 0) & (last <= length)

@@ -24,7 +24,8 @@ def _linear(call: Call, gradient: Tensor, factors: Sequence[float | None]) -> An
     shape = call.shapes["input"]
     # An axis that keeps its extent is copied, whatever its factor.
     factors = [
-        None if shape[axis] == gradient.shape[axis] else each for axis, each in enumerate(factors, 2)
+        None if shape[axis] == gradient.shape[axis] else each
+        for axis, each in enumerate(factors, 2)
     ]
     backward = getattr(torch.ops.aten, f"{_LINEAR[len(factors) - 1]}_backward")
     aligns_corners = call.arguments["align_corners"] == "true"

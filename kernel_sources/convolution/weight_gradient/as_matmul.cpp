@@ -1,0 +1,72 @@
+// A pointwise layer's weight gradient is a matrix product, of grad_output's transpose and the
+// input.
+#include <fmt/format.h>
+
+#include <string>
+
+#include "kernel_sources/convolution/weight_gradient/variant.hpp"
+#include "kernel_sources/convolution/weight_gradient/variants.hpp"
+#include "kernel_sources/matmul/problem.hpp"
+
+namespace tilewright::kernels::weight_gradient {
+namespace {
+
+/// Its tensors have the same slots. The groups are its batch.
+Matmul matmul_of(const WeightGradient& problem) {
+  const auto matrices = [&](const Operand& tensor, int row_axis, int64_t rows, int column_axis) {
+    const int64_t stride = tensor.strides[row_axis];
+    return NamedSpec{tensor.name,
+                     {tensor.dtype,
+                      {problem.groups, rows, tensor.shape[column_axis]},
+                      {rows * stride, stride, tensor.strides[column_axis]},
+                      tensor.alignment}};
+  };
+  return Matmul({.a = matrices(problem.gradient, 1, problem.output_channels, 4),
+                 .b = matrices(problem.input, 1, problem.input_channels, 4),
+                 .outputs = {matrices(problem.output, 0, problem.output_channels, 1)},
+                 .epilogue = core::Expression::operand(Epilogue::kAccumulator),
+                 .allow_tf32 = problem.allow_tf32});
+}
+
+class AsMatmul final : public WeightVariant {
+ public:
+  explicit AsMatmul(const Variant& matmul)
+      : matmul_(matmul), name_(fmt::format("pointwise_{}", matmul.name())) {}
+
+ private:
+  std::string_view name() const override { return name_; }
+  bool has_generic_form() const override { return matmul_.has_generic_form(); }
+
+  Fit fit(const WeightGradient& problem, const Target& target) const override {
+    if (!problem.is_pointwise() || problem.rows() != 1) {
+      return Fit::refused("the layer is not pointwise, or its pixels are not evenly spaced");
+    }
+    const Fit fit = matmul_.fit(matmul_of(problem), target);
+    if (fit.level == Fit::Level::refused) return fit;
+    // A matmul splits its sums only within a cluster, so it needs many outputs to fill the device.
+    return Fit::good_if(problem.output.elements() >= int64_t{2048} * target.compute_units);
+  }
+
+  std::vector<Config> configs(const WeightGradient& problem, const Target& target) const override {
+    return matmul_.configs(matmul_of(problem), target);
+  }
+
+  bool can_reuse(const WeightGradient& problem, const Target& target,
+                 const Config& config) const override {
+    return matmul_.can_reuse(matmul_of(problem), target, config);
+  }
+
+  Plan plan_weight(const WeightGradient& problem, const Target& target, const Config& config,
+                   Binding binding) const override {
+    return matmul_.plan(matmul_of(problem), target, config, binding);
+  }
+
+  const Variant& matmul_;
+  std::string name_;
+};
+
+}  // namespace
+
+const Variant* as_matmul(const Variant* matmul) { return new AsMatmul(*matmul); }
+
+}  // namespace tilewright::kernels::weight_gradient
