@@ -21,8 +21,8 @@ tw::Tensor ones(const tw::Dims& shape) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
-  static const std::map<std::string, tw::Tensor> kConstants = {{"w", ones({2, 2, 3, 3})},
-                                                               {"b", ones({2})}};
+  static const std::map<std::string, tw::Tensor> kConstants = {
+      {"w", ones({2, 2, 3, 3})}, {"m", ones({2, 2})}, {"b", ones({2})}};
   std::string text(bytes, bytes + size);
   std::ranges::replace(text, '|', '\n');
   std::optional<tw::Graph> graph;
