@@ -1,5 +1,8 @@
 # Run by `cmake --install`: copies into DESTINATION the libraries OPENED, and those that they and
 # LINKED need, unless they are the system's or the compiler's.
+if(POLICY CMP0207)
+  cmake_policy(SET CMP0207 NEW) # paths are normalized
+endif()
 set(CMAKE_GET_RUNTIME_DEPENDENCIES_COMMAND ${CMAKE_OBJDUMP})
 file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${LINKED} ${OPENED}
   RESOLVED_DEPENDENCIES_VAR needed
