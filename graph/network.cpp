@@ -159,7 +159,7 @@ class NetworkState {
     if (auto found = find(device, inputs, outputs)) return found;
     lock.unlock();
     auto made = std::make_shared<Specialization>(
-        Program::build(graph_.internal(), specs_of(inputs), specs_of(outputs)), *device.internal(),
+        Forms::build(graph_.internal(), specs_of(inputs), specs_of(outputs)).plain, *device.internal(),
         /*has_default_outputs=*/outputs.empty());
     std::shared_ptr<Specialization> forgotten;  // unloaded outside the lock
     const std::lock_guard again(mutex_);
@@ -250,8 +250,8 @@ std::vector<TensorSpec> Network::output_specs(std::span<const TensorSpec> inputs
 NetworkPlan Network::plan(std::span<const TensorSpec> inputs,
                           std::span<const TensorSpec> outputs) const {
   const std::vector<TensorSpec> examples = state_->examples();
-  const auto program = graph::Program::build(state_->graph().internal(),
-                                             inputs.empty() ? examples : inputs, outputs);
+  const auto program = graph::Forms::build(state_->graph().internal(),
+                                             inputs.empty() ? examples : inputs, outputs).plain;
   const graph::MemoryPlan memory(program, std::vector<int64_t>(program.steps.size()));
   return {graph::steps_of(program), program.outputs, memory.arena.bytes,
           memory.arena.peak_live_bytes};

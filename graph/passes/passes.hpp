@@ -30,6 +30,9 @@ Dataflow fold_padding(Dataflow flow);
 /// Nearest upsampling and the convolution after it become one transposed convolution.
 Dataflow fold_upsampling(Dataflow flow);
 
+/// A concatenation that begins with all the parts of an earlier one takes that one in their place.
+Dataflow nest_concats(Dataflow flow);
+
 /// Moves elementwise work above a permute or a reshape, next to the kernel that it can fuse into.
 Dataflow sink_views(Dataflow flow);
 
@@ -42,7 +45,7 @@ Dataflow fuse_squeeze_excite(Dataflow flow);
 inline Dataflow optimized(Dataflow flow) {
   for (const auto pass :
        {remove_dead_nodes, fold_constants, fold_batch_norms, fold_padding, fold_upsampling,
-        sink_views, fold_constants, remove_dead_nodes, fuse_elementwise, fuse_squeeze_excite}) {
+        nest_concats, sink_views, fold_constants, remove_dead_nodes, fuse_elementwise, fuse_squeeze_excite}) {
     flow = pass(std::move(flow));
   }
   return flow;

@@ -96,6 +96,16 @@ TEST(FuseSqueezeExcite, TakesABlockOfConvolutionsOrOfLinearLayers) {
               is_whole_block);
 }
 
+TEST(NestConcats, AGrowingConcatenationCopiesNothing) {
+  EXPECT_THAT(lines("%a = conv2d input=%x weight=%w\n"
+                    "%one = concat inputs=%a dim=1\n"
+                    "%b = softmax input=%one dim=1\n"
+                    "%two = concat inputs=%a,%b dim=1\n"
+                    "%c2 = log_softmax input=%two dim=1\n"
+                    "%y = concat inputs=%a,%b,%c2 dim=-3"),
+              ElementsAre(StartsWith("conv2d"), StartsWith("softmax"), StartsWith("log_softmax")));
+}
+
 TEST(FuseElementwise, AValueThatIsNeededRawTooIsASecondOutput) {
   EXPECT_THAT(lines("%raw = conv2d input=%x weight=%w\n"
                     "%s = elementwise expression=sigmoid(a) a=%raw\n"
