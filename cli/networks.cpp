@@ -89,7 +89,7 @@ std::string NetworkCase::title() const {
 std::vector<WorkloadLine> NetworkCase::lines() const {
   std::vector<WorkloadLine> result;
   std::set<std::string> seen;
-  for (const NetworkPlan::Step& step : plan.steps) {
+  for (const NetworkPlan::Step& step : plan.steps_to_tune()) {
     if (!step.problem || !seen.insert(step.problem->text()).second) continue;
     const std::string name = step.nodes.empty() ? "" : step.nodes.front();
     result.emplace_back(fmt::format("{} # {}", step.problem->text(), name),

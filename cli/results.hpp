@@ -59,7 +59,8 @@ struct NetworkResult {
   int64_t arena_bytes = 0;
   int64_t peak_live_bytes = 0;
   std::vector<Step> steps;
-  double seconds = 0;  ///< of a whole call
+  std::vector<std::string> rival_lines;  ///< of the form that does not run
+  double seconds = 0;                    ///< of a whole call
 };
 
 /// "8 problems on cuda:0 (NVIDIA H100): 6 tuned, 2 cached. Tuning gains 1.21x…"

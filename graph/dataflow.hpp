@@ -83,6 +83,11 @@ struct Uses {
     return value && producer[*value] != kNoNode ? &flow.nodes[producer[*value]] : nullptr;
   }
 
+  /// kNoNode if several read it, or none, or the caller does.
+  int only_reader(ValueId value) const {
+    return readers[value].size() == 1 ? readers[value][0] : kNoNode;
+  }
+
   std::vector<int> producer;  ///< by value
   /// By value. Each of the graph's outputs counts as a reader, kNoNode.
   std::vector<std::vector<int>> readers;

@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <mutex>
-#include <set>
 #include <utility>
 
 #include "graph/passes/passes.hpp"
+#include "graph/plan.hpp"
+#include "graph/rivalry.hpp"
 #include "graph/source.hpp"
 #include "graph/specialization.hpp"
 #include "ops/call/allocation.hpp"
@@ -64,10 +65,20 @@ class NetworkState {
     return specs;
   }
 
+  NetworkPlan plan(std::span<const TensorSpec> inputs, std::span<const TensorSpec> outputs) const {
+    const Forms forms = Forms::build(graph_.internal(), inputs, outputs);
+    const Rivalry rivalry(forms);
+    if (!forms.lean || !rivalry.is_open()) return plan_of(forms.plain, {});
+    const bool is_lean =
+        !device_.is_host() &&
+        rivalry.is_lean_faster(runtime_.internal().tuner(), *device_.internal()).value_or(false);
+    return is_lean ? plan_of(*forms.lean, forms.plain) : plan_of(forms.plain, *forms.lean);
+  }
+
   std::vector<Tensor> call(Tensors given, const Stream& stream) {
     const Device device = serving_device(given, {});
     const std::vector<Tensor> inputs = on_device(given, device, stream);
-    const std::shared_ptr<Specialization> found = specialization(device, inputs, {});
+    const std::shared_ptr<Specialization> found = specialization(device, inputs, {}, stream);
     std::vector<Tensor> outputs;
     for (const TensorSpec& spec : found->program().outputs) {
       outputs.push_back(ops::allocate_output(runtime_, spec, device, stream));
@@ -82,8 +93,8 @@ class NetworkState {
     const Device device = serving_device(inputs, outputs);
     refuse_overlaps(inputs, outputs);
     if (std::ranges::none_of(inputs, is_on_host) && std::ranges::none_of(outputs, is_on_host)) {
-      return launch(*specialization(device, inputs, outputs), device, inputs, outputs, stream,
-                    arena);
+      return launch(*specialization(device, inputs, outputs, stream), device, inputs, outputs,
+                    stream, arena);
     }
     const std::vector<Tensor> copies = on_device(inputs, device, stream);
     std::vector<Tensor> results(outputs.begin(), outputs.end());
@@ -153,14 +164,32 @@ class NetworkState {
     return specializations_.front();
   }
 
-  std::shared_ptr<Specialization> specialization(Device device, Tensors inputs, Tensors outputs) {
+  std::shared_ptr<Specialization> specialize(Device device, Tensors inputs, Tensors outputs,
+                                             const Stream& stream) const {
+    const Forms forms = Forms::build(graph_.internal(), specs_of(inputs), specs_of(outputs));
+    const auto make = [&](const Program& program) {
+      return std::make_shared<Specialization>(program, *device.internal(),
+                                              /*has_default_outputs=*/outputs.empty());
+    };
+    const Rivalry rivalry(forms);
+    tuner::Tuner& tuner = runtime_.internal().tuner();
+    std::shared_ptr<Specialization> plain = make(forms.plain);
+    std::optional<bool> verdict = rivalry.is_lean_faster(tuner, *device.internal());
+    if (!verdict && tuner.mode() == TuningMode::first_call && !stream.is_capturing(device)) {
+      plain->select(tuner, /*capturing=*/false);
+      rivalry.tune_lean(tuner, *device.internal());
+      verdict = rivalry.is_lean_faster(tuner, *device.internal());
+    }
+    return forms.lean && verdict.value_or(false) ? make(*forms.lean) : plain;
+  }
+
+  std::shared_ptr<Specialization> specialization(Device device, Tensors inputs, Tensors outputs,
+                                                 const Stream& stream) {
     core::refuse_forked_child();
     std::unique_lock lock(mutex_);
     if (auto found = find(device, inputs, outputs)) return found;
     lock.unlock();
-    auto made = std::make_shared<Specialization>(
-        Forms::build(graph_.internal(), specs_of(inputs), specs_of(outputs)).plain, *device.internal(),
-        /*has_default_outputs=*/outputs.empty());
+    std::shared_ptr<Specialization> made = specialize(device, inputs, outputs, stream);
     std::shared_ptr<Specialization> forgotten;  // unloaded outside the lock
     const std::lock_guard again(mutex_);
     if (auto found = find(device, inputs, outputs)) return found;
@@ -205,28 +234,6 @@ class NetworkState {
   std::vector<std::shared_ptr<Specialization>> specializations_;
 };
 
-namespace {
-
-// The steps that write what each step reads.
-std::vector<NetworkPlan::Step> steps_of(const Program& program) {
-  std::vector<NetworkPlan::Step> steps;
-  std::vector<std::vector<int>> writers(program.buffers.size());
-  for (const Step& step : program.steps) {
-    std::set<int> sources;
-    for (size_t slot = 0; slot < step.operands.size(); ++slot) {
-      std::vector<int>& earlier = writers[step.operands[slot].buffer];
-      if (step.writes(slot)) {
-        earlier.push_back(static_cast<int>(steps.size()));
-      } else {
-        sources.insert(earlier.begin(), earlier.end());
-      }
-    }
-    steps.push_back({step.line, step.nodes, {sources.begin(), sources.end()}});
-  }
-  return steps;
-}
-
-}  // namespace
 }  // namespace graph
 
 Network::Network(const Graph& graph, NetworkOptions options)
@@ -249,12 +256,7 @@ std::vector<TensorSpec> Network::output_specs(std::span<const TensorSpec> inputs
 
 NetworkPlan Network::plan(std::span<const TensorSpec> inputs,
                           std::span<const TensorSpec> outputs) const {
-  const std::vector<TensorSpec> examples = state_->examples();
-  const auto program = graph::Forms::build(state_->graph().internal(),
-                                             inputs.empty() ? examples : inputs, outputs).plain;
-  const graph::MemoryPlan memory(program, std::vector<int64_t>(program.steps.size()));
-  return {graph::steps_of(program), program.outputs, memory.arena.bytes,
-          memory.arena.peak_live_bytes};
+  return inputs.empty() ? state_->plan(state_->examples(), outputs) : state_->plan(inputs, outputs);
 }
 
 }  // namespace tilewright

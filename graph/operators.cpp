@@ -114,6 +114,10 @@ NodeProblem make_problem(const Dataflow& flow, Node node, bool with_outputs) {
 
 }  // namespace
 
+Expression biased_sum() {
+  return Expression::call("add", {Expression::operand(kAccumulator), Expression::operand("bias")});
+}
+
 bool has_epilogue(const Node& node) {
   return node.expression && node.expression != Expression::operand(kAccumulator);
 }

@@ -15,6 +15,8 @@ inline constexpr std::string_view kAccumulator = "acc";
 
 inline bool is_elementwise(const Node& node) { return node.op == "elementwise"; }
 inline bool is_convolution(const Node& node) { return node.op.find("conv") != std::string::npos; }
+/// add(acc,bias)
+core::Expression biased_sum();
 /// Whether its result goes through an expression that changes it.
 bool has_epilogue(const Node& node);
 /// Whether an epilogue's operands may give its output more elements than its own result has.

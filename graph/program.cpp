@@ -52,6 +52,16 @@ Step step_of(const Layout& layout, Node node) {
   return step;
 }
 
+Program with_steps(Program program, Dataflow flow) {
+  Layout layout = choose_layouts(std::move(flow), program.outputs);
+  for (const Node& node : layout.flow.nodes) {
+    Step step = ops::concerning("%" + node.names[0], [&] { return step_of(layout, node); });
+    if (!step.request.problem->has_empty_outputs()) program.steps.push_back(std::move(step));
+  }
+  program.buffers = std::move(layout.buffers);
+  return program;
+}
+
 }  // namespace
 
 std::vector<TensorSpec> default_outputs(const Dataflow& flow) {
@@ -67,21 +77,20 @@ std::vector<TensorSpec> default_outputs(const Dataflow& flow) {
   return specs;
 }
 
-Program Program::build(const Source& source, std::span<const TensorSpec> inputs,
-                       std::span<const TensorSpec> outputs) {
+Forms Forms::build(const Source& source, std::span<const TensorSpec> inputs,
+                   std::span<const TensorSpec> outputs) {
   Dataflow flow = bind_shapes(source, inputs);
-  Program program{.inputs = {inputs.begin(), inputs.end()},
-                  .outputs = {outputs.begin(), outputs.end()}};
-  if (outputs.empty()) program.outputs = default_outputs(flow);
-  check_outputs(source, flow, program.outputs);
+  Program empty{.inputs = {inputs.begin(), inputs.end()},
+                .outputs = {outputs.begin(), outputs.end()}};
+  if (outputs.empty()) empty.outputs = default_outputs(flow);
+  check_outputs(source, flow, empty.outputs);
 
-  Layout layout = choose_layouts(optimized(std::move(flow)), program.outputs);
-  for (const Node& node : layout.flow.nodes) {
-    Step step = ops::concerning("%" + node.names[0], [&] { return step_of(layout, node); });
-    if (!step.request.problem->has_empty_outputs()) program.steps.push_back(std::move(step));
-  }
-  program.buffers = std::move(layout.buffers);
-  return program;
+  flow = optimized(std::move(flow));
+  Dataflow rewritten = with_less_traffic(flow);
+  const bool differs = rewritten.values.size() != flow.values.size();
+  Forms forms{with_steps(empty, std::move(flow))};
+  if (differs) forms.lean = with_steps(empty, std::move(rewritten));
+  return forms;
 }
 
 }  // namespace tilewright::graph

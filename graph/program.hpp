@@ -27,14 +27,21 @@ struct Step {
 std::vector<TensorSpec> default_outputs(const Dataflow& flow);
 
 struct Program {
-  /// With no `outputs`, they are as a call allocates them. Throws InvalidArgument.
-  static Program build(const Source& source, std::span<const TensorSpec> inputs,
-                       std::span<const TensorSpec> outputs = {});
-
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
   std::vector<Buffer> buffers;  ///< the inputs, then the outputs, then the rest
   std::vector<Step> steps;
+};
+
+/// The programs that a network could be.
+struct Forms {
+  /// With no `outputs`, they are as a call allocates them. Throws InvalidArgument.
+  static Forms build(const Source& source, std::span<const TensorSpec> inputs,
+                     std::span<const TensorSpec> outputs = {});
+
+  Program plain;
+  /// With the rewrites whose gain is in doubt, if any applies.
+  std::optional<Program> lean;
 };
 
 }  // namespace tilewright::graph

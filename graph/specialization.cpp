@@ -42,10 +42,14 @@ std::shared_ptr<Replay> Specialization::current(bool capturing) {
   return replay_;
 }
 
+Executables Specialization::select(core::Selector& selector, bool capturing) {
+  return core::Choice::select_all(choices_, selector, capturing);
+}
+
 std::shared_ptr<Replay> Specialization::replay(core::Selector& selector, bool capturing,
                                                ConstantPool& pool) {
   if (auto ready = current(capturing)) return ready;
-  Executables executables = core::Choice::select_all(choices_, selector, capturing);
+  Executables executables = select(selector, capturing);
   const std::lock_guard lock(mutex_);
   if (!replay_ || replay_->executables() != executables) {
     replay_ = std::make_shared<Replay>(program_, device_, std::move(executables), pool);

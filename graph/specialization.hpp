@@ -23,6 +23,8 @@ class Specialization {
               std::span<const Tensor> outputs) const;
 
   /// Tunes, compiles and loads what it has to.
+  Executables select(core::Selector& selector, bool capturing);
+  /// The same, and then uploads the constants.
   std::shared_ptr<Replay> replay(core::Selector& selector, bool capturing, ConstantPool& pool);
   /// After a failed launch: drops a kernel that is to blame, and returns whether there was one.
   bool give_way(core::Selector& selector);

@@ -46,6 +46,7 @@ class Tuner : public core::Selector {
 
   void freeze_kernels(bool frozen) { is_frozen_ = frozen; }
 
+  TuningMode mode() const;
   TunerContext& context() { return context_; }
   Background& background() { return background_; }
   Statistics statistics() const;
@@ -57,7 +58,6 @@ class Tuner : public core::Selector {
     Task<std::vector<GenericForm>> forms;
   };
 
-  TuningMode mode() const;
   void note_call(const core::Request& request);
   /// Hands the problem to the worker, if the mode wants that.
   Selection selection_of(const Job& job, core::Device& device, const Choice& choice, bool capturing,

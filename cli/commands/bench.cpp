@@ -49,7 +49,7 @@ Exit BenchCommand::run() const {
   progress.clear();
 
   const bool has_failed = std::ranges::any_of(results, &ProblemResult::failed);
-  std::vector<NetworkResult> networks = network_results(given.networks, results);
+  std::vector<NetworkResult> networks = network_results(given.networks, results, runtime);
   for (size_t i = 0; i < networks.size() && !has_failed && share.count == 1; ++i) {
     networks[i].seconds = time_call(given.networks[i], runtime, open_device(device, share));
   }

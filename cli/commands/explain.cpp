@@ -103,7 +103,7 @@ Exit ExplainCommand::run() const {
     }
     results.push_back(std::move(result));
   }
-  const std::vector<NetworkResult> networks = network_results(given.networks, results);
+  const std::vector<NetworkResult> networks = network_results(given.networks, results, runtime);
   json ? print_json(results, /*complete=*/true, networks) : print_explanations(results, networks);
   return Exit::done;
 }

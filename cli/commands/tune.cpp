@@ -178,7 +178,8 @@ Exit TuneCommand::run() const {
                     report_path));
   }
   if (!report.empty())
-    write_html_report(report_path, results, network_results(given.networks, results));
+    write_html_report(report_path, results,
+                      network_results(given.networks, results, Runtime(settings)));
   return report_failures(results) ? Exit::failed : Exit::done;
 }
 

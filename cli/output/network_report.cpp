@@ -109,16 +109,25 @@ void print_table(const NetworkResult& network) {
 }  // namespace
 
 std::vector<NetworkResult> network_results(std::span<const NetworkCase> networks,
-                                           std::span<const ProblemResult> results) {
+                                           std::span<const ProblemResult> results,
+                                           const Runtime& runtime) {
   std::map<std::string, const ProblemResult*> by_line;
   for (const ProblemResult& result : results) by_line[result.problem.text()] = &result;
   Floors floors;
 
   std::vector<NetworkResult> all;
   for (const NetworkCase& network : networks) {
-    const NetworkPlan& plan = network.plan;
+    const bool has_verdict =
+        !network.plan.rivals.empty() && !results.empty() && !results[0].device.name.empty();
+    const NetworkPlan plan =
+        has_verdict
+            ? Network(network.graph, {Device(results[0].device.name), runtime}).plan(network.inputs)
+            : network.plan;
     NetworkResult& each =
         all.emplace_back(NetworkResult{network.title(), plan.arena_bytes, plan.peak_live_bytes});
+    for (const NetworkPlan::Step& rival : plan.rivals) {
+      if (rival.problem) each.rival_lines.push_back(rival.problem->text());
+    }
     for (const NetworkPlan::Step& planned : plan.steps) {
       NetworkResult::Step& step = each.steps.emplace_back(NetworkResult::Step{
           planned.nodes, planned.sources, planned.problem ? planned.problem->text() : ""});
@@ -134,7 +143,9 @@ std::vector<NetworkResult> network_results(std::span<const NetworkCase> networks
 
 bool is_part_of(std::span<const NetworkResult> networks, const ProblemResult& result) {
   return std::ranges::any_of(networks, [&](const NetworkResult& network) {
-    return std::ranges::count(network.steps, result.problem.text(), &NetworkResult::Step::line) > 0;
+    return std::ranges::count(network.steps, result.problem.text(), &NetworkResult::Step::line) >
+               0 ||
+           std::ranges::count(network.rival_lines, result.problem.text()) > 0;
   });
 }
 

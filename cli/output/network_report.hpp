@@ -13,9 +13,10 @@ namespace tilewright::cli {
 /// Gives each step what `results` say of its problem. If any has a time, it measures the device's
 /// rates for the floors.
 std::vector<NetworkResult> network_results(std::span<const NetworkCase> networks,
-                                           std::span<const ProblemResult> results);
+                                           std::span<const ProblemResult> results,
+                                           const Runtime& runtime);
 
-/// Whether a result is that of a step.
+/// Whether a result is that of a step, in either of a network's forms.
 bool is_part_of(std::span<const NetworkResult> networks, const ProblemResult& result);
 
 /// A table for each network. With `after_text`, an empty line comes first.

@@ -32,9 +32,9 @@ class LayoutChooser {
     const std::vector<Node> nodes = std::exchange(flow_.nodes, {});
     for (const Node& node : nodes) {
       for (const ValueId value : node.outputs) {
-        const std::vector<int>& readers = uses.readers[value];
-        const bool has_one = readers.size() == 1 && readers[0] != Uses::kNoNode;
-        if (has_one && nodes[readers[0]].op == "reshape") reshapes_[value] = &nodes[readers[0]];
+        const int reader = uses.only_reader(value);
+        if (reader == Uses::kNoNode) continue;
+        if (nodes[reader].op == "reshape") reshapes_[value] = &nodes[reader];
       }
       place_constants(node);
       if (is_view(node)) {

@@ -65,15 +65,11 @@ bool has_constant_parameters(const Dataflow& flow, const Node& node) {
   });
 }
 
-Expression with_bias() {
-  return Expression::call("add", {Expression::operand(kAccumulator), Expression::operand("bias")});
-}
-
 // A forward convolution of a batch, whose weight has the output channels outermost.
 bool can_absorb(const Dataflow& flow, const Node& conv) {
   return is_convolution(conv) && conv.find("input") && has_constant_parameters(flow, conv) &&
          flow.spec(*conv.find("weight")).rank() == flow.spec(conv.outputs[0]).rank() &&
-         (conv.expression == Expression::operand(kAccumulator) || conv.expression == with_bias());
+         (conv.expression == Expression::operand(kAccumulator) || conv.expression == biased_sum());
 }
 
 void absorb(Dataflow& flow, Node& conv, const Node& norm) {
@@ -95,7 +91,7 @@ void absorb(Dataflow& flow, Node& conv, const Node& norm) {
                                                 scaled_weight)},
                  {"bias", affine.add_constant(flow, "bias", spec.dtype, {spec.shape[0]}, bias,
                                               [=] { return affine.shift(bias); })}};
-  conv.expression = with_bias();
+  conv.expression = biased_sum();
   conv.outputs = norm.outputs;
   conv.names.push_back(norm.names[0]);
 }

@@ -58,7 +58,7 @@ bool is_dense_layer(const Dataflow& flow, const Node& node, int64_t images) {
 std::optional<Expression> activation_of(const Node& layer) {
   const Expression sum = Expression::operand(kAccumulator), bias = Expression::operand("bias");
   if (!layer.find("bias")) return layer.expression;
-  const Expression biased = Expression::call("add", {sum, bias});
+  const Expression biased = biased_sum();
   const Expression activation = layer.expression->replace(biased, sum);
   if (activation.reads("bias") || layer.expression->replace(biased, bias).reads(kAccumulator)) {
     return std::nullopt;
@@ -82,8 +82,8 @@ class SqueezeExciteFuser {
 
  private:
   Node* only_reader(const Node& node) {
-    const std::vector<int>& readers = uses_.readers[node.outputs[0]];
-    return readers.size() == 1 && readers[0] != Uses::kNoNode ? &flow_.nodes[readers[0]] : nullptr;
+    const int reader = uses_.only_reader(node.outputs[0]);
+    return reader != Uses::kNoNode ? &flow_.nodes[reader] : nullptr;
   }
 
   Node* next_layer(const Node& node, int64_t images) {

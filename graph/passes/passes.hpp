@@ -43,12 +43,25 @@ Dataflow fuse_elementwise(Dataflow flow);
 Dataflow fuse_squeeze_excite(Dataflow flow);
 
 inline Dataflow optimized(Dataflow flow) {
-  for (const auto pass :
-       {remove_dead_nodes, fold_constants, fold_batch_norms, fold_padding, fold_upsampling,
-        nest_concats, sink_views, fold_constants, remove_dead_nodes, fuse_elementwise, fuse_squeeze_excite}) {
+  for (const auto pass : {remove_dead_nodes, fold_constants, fold_batch_norms, fold_padding,
+                          fold_upsampling, nest_concats, sink_views, fold_constants,
+                          remove_dead_nodes, fuse_elementwise, fuse_squeeze_excite}) {
     flow = pass(std::move(flow));
   }
   return flow;
+}
+
+// These two follow `optimized`. They save trips to memory but may need slower kernels, so a network
+// keeps their result only if it has been timed and is faster.
+
+/// Two pointwise convolutions whose results are added become one over both inputs' channels.
+Dataflow merge_shortcuts(Dataflow flow);
+
+/// Squeeze-and-excite scales the weight of the pointwise convolution after it, and not its input.
+Dataflow gate_weights(Dataflow flow);
+
+inline Dataflow with_less_traffic(Dataflow flow) {
+  return gate_weights(merge_shortcuts(std::move(flow)));
 }
 
 }  // namespace tilewright::graph

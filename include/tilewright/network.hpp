@@ -28,7 +28,16 @@ struct NetworkPlan {
     std::vector<int> sources;
   };
 
+  std::vector<Step> steps_to_tune() const {
+    std::vector<Step> all = steps;
+    all.insert(all.end(), rivals.begin(), rivals.end());
+    return all;
+  }
+
   std::vector<Step> steps;
+  /// Where the network has two forms, the steps that only the other has. With their problems tuned
+  /// too, it runs the faster form.
+  std::vector<Step> rivals;
   std::vector<TensorSpec> outputs;
   /// Of the activations, without the kernels' scratch.
   int64_t arena_bytes = 0;
@@ -72,7 +81,7 @@ class TILEWRIGHT_API Network {
   std::vector<TensorSpec> output_specs(std::span<const TensorSpec> inputs) const;
   /// What `call` would run on such inputs, or on the graph's examples if there are none. It needs
   /// no device. The steps' problems are what to `tune`, `compile` or `explain`. With `outputs`,
-  /// it is what `run` would.
+  /// it is what `run` would. Of two forms it shows the faster only if the options name a device.
   NetworkPlan plan(std::span<const TensorSpec> inputs = {},
                    std::span<const TensorSpec> outputs = {}) const;
 

@@ -85,6 +85,7 @@ void bind_plan(nb::module_& module) {
       .def_ro("sources", &Step::sources);
   nb::class_<NetworkPlan>(module, "NetworkPlan")
       .def_ro("steps", &NetworkPlan::steps)
+      .def_ro("rivals", &NetworkPlan::rivals)
       .def_prop_ro("outputs", [](const NetworkPlan& self) { return to_python(self.outputs); })
       .def_ro("arena_bytes", &NetworkPlan::arena_bytes)
       .def_ro("peak_live_bytes", &NetworkPlan::peak_live_bytes);

@@ -115,6 +115,7 @@ class NetworkStep:
 
 class NetworkPlan:
     steps: list[NetworkStep]
+    rivals: list[NetworkStep]
     outputs: list[Spec]
     arena_bytes: int
     peak_live_bytes: int

@@ -13,11 +13,9 @@ using testing::Not;
 using testing::StartsWith;
 
 const std::string kInput = "input %x f16[2,8,6,6]:channels_last\n";
-const std::map<std::string, Dims> kConstants = {{"w", {8, 8, 1, 1}},
-                                                {"w3", {8, 8, 3, 3}},
-                                                {"c", {8}},
-                                                {"m", {8, 8}},
-                                                {"per_channel", {8, 1, 1}}};
+const std::map<std::string, Dims> kConstants = {
+    {"w", {8, 8, 1, 1}}, {"w3", {8, 8, 3, 3}}, {"wide", {16, 8, 1, 1}},   {"c", {8}},
+    {"c16", {16}},       {"m", {8, 8}},        {"per_channel", {8, 1, 1}}};
 
 std::vector<std::string> lines(const std::string& nodes) {
   return lines_of(graph_of(kInput + nodes + "\noutput y %y", kConstants));
@@ -42,7 +40,7 @@ TEST(FoldConstants, LeavesOnlyWhatReadsAnInput) {
 TEST(FoldConstants, GivesAValueEvenAtAStepOfAFunction) {
   const Graph graph = graph_of(
       kInput + "%y = elementwise expression=floor(mul(div(a,3),3)) a=%c\noutput y %y", kConstants);
-  const auto program = graph::Program::build(graph.internal(), {&graph.inputs()[0].example, 1});
+  const auto program = graph::Forms::build(graph.internal(), {&graph.inputs()[0].example, 1}).plain;
   EXPECT_THAT(program.buffers.back().constant->compute().values(), testing::Each(1));
 }
 
@@ -123,7 +121,7 @@ TEST(FuseElementwise, ASumOfBranchesGoesToTheLongerSoThatTheShorterRunsBesideIt)
                                    "%y = elementwise expression=add(a,b) a=%b b=%skip\n"
                                    "output y %y",
                                kConstants);
-  const auto program = graph::Program::build(graph.internal(), {&graph.inputs()[0].example, 1});
+  const auto program = graph::Forms::build(graph.internal(), {&graph.inputs()[0].example, 1}).plain;
   ASSERT_EQ(program.steps.size(), 3);
   EXPECT_THAT(program.steps[2].nodes, ElementsAre("b", "y"));
   EXPECT_THAT(graph::MemoryPlan(program, std::vector<int64_t>(3)).dependencies,
@@ -135,6 +133,42 @@ TEST(FuseElementwise, KeepsTheRoundingOfACastAndOfIntegers) {
                     "%b = elementwise expression=div(a,7) a=%a dtype=bf16\n"
                     "%y = elementwise expression=exp(a) a=%b dtype=f16"),
               ElementsAre(AllOf(HasSubstr("i32(mul(a,3))"), HasSubstr("exp(bf16("))));
+}
+
+std::vector<std::string> lean_lines(const std::string& text) {
+  const Graph graph = graph_of(text + "\noutput y %y", kConstants);
+  const auto forms = graph::Forms::build(graph.internal(), {&graph.inputs()[0].example, 1});
+  std::vector<std::string> result;
+  for (const graph::Step& step : forms.lean.value_or(graph::Program()).steps) {
+    result.push_back(step.request.line);
+  }
+  return result;
+}
+
+TEST(MergeShortcuts, AddsTwoProjectionsInOneProductUnlessOneIsActivated) {
+  const auto block = [](const std::string& shortcut) {
+    return lean_lines(kInput + "%a = conv2d input=%x weight=%w3 stride=2 padding=1\n" +
+                      "%skip = conv2d input=%x weight=%wide bias=%c16 stride=2 " + shortcut +
+                      "\n%y = conv2d input=%a weight=%wide bias=%c16 residual=%skip");
+  };
+  EXPECT_THAT(block(""),
+              ElementsAre(StartsWith("conv2d"), StartsWith("elementwise"),
+                          AllOf(HasSubstr("weight=f16[16,16,1,1]"), Not(HasSubstr("residual")))));
+  EXPECT_THAT(block("activation=relu"), IsEmpty());
+}
+
+TEST(GateWeights, ScalesAWeightForEachImageByBoundedGatesOnly) {
+  const auto block = [](const std::string& gate) {
+    return lean_lines(kInput + "%s = squeeze_excite input=%x hidden_weight=%m weight=%m a=%x " +
+                      "epilogue=mul(" + gate + "(acc),a)\n" +
+                      "%p = conv2d input=%s weight=%w bias=%c residual=%x\n" +
+                      "%y = softmax input=%p dim=1");
+  };
+  EXPECT_THAT(block("sigmoid"),
+              ElementsAre(HasSubstr("a=f16[1,8,8,1]"),
+                          StartsWith("matmul input=f16[2,6,6,8] other=f16[2,1,8,8]"),
+                          StartsWith("softmax")));
+  EXPECT_THAT(block("exp"), IsEmpty());
 }
 
 TEST(SinkViews, WorkBehindAPermuteReachesTheKernelBeforeIt) {

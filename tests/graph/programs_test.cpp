@@ -95,14 +95,21 @@ std::vector<Tensor> interpret(const Program& program, const Tensor& input, std::
 }
 
 TEST(Programs, AgreeWithTheirOperatorsOneAtATime) {
+  int lean_forms = 0;
   for (unsigned seed = 0; seed < 400 && !HasFailure(); ++seed) {
     const test::RandomGraph drawn(seed, 4 + seed % 24, 1 + seed % 3, reference_of);
     SCOPED_TRACE(fmt::format("seed {}:\n{}", seed, drawn.graph.text()));
     std::mt19937 random(seed);
-    const Program program = Program::build(drawn.graph.internal(), {&drawn.inputs[0].spec(), 1});
-    const std::vector<Tensor> outputs = interpret(program, drawn.inputs[0], random);
-    for (size_t i = 0; i < outputs.size(); ++i) test::expect_close(outputs[i], drawn.outputs[i]);
+    const auto check = [&](const Program& program) {
+      const std::vector<Tensor> outputs = interpret(program, drawn.inputs[0], random);
+      for (size_t i = 0; i < outputs.size(); ++i) test::expect_close(outputs[i], drawn.outputs[i]);
+    };
+    const Forms forms = Forms::build(drawn.graph.internal(), {&drawn.inputs[0].spec(), 1});
+    check(forms.plain);
+    if (forms.lean) check(*forms.lean);
+    lean_forms += forms.lean.has_value();
   }
+  EXPECT_GT(lean_forms, 40);
 }
 
 }  // namespace

@@ -47,7 +47,7 @@ class Builder {
                        &Builder::unary, &Builder::binary, &Builder::binary, &Builder::scaled,
                        &Builder::normalized, &Builder::other, &Builder::joined, &Builder::sliced,
                        &Builder::permuted, &Builder::reshaped, &Builder::gated, &Builder::padded,
-                       &Builder::upsampled, &Builder::excited});
+                       &Builder::upsampled, &Builder::excited, &Builder::projected});
       twins_.push_back(
           (this->*make)(Twin(twins_[twins_.size() - 1 - below(3) * below(2) % twins_.size()])));
     }
@@ -117,6 +117,13 @@ class Builder {
                  {{"input", x}, {"weight", constant(shape, -0.3F, 0.3F)}, {"bias", constant({4})}});
   }
 
+  Twin pointwise(const Twin& x, int64_t channels, const std::string& stride = "") {
+    std::map<std::string, Twin> inputs = {
+        {"input", x}, {"weight", constant({channels, x.shape()[1], 1, 1}, -0.5F, 0.5F)}};
+    if (below(5) != 0) inputs["bias"] = constant({channels});
+    return apply("conv2d allow_tf32=false " + stride, inputs);
+  }
+
   Twin unary(const Twin& x) {
     return apply(fmt::format("elementwise expression={}",
                              pick({"relu(a)", "sigmoid(a)", "mul(a,tanh(a))", "sub(1,a)"})),
@@ -177,14 +184,19 @@ class Builder {
     const int64_t channels = x.shape()[1];
     const Twin mean = apply(
         pick({"mean dim=2,3 keepdim=true", "adaptive_avg_pool2d output_size=1"}), {{"input", x}});
-    const auto layer = [&](const Twin& input, int64_t units) {
-      std::map<std::string, Twin> inputs = {{"input", input},
-                                            {"weight", constant({units, input.shape()[1], 1, 1})}};
-      if (below(3) != 0) inputs["bias"] = constant({units});
-      return unary(apply("conv2d allow_tf32=false", inputs));
-    };
-    const Twin gates = layer(layer(mean, 3), channels);
-    return apply("elementwise expression=mul(a,b)", {{"a", partner(x)}, {"b", gates}});
+    const Twin gates = pointwise(unary(pointwise(mean, 3)), channels);
+    const Twin scaled =
+        apply(fmt::format("elementwise expression={}", pick({"mul(a,sigmoid(b))", "mul(b,a)"})),
+              {{"a", partner(x)}, {"b", gates}});
+    return below(3) == 0 ? scaled : pointwise(scaled, pick<int64_t>({channels, 4}));
+  }
+
+  Twin projected(const Twin& x) {
+    const std::string stride = pick({"stride=1", "stride=2", "stride=1,3"});
+    const int64_t channels = std::min<int64_t>(2 * x.shape()[1], 12);
+    const Twin shortcut = pointwise(partner(x), channels, stride);
+    return apply(fmt::format("elementwise expression={}", pick({"relu(add(a,b))", "sub(a,b)"})),
+                 {{"a", pointwise(unary(x), channels, stride)}, {"b", shortcut}});
   }
 
   Twin joined(const Twin& x) {

@@ -12,7 +12,7 @@ WorkloadFile::WorkloadFile(std::string path) : path_(std::move(path)), file_(pat
 }
 
 void WorkloadFile::add(const NetworkPlan& plan) {
-  for (const NetworkPlan::Step& step : plan.steps) {
+  for (const NetworkPlan::Step& step : plan.steps_to_tune()) {
     if (!step.problem) continue;
     write(step.problem->text() + (step.nodes.empty() ? "" : "  # " + step.nodes[0]));
   }

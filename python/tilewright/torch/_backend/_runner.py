@@ -171,9 +171,10 @@ class Runner:
 
     def _problems(self, network: Network, inputs: list[Any], outputs: list[Any]) -> Problems:
         layers = {node.name: place_of(node) for node in self._region.body}
+        plan = network.plan(*inputs, out=outputs)
         return [
             (str(step.problem), layers.get(step.nodes[0].split(":")[0], ""))
-            for step in network.plan(*inputs, out=outputs).steps
+            for step in (*plan.steps, *plan.rivals)
         ]
 
     def plan(self, weights: Sequence[torch.Tensor]) -> Problems:
