@@ -9,16 +9,25 @@ import tilewright.onnxruntime
 import torch
 from torch import nn
 
+_OPSET = 20
+
+
+def _transpose_last_axes(graph: Any, value: Any) -> Any:
+    *batch, rows, columns = range(value.type().dim())
+    return graph.op("Transpose", value, perm_i=[*batch, columns, rows])
+
 
 def export(model: nn.Module, x: torch.Tensor, path: Path, free_batch: bool = False) -> None:
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.onnx.register_custom_op_symbolic("aten::mT", _transpose_last_axes, _OPSET)
         torch.onnx.export(
             model,
             (x,),
             path,
             input_names=["x"],
             output_names=["y"],
-            opset_version=20,
+            opset_version=_OPSET,
             dynamic_axes={"x": [0], "y": [0]} if free_batch else None,
             dynamo=False,  # the other exporter needs more packages
         )

@@ -169,6 +169,11 @@ Value Builder::constant(const Tensor& tensor, const std::string& name) {
   return declare(tensor, name, stored(tensor.dtype()));
 }
 
+const Tensor* Builder::tensor_of_constant(const Value& value) const {
+  const auto found = constants_.find(value.name);
+  return found != constants_.end() ? &found->second.first : nullptr;
+}
+
 Value Builder::unrounded(const Value& constant) {
   const auto found = constants_.find(constant.name);
   if (found == constants_.end() || found->second.second == constant.dtype) return constant;

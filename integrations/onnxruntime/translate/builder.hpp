@@ -90,6 +90,8 @@ class Builder {
   Value input(const std::string& name, DType dtype, const Integers& shape);
   /// The tensor has to last until `finish`.
   Value constant(const Tensor& tensor, const std::string& name);
+  /// Null for any other value.
+  const Tensor* tensor_of_constant(const Value& value) const;
   /// A constant that stays f32 when the model runs in f16.
   Value unrounded(const Value& constant);
   /// Its elements are numbers, or integers that depend on extents.

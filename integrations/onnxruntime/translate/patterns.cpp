@@ -108,7 +108,9 @@ Rewrite parameter(const char* name) {
 std::optional<Value> linear_of_all_axes(const Match& found, const Value& whole) {
   const Value& x = found.variables.at("x");
   Line line = *whole.line;
-  if (x.rank() < 2 || x.shape.back() != line.operands[0].value.shape.back()) return std::nullopt;
+  if (whole.rank() != 2 || x.rank() < 2 || x.shape.back() != line.operands[0].value.shape.back()) {
+    return std::nullopt;
+  }
   line.operands[0].value = x;
   const Shape shape = part(x.shape, 0, -1) + part(whole.shape, -1);
   return reshape(x.builder->call(std::move(line), shape), whole.shape);

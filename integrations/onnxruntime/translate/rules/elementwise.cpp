@@ -136,7 +136,9 @@ Results dropout(Call& call) {
   call.ignore(1);
   require(call.flag("is_test", call.opset >= 7) && (!call.has(2) || call.input(2).number() == 0),
           "it may be training");
-  return {call.input(0)};
+  const Value x = call.input(0);
+  if (!call.wants(1)) return {x};
+  return {x, expand(call.builder.scalar(1, call.opset < 10 ? x.dtype : DType::boolean), x.shape)};
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "integrations/onnxruntime/translate/call.hpp"
 #include "integrations/onnxruntime/translate/patterns.hpp"
@@ -14,13 +15,26 @@ Line norm_line(Call& call, const char* op, const Value& x) {
 
 Results layer_norm(Call& call) {
   const Value x = call.floating(0);
+  const int axis = x.axis(call.integer("axis", -1));
   Line line = norm_line(call, call.type == "LayerNormalization" ? "layer_norm" : "rms_norm", x);
-  line.parameters.emplace("normalized_shape", part(x.shape, x.axis(call.integer("axis", -1))));
+  line.parameters.emplace("normalized_shape", part(x.shape, axis));
   // The scale and the bias may be broadcast. Where they are not, they become the norm's own.
   const Value scale = call.input(1);
   const Value scaled =
       recognized(compute("mul", {call.builder.call(line, x.shape), scale}, scale.dtype));
-  return {call.has(2) ? compute("add", {scaled, call.input(2)}) : scaled};
+  const Value y = call.has(2) ? compute("add", {scaled, call.input(2)}) : scaled;
+  if (line.op != "layer_norm" || (!call.wants(1) && !call.wants(2))) return {y};
+
+  require(call.builder.stored(DType::f32) == DType::f32, "its variance may overflow f16");
+  Integers axes(x.rank() - axis);
+  std::iota(axes.begin(), axes.end(), axis);
+  const Results moments = call.builder.call(
+      {"var_mean",
+       {{"input", cast(x, DType::f32)}},
+       {{"dim", axes}, {"correction", 0}, {"keepdim", true}}},
+      part(x.shape, 0, axis) + Shape(axes.size(), 1), {DType::f32, DType::f32});
+  const Value epsilon = number_for(x, call.real("epsilon", 1e-5));
+  return {y, moments[1], elementwise("rsqrt(add($0,$1))", {moments[0], epsilon})};
 }
 
 Value per_channel_norm(Call& call, Line line) {

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "integrations/onnxruntime/translate/call.hpp"
+#include "integrations/onnxruntime/translate/progression.hpp"
 
 namespace tilewright::onnx {
 namespace {
@@ -106,11 +107,8 @@ Results sliced(Call& call) {
   return {x};
 }
 
-// Constant indices only: each run of evenly rising ones is a slice.
-Results gather(Call& call) {
-  const Value x = call.input(0);
-  const int axis = x.axis(call.integer("axis", 0));
-  Integers indices = call.integers(1);
+// Each run of evenly rising indices is a slice.
+Value slices_at(const Value& x, int axis, Integers indices) {
   if (const std::optional<int64_t> extent = x.shape[axis].number()) {
     for (int64_t& index : indices) {
       require(index >= -*extent && index < *extent, "an index is out of range");
@@ -130,8 +128,26 @@ Results gather(Call& call) {
   }
   require(!runs.empty() && (runs.size() <= kMostGatheredRuns || x.elements),
           "its indices are not a few slices");
-  const Shape shape = part(x.shape, 0, axis) + call.input(1).shape + part(x.shape, axis + 1);
-  return {reshape(concat(runs, axis), shape)};
+  return concat(runs, axis);
+}
+
+Results gather(Call& call) {
+  const Value x = call.input(0), indices = call.input(1);
+  const int axis = x.axis(call.integer("axis", 0));
+  const Size count = product(indices.shape);
+  const Shape shape = part(x.shape, 0, axis) + indices.shape + part(x.shape, axis + 1);
+  const std::optional<Progression> run = progression_of(indices);
+  // An index out of range leaves a slice short, which the reshape refuses.
+  if (run && count == 1 && !run->first.number()) {
+    const Size is_negative = min(max(Size(0) - run->first, 0), 1);
+    const Size at = run->first + is_negative * x.shape[axis];
+    return {reshape(slice(x, axis, max(at, 0), max(at + 1, 0)), shape)};
+  }
+  if (run && run->first.is_natural() && run->step.number() > 0) {
+    const int64_t step = *run->step.number();
+    return {reshape(slice(x, axis, run->first, run->first + count * step, step), shape)};
+  }
+  return {reshape(slices_at(x, axis, call.integers(1)), shape)};
 }
 
 Results expanded(Call& call) {

@@ -167,6 +167,18 @@ Results average_pool(Call& call) {
   return {call.builder.call(line, pooled_shape(line.operands[0].value))};
 }
 
+// Row-major offsets into a plane, as they are with its axes reversed.
+Value column_major(Value offsets, const Shape& plane) {
+  Builder& builder = *offsets.builder;
+  Value result = builder.scalar(0);
+  for (auto axis = plane.rbegin(); axis != plane.rend(); ++axis) {
+    const Value extent = builder.scalar(*axis);
+    result = elementwise("add(mul($1,$2),remainder($0,$2))", {offsets, result, extent});
+    offsets = compute("floor_divide", {offsets, extent});
+  }
+  return result;
+}
+
 Results max_pool(Call& call) {
   Builder& builder = call.builder;
   Line line = pool_line(call, "max_pool");
@@ -174,7 +186,6 @@ Results max_pool(Call& call) {
   const bool is_column_major = call.flag("storage_order");
   if (!call.wants(1)) return {builder.call(line, pooled_shape(x))};
 
-  require(!is_column_major, "its indices are column-major (storage_order=1)");
   line.op += "_with_indices";
   const Results results = builder.call(line, pooled_shape(x), {x.dtype, DType::i64});
   // ONNX's indices count from the first channel of the first image.
@@ -182,7 +193,9 @@ Results max_pool(Call& call) {
   const Value plane =
       reshape(builder.arange(product(planes)), planes + Shape(x.rank() - kFirstSpatialAxis, 1));
   const Value plane_size = builder.scalar(product(part(x.shape, kFirstSpatialAxis)));
-  return {results[0], elementwise("add($0,mul($1,$2))", {results[1], plane, plane_size})};
+  const Value offsets =
+      is_column_major ? column_major(results[1], part(x.shape, kFirstSpatialAxis)) : results[1];
+  return {results[0], elementwise("add($0,mul($1,$2))", {offsets, plane, plane_size})};
 }
 
 Results global_pool(Call& call) {
