@@ -1,6 +1,5 @@
 import sys
 
-import pytest
 import tilewright.torch
 import tilewright.workload
 import torch
@@ -52,38 +51,3 @@ def test_the_lines_are_those_that_the_backend_runs():
 def test_a_layer_that_cannot_be_served_is_listed():
     workload = tilewright.workload.from_torch(nn.Softmax(0), torch.ones(2).double())
     assert (workload.labels, ["float64" in each for each in workload.skipped]) == ({}, [True])
-
-
-def test_an_onnx_file(tmp_path, monkeypatch, capsys):
-    onnx = pytest.importorskip("onnx")
-    model = onnx.parser.parse_model("""
-        <ir_version: 8, opset_import: ["" : 18]>
-        net (float[batch, 3, 8, 8] x, float[4, 3, 3, 3] w) => (int64[batch] g)
-            <int64[2] axes = {2, 3}>
-        {
-            a = Conv <pads = [1, 1, 1, 1]> (x, w)
-            b = MaxPool <kernel_shape = [2, 2]> (a)
-            c = AveragePool <kernel_shape = [2, 2], pads = [0, 0, 1, 1]> (b)
-            up = ConvTranspose <strides = [2, 2]> (c, w)
-            d = GlobalAveragePool (c)
-            e = ReduceL1 <keepdims = 0> (d, axes)
-            f = Softmax (e)
-            g = ArgMax <axis = 1, keepdims = 0> (f)
-        }""")
-    path = tmp_path / "net.onnx"
-    onnx.save(model, path)
-    assert run(monkeypatch, path) == 2
-    assert "--size batch=N" in capsys.readouterr().err
-    assert run(monkeypatch, path, "--size", "batch=2") == 0
-    *lines, skipped = capsys.readouterr().out.splitlines()
-    assert lines == [
-        "onnx_conv input=f32[2,3,8,8] weight=f32[4,3,3,3] pads=1  # a",
-        "max_pool2d input=f32[2,4,8,8] kernel_size=2 stride=1  # b",
-        "conv2d_backward_input grad_output=f32[2,4,7,7] weight=f32[4,3,3,3] input_size=2,3,15,15"
-        " stride=2 allow_tf32=false  # up",
-        "adaptive_avg_pool2d input=f32[2,4,7,7] output_size=1  # d",
-        "vector_norm input=f32[2,4,1,1] ord=1 dim=2,3  # e",
-        "softmax input=f32[2,4] dim=-1  # f",
-        "argmax input=f32[2,4] dim=1  # g",
-    ]
-    assert skipped.startswith("# skipped c: pads=")

@@ -47,14 +47,13 @@ class Factory : public OrtEpFactory {
   OrtEpDevice* declare(const DeviceDescription& device, uint32_t vendor_id, size_t place) {
     const OrtEpApi& api = Ort::GetEpApi();
     const Ort::KeyValuePairs metadata({{"device", device.name}, {"model", device.model}});
-    const Ort::KeyValuePairs options({{"device_id", std::to_string(place)}});
     OrtHardwareDevice* hardware = nullptr;
     Ort::ThrowOnError(api.CreateHardwareDevice(
         device.is_gpu ? OrtHardwareDeviceType_GPU : OrtHardwareDeviceType_CPU, vendor_id, place,
         kVendor, metadata, &hardware));
     hardware_.push_back(hardware);
     OrtEpDevice* declared = nullptr;
-    Ort::ThrowOnError(api.CreateEpDevice(this, hardware, metadata, options, &declared));
+    Ort::ThrowOnError(api.CreateEpDevice(this, hardware, metadata, nullptr, &declared));
     return declared;
   }
 

@@ -7,6 +7,13 @@
 #include "integrations/onnxruntime/provider/stream.hpp"
 
 namespace tilewright::onnx {
+namespace {
+
+std::string describe(const Node& node, const std::string& reason) {
+  return node.label() + " (" + node.type + "): " + reason;
+}
+
+}  // namespace
 
 Provider::Provider(const OfferedDevice* chosen, Options options, const OrtLogger* logger,
                    int release)
@@ -55,13 +62,15 @@ void Provider::claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support) {
   claimed_ = std::move(partitioning.partitions);
 }
 
+// ONNX Runtime asks again after inlining functions, so only the last answer goes into the workload.
 void Provider::report(const Model& model, const Partitioning& partitioning) {
+  std::vector<std::string>& skipped = skipped_[model.is_subgraph ? model.outputs : Names()];
+  skipped.clear();
   for (const auto& [place, reason] : partitioning.unserved) {
     const Node& node = model.nodes[place];
     if (!node.provider.empty()) continue;
-    const std::string text = "skipped " + node.label() + " (" + node.type + "): " + reason;
-    ORT_CXX_LOG(logger_, ORT_LOGGING_LEVEL_INFO, text.c_str());
-    if (session_.workload) session_.workload->add_comment(text);
+    skipped.push_back("skipped " + describe(node, reason));
+    ORT_CXX_LOG(logger_, ORT_LOGGING_LEVEL_INFO, skipped.back().c_str());
   }
 }
 
@@ -71,8 +80,9 @@ void Provider::save(const Model& model, const Partitioning& partitioning) {
   const auto is_ours = [](const Node& node) { return node.provider == kProviderName; };
   if (model.is_subgraph || std::ranges::all_of(model.nodes, is_ours)) return;
   try {
-    for (const auto& [place, reason] : partitioning.unserved) {
-      throw Error(model.nodes[place].label() + " (" + model.nodes[place].type + "): " + reason);
+    if (!partitioning.unserved.empty()) {
+      const auto& [place, reason] = *partitioning.unserved.begin();
+      throw Error(describe(model.nodes[place], reason));
     }
     require(partitioning.partitions.size() == 1, "the model has no nodes");
     const Partition& whole = partitioning.partitions[0];
@@ -104,9 +114,12 @@ void Provider::create_stream(const OrtMemoryDevice* /*memory*/, OrtSyncStreamImp
   *stream = new_sync_stream(session_.memory, options_.stream);
 }
 
-// If nothing was claimed, nothing was compiled either.
 void Provider::start_run(const OrtRunOptions* /*options*/) {
-  if (!save_failure_.empty()) throw Error(save_failure_);
+  if (!save_failure_.empty()) throw Error(save_failure_);  // nothing was claimed, so not compiled
+  if (!session_.workload || has_run_.exchange(true)) return;
+  for (const auto& [graph, skipped] : skipped_) {
+    for (const std::string& text : skipped) session_.workload->add_comment(text);
+  }
 }
 
 // ONNX Runtime flushes the stream too, but a kernel's fault there would only be logged.

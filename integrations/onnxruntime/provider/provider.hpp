@@ -1,6 +1,9 @@
 // One session's execution provider: it claims partitions, and compiles each into a fused node.
 #pragma once
 
+#include <atomic>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "integrations/onnxruntime/provider/devices.hpp"
@@ -16,6 +19,8 @@ class Provider : public OrtEp {
   Provider(const OfferedDevice* chosen, Options options, const OrtLogger* logger, int release);
 
  private:
+  using Names = std::vector<std::string>;
+
   void claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support);
   void report(const Model& model, const Partitioning& partitioning);
   void save(const Model& model, const Partitioning& partitioning);
@@ -28,7 +33,9 @@ class Provider : public OrtEp {
   Options options_;
   Ort::Logger logger_;
   Session session_;
-  std::vector<Partition> claimed_;  ///< until they are compiled
+  std::vector<Partition> claimed_;                     ///< until they are compiled
+  std::map<Names, std::vector<std::string>> skipped_;  ///< by a subgraph's outputs
+  std::atomic<bool> has_run_ = false;
   std::string save_failure_;
   bool claims_once_, has_compiled_ = false;
 };

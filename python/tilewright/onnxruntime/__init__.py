@@ -57,7 +57,7 @@ def add_provider(session_options: Any, options: Mapping[str, object] | None = No
     for device in devices:
         name = device.ep_metadata["device"]
         is_named = wanted in ("", name, name.partition(":")[0])
-        if is_named and given.get("device_id") in (None, device.ep_options["device_id"]):
+        if is_named and given.get("device_id") in (None, str(device.device.device_id)):
             session_options.add_provider_for_devices([device], given)
             return
     names = ", ".join(f"{i}: {each.ep_metadata['device']}" for i, each in enumerate(devices))

@@ -44,10 +44,19 @@ def from_torch(model: Any, *inputs: Any) -> Workload:
     return workload
 
 
-def from_onnx(path: str | PathLike[str], sizes: dict[str, int] | None = None) -> Workload:
-    """`sizes` gives the extents that the model's inputs leave open, such as {"batch": 8}."""
+def from_onnx(
+    path: str | PathLike[str],
+    sizes: dict[str, int] | None = None,
+    values: dict[str, Any] | None = None,
+    precision: str = "tf32",
+) -> Workload:
+    """What the execution provider would run, with that `precision`.
+
+    `sizes` gives the extents that the model's inputs leave open, such as {"batch": 8}. Inputs hold
+    ones, or what `values` has to broadcast into them. That matters where they decide a shape.
+    """
     from ._from_onnx import record
 
     workload = Workload()
-    record(workload, path, sizes or {})
+    record(workload, path, sizes or {}, values or {}, precision)
     return workload

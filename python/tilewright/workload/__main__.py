@@ -17,6 +17,8 @@ def parse_arguments() -> argparse.Namespace:
     add("model", help="FILE.onnx; or MODULE:NAME or FILE.py:NAME, a model or a function making one")
     add("--input", action="append", default=[], help="a PyTorch model's: f16[8,3,224,224]")
     add("--size", action="append", default=[], metavar="NAME=N", help="an ONNX file's open extent")
+    add("--value", action="append", default=[], metavar="NAME=X,...", help="an ONNX input's")
+    add("--precision", choices=("tf32", "f32", "f16"), default="tf32", help="the ONNX provider's")
     add("-o", "--output", type=Path, help="by default, standard output")
     return parser.parse_args()
 
@@ -66,11 +68,26 @@ def parse_sizes(items: list[str]) -> dict[str, int]:
     return {name: int(number) for name, number in sizes.items()}
 
 
+def parse_values(items: list[str]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for item in items:
+        name, _, text = item.rpartition("=")
+        try:
+            numbers = [float(each) for each in text.split(",")]
+        except ValueError:
+            numbers = []
+        if not name or not numbers:
+            raise InvalidArgument(f"--value takes NAME=X or NAME=X,Y,..., not {item}")
+        values[name] = numbers if len(numbers) > 1 else numbers[0]
+    return values
+
+
 def main() -> int:
     arguments = parse_arguments()
     try:
         if arguments.model.lower().endswith(".onnx"):
-            workload = from_onnx(arguments.model, parse_sizes(arguments.size))
+            sizes, values = parse_sizes(arguments.size), parse_values(arguments.value)
+            workload = from_onnx(arguments.model, sizes, values, arguments.precision)
         else:
             workload = record_torch_model(arguments.model, arguments.input)
         if arguments.output:
@@ -82,7 +99,9 @@ def main() -> int:
         return 2
     for skipped in workload.skipped:
         print(f"skipped {skipped}", file=sys.stderr)
-    return 0
+    if not workload.labels:
+        print(f"tilewright.workload: {arguments.model}: nothing is served", file=sys.stderr)
+    return 0 if workload.labels else 1
 
 
 if __name__ == "__main__":

@@ -28,11 +28,11 @@ Results layer_norm(Call& call) {
   require(call.builder.stored(DType::f32) == DType::f32, "its variance may overflow f16");
   Integers axes(x.rank() - axis);
   std::iota(axes.begin(), axes.end(), axis);
-  const Results moments = call.builder.call(
-      {"var_mean",
-       {{"input", cast(x, DType::f32)}},
-       {{"dim", axes}, {"correction", 0}, {"keepdim", true}}},
-      part(x.shape, 0, axis) + Shape(axes.size(), 1), {DType::f32, DType::f32});
+  const Results moments =
+      call.builder.call({"var_mean",
+                         {{"input", cast(x, DType::f32)}},
+                         {{"dim", axes}, {"correction", 0}, {"keepdim", true}}},
+                        part(x.shape, 0, axis) + Shape(axes.size(), 1), {DType::f32, DType::f32});
   const Value epsilon = number_for(x, call.real("epsilon", 1e-5));
   return {y, moments[1], elementwise("rsqrt(add($0,$1))", {moments[0], epsilon})};
 }
