@@ -44,8 +44,6 @@ def test_accelerate_serves_inference(model, device):
 def test_accelerate_leaves_the_rest_to_pytorch(model, device):
     x = torch.randn(2, 3, 8, 8, device=device)
     tilewright.torch.accelerate(model)
-    model(x).sum().backward()
-    assert model[0].weight.grad is not None
     with torch.no_grad():
         assert pytorch_convolutions(model.double(), x.double()) == 3
         with pytest.raises(RuntimeError, match="to have 3 channels"):

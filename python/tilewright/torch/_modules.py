@@ -86,8 +86,6 @@ def _refusal_of(module: Any, translation: Translation, tensors: Sequence[Any]) -
     input, axes = tensors[0], translation.axes
     if not _are_plain(tensors) or not (input.is_cuda or input.is_cpu):
         return "its tensors are not plain ones, all on one GPU or on the CPU"
-    if torch.is_grad_enabled() and any([t is not None and t.requires_grad for t in tensors]):
-        return "it needs gradients"
     if input.dtype not in _FLOATING:
         return f"it works on {input.dtype}"
     if axes == 0:

@@ -14,7 +14,7 @@ from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves
 
 from .. import _report
-from . import Options, _convolutions, _summary
+from . import Options, _lowering, _passes, _summary
 from ._verdicts import is_view, tensors_of
 
 
@@ -35,14 +35,14 @@ class _TakeConvolutions(CustomGraphPass):
     def __call__(self, graph: Graph) -> None:
         if self._earlier:
             self._earlier(graph)
-        _convolutions.replace(graph, self._target)
+        _lowering.replace_convolutions(graph, self._target)
 
     def uuid(self) -> Any:
         """For Inductor's cache, which None turns off."""
         theirs = self._earlier.uuid() if hasattr(self._earlier, "uuid") else None
         if self._earlier and theirs is None:
             return None
-        return get_hash_for_files((_convolutions.__file__,)), self._target, theirs
+        return get_hash_for_files((_passes.__file__, _lowering.__file__)), self._target, theirs
 
 
 def _computes(node: Node) -> bool:
@@ -51,16 +51,16 @@ def _computes(node: Node) -> bool:
 
 
 def _summarize(graph: Graph, options: Options) -> _report.Report:
-    passes, refusals = _convolutions.judge(graph, options.target)
+    taken, refusals = _passes.judge(graph, options.target)
+    passes = [each for some in taken.values() for each in some]
+    served = dict.fromkeys([*taken, *[node for each in passes for node in each.nodes]])
     left = {
         node: refusals.get(node, "in training, Inductor fuses it with its neighbours")
         for node in graph.nodes
-        if _computes(node) and node not in passes
+        if _computes(node) and node not in served
     }
-    summary = _summary.summarize(passes, left, options.strict)
-    summary.problems = [
-        (each.line, each.layer) for some in passes.values() for each in some.values()
-    ]
+    summary = _summary.summarize(served, left, options.strict)
+    summary.problems = [(each.line, each.layer) for each in passes]
     return summary
 
 

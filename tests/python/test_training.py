@@ -1,0 +1,148 @@
+"""Training through the backend and through `accelerate`."""
+
+import copy
+import os
+import subprocess
+import sys
+
+import pytest
+import tilewright
+import torch
+from tilewright.torch import accelerate, report
+from torch import nn
+from torch.nn import functional as F  # noqa: N812
+
+WAYS = {
+    "accelerate": accelerate,
+    "backend": lambda model: torch.compile(model, backend="tilewright", fullgraph=True),
+}
+
+
+@pytest.fixture(autouse=True)
+def exact():
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield
+
+
+def classifier():
+    return nn.Sequential(
+        *(nn.Conv2d(1, 4, 3, padding=1, bias=False), nn.BatchNorm2d(4), nn.Tanh()),
+        *(nn.AvgPool2d(2), nn.Conv2d(4, 4, 2), nn.Flatten()),
+    )
+
+
+def train(model, steps, device, seed=0):
+    """To tell which quarter of an image is brightest. Returns the losses."""
+    generator, losses = torch.Generator().manual_seed(seed), []
+    optimizer = torch.optim.SGD(model.parameters(), 0.05, momentum=0.5)
+    for _ in range(steps):
+        x = torch.randn(16, 1, 4, 4, generator=generator).to(device)
+        loss = F.cross_entropy(model(x), F.avg_pool2d(x, 2).flatten(1).argmax(1))
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+    return torch.tensor(losses)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_200_steps_follow_pytorchs_loss_and_give_the_same_weights_twice(way, device):
+    model = classifier().to(device)
+    first, second = copy.deepcopy(model), copy.deepcopy(model)
+    expected = train(model, 200, device)
+    assert expected[-20:].mean() < expected[:20].mean() / 2
+    for each in (first, second):
+        torch.testing.assert_close(train(WAYS[way](each), 200, device), expected, rtol=0, atol=1e-3)
+    torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)
+
+
+class Decoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.up = nn.ConvTranspose1d(8, 8, 3, stride=2, output_padding=1, groups=2)
+        self.first, self.second = nn.Conv1d(8, 8, 1), nn.Conv1d(8, 8, 1)
+        self.head = nn.Conv1d(8, 3, 2, dilation=2)
+
+    def forward(self, x):
+        y = self.up(x).relu()
+        z = (y + self.second(self.first(y))).sin()
+        return self.head(z), z[:, 1:], z.as_strided((2, 3), (5, 2))
+
+
+def gradients(model, x):
+    with torch.autocast(x.device.type, torch.bfloat16):
+        outputs = model(x)
+    loss = sum(each.float().square().sum() for each in outputs)
+    return outputs, torch.autograd.grad(loss, [x, *model.parameters()])
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_outputs_and_gradients_under_autocast_are_pytorchs(way, device):
+    model = Decoder().to(device)
+    x = torch.randn(2, 8, 5, device=device, requires_grad=True)
+    fast = WAYS[way](copy.deepcopy(model))
+    ours, theirs = gradients(fast, x), gradients(model, x)
+    for result, expected in zip(sum(ours, ()), sum(theirs, ()), strict=True):
+        assert result.dtype == expected.dtype
+        assert (result - expected).norm() < 0.02 * expected.norm()
+    assert [each.stride() for each in ours[0]] == [each.stride() for each in theirs[0]]
+    with torch.autocast(device, torch.bfloat16):
+        found = report(fast, x)
+    assert [each.layer for each in found.served][:4] == ["up", "first", "second", "head"]
+    if way == "backend":
+        lines = [line for line, _ in found.problems]
+        kinds = ["conv1d", "conv1d_backward_input", "conv1d_backward_weight"]
+        assert sorted(line.split()[0] for line in lines) == sorted(4 * kinds)
+        assert any("residual" in line and "epilogue=where" in line for line in lines)
+
+
+def test_deterministic_mode_freezes_the_kernels(monkeypatch):
+    settings, fast = [], accelerate(nn.Softmax(0))
+    monkeypatch.setattr(tilewright.Runtime, "freeze_kernels", lambda _, on: settings.append(on))
+    for deterministic in (True, True, False):
+        torch.use_deterministic_algorithms(deterministic)
+        fast(torch.ones(2))
+    assert settings == [True, False]
+
+
+def train_as_rank(rank, folder):
+    torch.distributed.init_process_group("gloo", f"file://{folder}/store", world_size=2, rank=rank)
+    torch.manual_seed(0)
+    model, states = classifier(), []
+    for way in (lambda model: model, accelerate):
+        own = copy.deepcopy(model)
+        train(nn.parallel.DistributedDataParallel(way(own)), 5, "cpu", seed=rank)
+        states.append(list(own.parameters()))
+    own = copy.deepcopy(model)
+    parallel = nn.parallel.DistributedDataParallel(own)
+    train(torch.compile(parallel, backend="tilewright"), 5, "cpu", seed=rank)
+    torch.save([*states, list(own.parameters())], f"{folder}/{rank}.pt")
+    torch.distributed.destroy_process_group()
+
+
+def test_two_processes_train_together_on_one_cache(tmp_path):
+    settings = {"TILEWRIGHT_CACHE": str(tmp_path / "cache.sqlite"), "GLOO_SOCKET_IFNAME": "lo"}
+    settings |= {"TILEWRIGHT_TUNING": "first-call"}
+    processes = [
+        subprocess.Popen([sys.executable, __file__, rank, tmp_path], env=os.environ | settings)
+        for rank in "01"
+    ]
+    try:
+        assert [each.wait(600) for each in processes] == [0, 0]
+    finally:
+        for each in processes:
+            each.kill()
+    (expected, *ours), (_, *others) = [torch.load(tmp_path / f"{rank}.pt") for rank in "01"]
+    torch.testing.assert_close(ours, others, rtol=0, atol=0)
+    torch.testing.assert_close(ours, [expected] * 2, rtol=1e-4, atol=1e-4)
+    command = ["cache", "list", "--cache", settings["TILEWRIGHT_CACHE"]]
+    assert b"conv2d_backward_weight" in subprocess.check_output(
+        [sys.executable, "-m", "tilewright", *command]
+    )
+
+
+if __name__ == "__main__":
+    torch.backends.cudnn.allow_tf32 = False
+    train_as_rank(int(sys.argv[1]), sys.argv[2])
