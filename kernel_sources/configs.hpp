@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <vector>
 
@@ -16,6 +17,17 @@ inline void add_unless_present(std::vector<Config>& configs, Config config) {
 inline std::vector<Config> first_of(std::vector<Config> configs, size_t count) {
   if (configs.size() > count) configs.resize(count);
   return configs;
+}
+
+/// For a configuration that was stored elsewhere, and so may hold anything.
+inline bool has_setting(const Config& config, std::string_view name, int64_t least, int64_t most) {
+  return std::ranges::any_of(config.items(), [&](const Config::Item& item) {
+    return item.first == name && item.second >= least && item.second <= most;
+  });
+}
+
+inline bool has_power_of_two(const Config& config, std::string_view name, int64_t most) {
+  return has_setting(config, name, 1, most) && std::has_single_bit<unsigned>(config[name]);
 }
 
 /// Configurations in the order of an estimate of their cost.

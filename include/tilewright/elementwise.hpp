@@ -26,6 +26,7 @@ struct InterpolateOptions {
   bool align_corners = false;
   std::string target{};
   std::optional<int64_t> scratch_limit{};
+  std::string epilogue{};
 };
 
 struct PadOptions {

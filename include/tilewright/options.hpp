@@ -106,6 +106,8 @@ struct AvgPoolOptions {
   std::optional<int64_t> divisor_override{};  ///< not for one axis
   std::string target{};
   std::optional<int64_t> scratch_limit{};
+  Numbers pads{};
+  std::string epilogue{};
 };
 
 struct MaxPoolOptions {
@@ -116,12 +118,15 @@ struct MaxPoolOptions {
   bool ceil_mode = false;
   std::string target{};
   std::optional<int64_t> scratch_limit{};
+  Numbers pads{};
+  std::string epilogue{};  ///< not with indices
 };
 
 struct AdaptivePoolOptions {
   Numbers output_size;
   std::string target{};
   std::optional<int64_t> scratch_limit{};
+  std::string epilogue{};  ///< not with indices
 };
 
 struct MeanPoolingOptions {
@@ -137,6 +142,7 @@ struct ReductionOptions {
   bool keepdim = false;
   std::string target{};
   std::optional<int64_t> scratch_limit{};
+  std::string epilogue{};  ///< for Amax, Amin and Logsumexp
 };
 
 struct SumOptions {
@@ -145,6 +151,7 @@ struct SumOptions {
   std::optional<DType> dtype{};
   std::string target{};
   std::optional<int64_t> scratch_limit{};
+  std::string epilogue{};
 };
 
 struct VarianceOptions {
@@ -153,6 +160,7 @@ struct VarianceOptions {
   bool keepdim = false;
   std::string target{};
   std::optional<int64_t> scratch_limit{};
+  std::string epilogue{};  ///< not for VarMean
 };
 
 struct NormOptions {
@@ -162,6 +170,7 @@ struct NormOptions {
   std::optional<DType> dtype{};
   std::string target{};
   std::optional<int64_t> scratch_limit{};
+  std::string epilogue{};
 };
 
 struct SoftmaxOptions {
@@ -169,6 +178,7 @@ struct SoftmaxOptions {
   std::optional<DType> dtype{};
   std::string target{};
   std::optional<int64_t> scratch_limit{};
+  std::string epilogue{};
 };
 
 struct DimOptions {

@@ -156,9 +156,18 @@ void define_arithmetic(core::Launch& launch, const Epilogue& epilogue, const Exp
       .define("EPILOGUE_STATEMENTS", as_macro(typed.statements(operands, results, types) + copies));
 }
 
+/// A bit for each of the last `axes` axes that has stride 0.
+int64_t broadcast_mask(const TensorSpec& tensor, int axes) {
+  int64_t mask = 0;
+  for (int axis = std::max(tensor.rank() - axes, 0); axis < tensor.rank(); ++axis) {
+    if (tensor.strides[axis] == 0) mask |= 1 << axis;
+  }
+  return mask;
+}
+
 void define_tensors(core::Launch& launch, const Epilogue& epilogue, const EpilogueUse& use) {
   std::vector<core::Place> places;
-  std::vector<int64_t> dtypes, strides, vectors, run_strides, channel_strides;
+  std::vector<int64_t> dtypes, strides, vectors, run_strides, channel_strides, broadcasts;
   const auto add = [&](const Operand& tensor) {
     places.emplace_back(tensor);
     dtypes.push_back(static_cast<int64_t>(tensor.dtype));
@@ -167,6 +176,7 @@ void define_tensors(core::Launch& launch, const Epilogue& epilogue, const Epilog
     for (const Operand& tensor : *tensors) {
       add(tensor);
       strides.insert(strides.end(), tensor.strides.begin(), tensor.strides.end());
+      broadcasts.push_back(broadcast_mask(tensor, use.broadcast_axes));
       const Line line = line_of(tensor, use.axes);
       const bool is_assumed = use.assumes_alignment && line.stride == 1;
       vectors.push_back(std::min<int64_t>(is_assumed ? pack_of(tensor) : line.vector, use.run));
@@ -180,6 +190,7 @@ void define_tensors(core::Launch& launch, const Epilogue& epilogue, const Epilog
   launch.address_list("EPILOGUE_ADDRESS", places)
       .constants("EPILOGUE_DTYPE", dtypes)
       .constants("EPILOGUE_VECTOR", vectors)
+      .constants("EPILOGUE_BROADCAST", broadcasts)
       .extents("EPILOGUE_STRIDE", strides)
       .extents("EPILOGUE_RUN_STRIDE", run_strides)
       .extents("EPILOGUE_CHANNEL_STRIDE", channel_strides);

@@ -34,6 +34,9 @@ struct EpilogueUse {
   /// Tensors that are contiguous along `axes` move runs in the widest accesses, whatever their
   /// extents. The kernel has another way for calls that fail Epilogue::has_aligned_runs.
   bool assumes_alignment = false;
+  /// Along this many of the last axes a stride of 0 is a constant, even in a generic kernel, so
+  /// that a broadcast operand is loaded once. Runs then lie along the last axis.
+  int broadcast_axes = 0;
 };
 
 /// An expression of the accumulator and of tensors, and where its results go.

@@ -1,12 +1,34 @@
 // The variants that hold a line in registers, and so read the input once.
+#include <optional>
+
+#include "kernel_sources/epilogue/by_offset.hpp"
 #include "kernel_sources/normalization/variants.hpp"
 #include "kernel_sources/rows/held_rows.hpp"
 
 namespace tilewright::kernels::normalization {
 namespace {
 
+int full_pack(const NormProblem& problem) {
+  return kPackBytes / size_of(problem.tensors.input.dtype);
+}
+
+/// Whether to take flat_lines.kernel: for wider packs, or so that a generic kernel serves every
+/// length.
+bool has_flat_lines(const NormProblem& problem, Binding binding) {
+  const NormTensors& tensors = problem.tensors;
+  const Operand& output = tensors.epilogue.outputs.front();
+  const int pack = full_pack(problem);
+  if (!tensors.input.is_contiguous() || tensors.input.alignment < kFullAlignment ||
+      !output.is_contiguous() || output.alignment < kFullAlignment || problem.length() < 2 * pack) {
+    return false;
+  }
+  return tensors.pack() < pack ||
+         (binding == Binding::generic && !has_row_vectors(coalesced(tensors.epilogue), pack));
+}
+
 RowShape shape_of(const NormProblem& problem) {
-  const int pack = problem.tensors.pack();
+  const int pack =
+      has_flat_lines(problem, Binding::specialized) ? full_pack(problem) : problem.tensors.pack();
   return {.rows = problem.line_count(),
           .packs = problem.length() / pack,
           .pack = pack,
@@ -23,6 +45,25 @@ bool reads_lines_well(const NormProblem& problem) {
          shape_of(problem).bytes() <= 256 << 10;
 }
 
+void define_lines(Launch& launch, const NormProblem& problem, Binding binding) {
+  const bool is_flat = has_flat_lines(problem, binding);
+  launch.constant("HAS_FLAT_LINES", is_flat).extent("LINES", problem.line_count());
+  NormTensors tensors = problem.tensors;
+  if (is_flat) {
+    launch.address("INPUT", tensors.input)
+        .constant("INPUT_DTYPE", tensors.input.dtype)
+        .extent("LENGTH", problem.length());
+    return define_by_offset(launch, tensors.epilogue, full_pack(problem), binding);
+  }
+  // A generic kernel keeps an axis for a batch of one.
+  const bool gains_an_axis =
+      binding == Binding::generic && problem.kept_rank == 1 && tensors.rank() == 3;
+  if (gains_an_axis) tensors.arrange({-1, 0, 1, 2});
+  tensors.define(launch);
+  launch.constant("KEPT_RANK", problem.kept_rank + (gains_an_axis ? 1 : 0))
+      .extent("LINE_PACKS", shape_of(problem).packs);
+}
+
 class OnePass : public core::VariantOf<NormProblem> {
  public:
   bool has_generic_form() const override { return true; }
@@ -33,18 +74,24 @@ class OnePass : public core::VariantOf<NormProblem> {
     return fit.level == Fit::Level::good ? Fit::good_if(reads_lines_well(problem)) : fit;
   }
 
+  /// A line that outgrows the tiles takes further steps.
+  bool can_reuse(const NormProblem& problem, const Target& target,
+                 const Config& config) const override {
+    return RowTiling::is_in(config, full_pack(problem), target);
+  }
+
  protected:
   virtual Fit fit_rows(const NormProblem& problem, const RowShape& shape,
                        const Target& target) const = 0;
 
   static Launch launch(std::string_view file, const NormProblem& problem, const Target& target,
-                       const RowTiling& tiling, int64_t splits, Binding binding) {
-    const int threads = splits > 1 ? tiling.team : tiling.workgroup_size(target);
+                       const RowTiling& tiling, std::optional<int64_t> shares, Binding binding) {
+    const int64_t splits = shares.value_or(1);
+    const int threads = shares ? tiling.team : tiling.workgroup_size(target);
     Launch launch = statistics_launch(file, problem, binding);
-    problem.tensors.define(launch);
-    return launch.constant("KEPT_RANK", problem.kept_rank)
-        .extent("LINE_PACKS", shape_of(problem).packs)
-        .constant("PACKS", tiling.packs)
+    define_lines(launch, problem, binding);
+    return launch.constant("PACKS", tiling.packs)
+        .extent("STEPS", ceil_div(tiling.tiles(shape_of(problem).packs), splits))
         .constant("TEAM", tiling.team)
         .extent("SPLITS", splits)
         .grid(ceil_div(problem.line_count(), threads / tiling.team) * splits, threads);
@@ -67,7 +114,7 @@ class RowInRegisters : public OnePass {
   Plan plan(const NormProblem& problem, const Target& target, const Config& config,
             Binding binding) const override {
     return {.launches = {launch("normalization/rows_in_registers.kernel", problem, target,
-                                RowTiling::of(config), 1, binding)}};
+                                RowTiling::of(config), std::nullopt, binding)}};
   }
 };
 
@@ -82,6 +129,11 @@ class RowAcrossCluster : public OnePass {
 
   std::vector<Config> configs(const NormProblem& problem, const Target& target) const override {
     return cluster_configs(shape_of(problem), target);
+  }
+
+  bool can_reuse(const NormProblem& problem, const Target& target,
+                 const Config& config) const override {
+    return OnePass::can_reuse(problem, target, config) && has_cluster(config, target);
   }
 
   Plan plan(const NormProblem& problem, const Target& target, const Config& config,
@@ -106,11 +158,16 @@ class RowAcrossParty : public OnePass {
     return party_configs(shape_of(problem), state_words(problem), target);
   }
 
+  bool can_reuse(const NormProblem& problem, const Target& target,
+                 const Config& config) const override {
+    return OnePass::can_reuse(problem, target, config) && config["team"] >= target.subgroup_size;
+  }
+
   Plan plan(const NormProblem& problem, const Target& target, const Config& config,
             Binding binding) const override {
     const RowTiling tiling = RowTiling::of(config);
     const RowShape shape = shape_of(problem);
-    const int64_t splits = tiling.tiles(shape.packs);
+    const int64_t splits = Split::of(tiling.tiles(shape.packs), target.subgroup_size).splits;
     Plan plan;
     const Place mailboxes = plan.add_counters(party_words(shape, splits, state_words(problem)));
     plan.launches = {

@@ -73,6 +73,20 @@ void NormTensors::collapse() {
   arrange(left);
 }
 
+bool NormTensors::join_groups(int groups) {
+  const int64_t width = input.shape.back();
+  const auto continues = [&](const TensorSpec* tensor) {
+    return tensor == &lines || tensor->strides[groups] == tensor->strides.back() * width;
+  };
+  if (!std::ranges::all_of(all(), continues)) return false;
+  for (TensorSpec* tensor : all()) {
+    tensor->shape[groups] *= width;
+    tensor->shape.back() = 1;
+    if (tensor != &lines) tensor->strides[groups] = tensor->strides.back();
+  }
+  return true;
+}
+
 int NormTensors::pack() const {
   const int last = rank() - 1;
   return std::min(epilogue.longest_run({last, last}), widest_access(input, {last, last}));
@@ -83,7 +97,7 @@ void NormTensors::define(core::Launch& launch) const {
       .constant("INPUT_DTYPE", input.dtype)
       .extents("INPUT_STRIDE", input.strides)
       .extents("EXTENT", input.shape);
-  epilogue.define(launch, {.run = pack(), .axes = {rank() - 1, rank() - 1}});
+  epilogue.define(launch, {.run = pack(), .axes = {rank() - 1, rank() - 1}, .broadcast_axes = 2});
 }
 
 NormProblem::NormProblem(const NormCall& call)

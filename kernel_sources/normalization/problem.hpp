@@ -43,6 +43,9 @@ struct NormTensors {
   void arrange(const std::vector<int>& axes);
   /// Joins the neighbouring axes that are one run in every tensor.
   void collapse();
+  /// Whether the last axis, a group's channels, continues the axis `groups` in every tensor. If so,
+  /// that one becomes the axis of all channels, and the last has extent 1.
+  bool join_groups(int groups);
   /// The widest pack along the last axis that the input and the first output move in one access.
   int pack() const;
   /// Gives `launch` the parameters of tensors.kernel.

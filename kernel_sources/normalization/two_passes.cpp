@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "kernel_sources/configs.hpp"
+#include "kernel_sources/elementwise/runs.hpp"
 #include "kernel_sources/normalization/variants.hpp"
 #include "kernel_sources/reduction/problem.hpp"
 #include "kernel_sources/rows/line_plans.hpp"
@@ -14,18 +15,6 @@ namespace tilewright::kernels::normalization {
 namespace {
 
 constexpr int kNormaliserBytes = 16;
-
-/// In a channels-last group norm, a line is a few channels of every pixel, and other lines lie
-/// between. Returns how many channels that is, and else 1.
-int64_t group_width(const NormProblem& problem) {
-  constexpr int kWidestBytes = 256;
-  const TensorSpec& input = problem.tensors.input;
-  const int64_t width = input.shape.back();
-  const bool is_interleaved = problem.kept_rank > 0 && width < problem.length() &&
-                              input.strides.back() == 1 &&
-                              input.strides[problem.kept_rank - 1] == width;
-  return is_interleaved && width * size_of(input.dtype) <= kWidestBytes ? width : 1;
-}
 
 /// Keeps a group's channels apart, so that it reads whole pixels as columns.
 ReductionProblem reduction_of(const NormProblem& problem) {
@@ -68,14 +57,16 @@ struct Sweep {
   void join_groups() {
     const int last = tensors.rank() - 1;
     const int64_t width = tensors.input.shape[last];
-    const auto continues = [&](const TensorSpec* tensor) {
-      return tensor == &tensors.lines ? tensor->strides[last - 1] == 1 && tensor->strides[last] == 0
-                                      : tensor->strides[last - 1] == tensor->strides[last] * width;
-    };
-    if (!std::ranges::all_of(tensors.all(), continues)) return;
+    if (tensors.lines.strides[last - 1] != 1 || tensors.lines.strides[last] != 0 ||
+        !tensors.join_groups(last - 1)) {
+      return;
+    }
+    std::vector<int> axes(last);
+    std::iota(axes.begin(), axes.end(), 0);
+    tensors.arrange(axes);
     // Lines are numbered as if each channel had its own, and the kernel divides.
     for (int64_t& stride : tensors.lines.strides) stride *= width;
-    tensors.lines.strides[last] = 1;
+    tensors.lines.strides.back() = 1;
     channels_per_line = width;
   }
 
@@ -130,6 +121,7 @@ Launch merge_launch(const NormProblem& problem, const Target& target, const Plac
   const int64_t team =
       std::min<int64_t>(core::next_power_of_two(group_width(problem)), target.subgroup_size);
   return statistics_launch("normalization/merge.kernel", problem, binding)
+      .extent("LINES", problem.line_count())
       .address("STATES", states)
       .extent("STATES_PER_LINE", group_width(problem))
       .address("NORMALISERS", normalisers)
@@ -156,6 +148,12 @@ class AfterReduction final : public core::VariantOf<NormProblem> {
     for (Config& config : configs) config.set("rows", rows);
     if (!configs.empty() && rows > 1) configs.emplace_back(configs.front()).set("rows", rows / 2);
     return configs;
+  }
+
+  bool can_reuse(const NormProblem& problem, const Target& target,
+                 const Config& config) const override {
+    return has_setting(config, "rows", 1, elementwise::kMostRuns) &&
+           reduction_.can_reuse(reduction_of(problem), target, config);
   }
 
   Plan plan(const NormProblem& problem, const Target& target, const Config& config,
@@ -193,8 +191,20 @@ class Pointwise final : public core::VariantOf<NormProblem> {
     return configs;
   }
 
+  bool can_reuse(const NormProblem&, const Target&, const Config& config) const override {
+    return has_setting(config, "rows", 1, elementwise::kMostRuns);
+  }
+
+  /// Elementwise's flat runs take planes of any size in whole packs.
   Plan plan(const NormProblem& problem, const Target& target, const Config& config,
             Binding binding) const override {
+    Epilogue body = problem.tensors.epilogue;
+    body.full_operands.push_back(problem.tensors.input);
+    body.full_operands.back().name = Epilogue::kAccumulator;
+    if (elementwise::prefers_flat_runs(body, binding)) {
+      return {
+          .launches = {elementwise::runs_launch(problem, body, target, config["rows"], binding)}};
+    }
     return {.launches = {apply_launch(problem, target, config["rows"], std::nullopt, binding)}};
   }
 };

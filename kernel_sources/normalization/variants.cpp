@@ -12,8 +12,17 @@ Launch statistics_launch(std::string_view file, const NormProblem& problem, Bind
       .constant("IS_CENTRED", problem.statistics == Statistics::mean_and_variance)
       .constant("WIDE_RANGE", has_wide_range(problem))
       .real("INVERSE_COUNT", 1 / static_cast<double>(problem.length()))
-      .real("EPSILON", problem.epsilon)
-      .extent("LINES", problem.line_count());
+      .real("EPSILON", problem.epsilon);
+}
+
+int64_t group_width(const NormProblem& problem) {
+  constexpr int kWidestBytes = 256;
+  const TensorSpec& input = problem.tensors.input;
+  const int64_t width = input.shape.back();
+  const bool is_interleaved = problem.kept_rank > 0 && width < problem.length() &&
+                              input.strides.back() == 1 &&
+                              input.strides[problem.kept_rank - 1] == width;
+  return is_interleaved && width * size_of(input.dtype) <= kWidestBytes ? width : 1;
 }
 
 int state_words(const NormProblem& problem) {
@@ -33,6 +42,7 @@ const core::Kind& NormProblem::kind() const {
                       .fingerprint = folder_fingerprint("normalization"),
                       .variants = {
                           with_prefetch_choice(normalization::row_in_registers()),
+                          normalization::columns_across_party(),
                           normalization::row_across_party(),
                           normalization::after_reduction(reduction::row_in_subgroup()),
                           normalization::after_reduction(reduction::row_in_workgroup()),

@@ -22,7 +22,7 @@ ReductionProblem reduction_of(const PoolingProblem& problem) {
     input.strides[2 + i] *= axis.stride;
   }
   const TensorSpec outputs[] = {problem.output()};
-  return {input, outputs, parameters};
+  return {input, outputs, parameters, problem.epilogue()};
 }
 
 bool tiles_exactly(const PoolingAxis& axis) {
@@ -36,6 +36,7 @@ class AsReduction final : public core::VariantOf<PoolingProblem> {
       : reduction_(reduction), name_(fmt::format("reduce_{}", reduction.name())) {}
 
   std::string_view name() const override { return name_; }
+  bool has_generic_form() const override { return reduction_.has_generic_form(); }
 
   Fit fit(const PoolingProblem& problem, const Target& target) const override {
     constexpr int64_t kLeastTaps = 32;
@@ -56,6 +57,11 @@ class AsReduction final : public core::VariantOf<PoolingProblem> {
 
   std::vector<Config> configs(const PoolingProblem& problem, const Target& target) const override {
     return first_of(reduction_.configs(reduction_of(problem), target), 4);
+  }
+
+  bool can_reuse(const PoolingProblem& problem, const Target& target,
+                 const Config& config) const override {
+    return reduction_.can_reuse(reduction_of(problem), target, config);
   }
 
   Plan plan(const PoolingProblem& problem, const Target& target, const Config& config,

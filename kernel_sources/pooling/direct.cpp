@@ -64,6 +64,13 @@ class Direct final : public core::VariantOf<PoolingProblem> {
     return configs;
   }
 
+  bool can_reuse(const PoolingProblem& /*problem*/, const Target& target,
+                 const Config& config) const override {
+    return has_power_of_two(config, "threads", target.max_workgroup_size) &&
+           config["threads"] >= target.subgroup_size &&
+           has_power_of_two(config, "slices", config["threads"]);
+  }
+
   Plan plan(const PoolingProblem& problem, const Target& target, const Config& config,
             Binding binding) const override {
     const int threads = config["threads"];
@@ -82,7 +89,8 @@ class Direct final : public core::VariantOf<PoolingProblem> {
         .constant("CHANNELS_INNER", has_inner_channels(problem))
         .constant("BATCH", batch)
         .extent("WINDOW_COUNT", window_count(problem));
-    if (binding == Binding::specialized) {
+    problem.define_epilogue(launch, vector, binding);
+    if (binding == Binding::specialized && !problem.epilogue()) {
       allow_registers(launch, target, box_fold_registers(problem, vector, batch));
     }
     return {.launches = {std::move(launch)}};

@@ -67,12 +67,13 @@ PoolingAxis adaptive_axis(int64_t input, int64_t output) {
 
 PoolingProblem::PoolingProblem(PoolingFold fold, const SlidingWindows& windows,
                                const TensorSpec& input, const TensorSpec& output,
-                               const std::optional<TensorSpec>& indices)
+                               const std::optional<TensorSpec>& indices,
+                               std::optional<Epilogue> epilogue)
     : fold_(fold),
       counts_padding_(windows.count_include_pad),
       divisor_override_(windows.divisor_override) {
   const int rank = windows.kernel_size.size();
-  add_tensors(rank, input, output, indices);
+  add_tensors(rank, input, output, indices, std::move(epilogue));
   for (int i = 0; i < rank; ++i) {
     axes_[kAxes - rank + i] =
         simplified({.input = input.shape[input.rank() - rank + i],
@@ -87,9 +88,10 @@ PoolingProblem::PoolingProblem(PoolingFold fold, const SlidingWindows& windows,
 }
 
 PoolingProblem::PoolingProblem(PoolingFold fold, AdaptiveWindows windows, const TensorSpec& input,
-                               const TensorSpec& output, const std::optional<TensorSpec>& indices)
+                               const TensorSpec& output, const std::optional<TensorSpec>& indices,
+                               std::optional<Epilogue> epilogue)
     : fold_(fold), is_adaptive_(true) {
-  add_tensors(windows.spatial_rank, input, output, indices);
+  add_tensors(windows.spatial_rank, input, output, indices, std::move(epilogue));
   for (int axis = 0; axis < kAxes; ++axis) {
     axes_[axis] = adaptive_axis(this->input().shape[2 + axis], this->output().shape[2 + axis]);
   }
@@ -104,7 +106,7 @@ PoolingProblem::PoolingProblem(int64_t chunk_size, const TensorSpec& input,
     add_input("offsets", map->offsets);
     add_input("indices", map->indices);
   }
-  add_output("output", as_chunked_rows(output, joined));
+  add_result(as_chunked_rows(output, joined), std::nullopt);
   axes_[1] = {.input = heads, .output = heads};
   axes_[2] = {.rule = map ? PoolingAxis::Rule::ragged : PoolingAxis::Rule::sliding,
               .input = input.shape[1],
@@ -114,10 +116,10 @@ PoolingProblem::PoolingProblem(int64_t chunk_size, const TensorSpec& input,
 }
 
 void PoolingProblem::add_tensors(int spatial_rank, const TensorSpec& input,
-                                 const TensorSpec& output,
-                                 const std::optional<TensorSpec>& indices) {
+                                 const TensorSpec& output, const std::optional<TensorSpec>& indices,
+                                 std::optional<Epilogue> epilogue) {
   add_input("input", with_five_axes(input, spatial_rank));
-  add_output("output", with_five_axes(output, spatial_rank));
+  add_result(with_five_axes(output, spatial_rank), std::move(epilogue));
   if (indices) add_output("indices", with_five_axes(*indices, spatial_rank));
 }
 
@@ -125,10 +127,6 @@ int64_t PoolingProblem::taps() const {
   int64_t taps = 1;
   for (const PoolingAxis& axis : axes_) taps *= axis.taps();
   return taps;
-}
-
-double PoolingProblem::tolerance(const core::Operand& output) const {
-  return fold_ == PoolingFold::maximum ? 0 : Problem::tolerance(output);
 }
 
 }  // namespace tilewright::kernels

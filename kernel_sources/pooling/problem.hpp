@@ -5,7 +5,7 @@
 #include <array>
 #include <optional>
 
-#include "core/plan/problem.hpp"
+#include "kernel_sources/epilogue/fusing_problem.hpp"
 
 namespace tilewright::kernels {
 
@@ -69,16 +69,18 @@ PoolingSpan window_span(const PoolingAxis& axis, int64_t position, bool counts_p
 
 /// The constructors take valid tensors as the caller gave them. Inside, the input and the outputs
 /// have the five axes [batch, channels, depth, height, width], of which the missing have extent 1.
-class PoolingProblem : public core::Problem {
+class PoolingProblem : public FusingProblem {
  public:
   static constexpr int kAxes = 3;
 
   /// The tensors are [batch, channels, ...] or [channels, ...]. The call's are `input`, `output`
-  /// and, for a maximum that has them, `indices`.
+  /// and, for a maximum that has them, `indices`, which rule out an `epilogue`.
   PoolingProblem(PoolingFold fold, const SlidingWindows& windows, const TensorSpec& input,
-                 const TensorSpec& output, const std::optional<TensorSpec>& indices = {});
+                 const TensorSpec& output, const std::optional<TensorSpec>& indices = {},
+                 std::optional<Epilogue> epilogue = {});
   PoolingProblem(PoolingFold fold, AdaptiveWindows windows, const TensorSpec& input,
-                 const TensorSpec& output, const std::optional<TensorSpec>& indices = {});
+                 const TensorSpec& output, const std::optional<TensorSpec>& indices = {},
+                 std::optional<Epilogue> epilogue = {});
   /// mean_pooling, of [batch, seq, heads, dim]. The call's tensors are `input`, the map's `offsets`
   /// and `indices` if there is one, and `output`. Sums are kept in f32.
   PoolingProblem(int64_t chunk_size, const TensorSpec& input, const std::optional<ChunkMap>& map,
@@ -92,8 +94,8 @@ class PoolingProblem : public core::Problem {
   std::optional<int64_t> divisor_override() const { return divisor_override_; }
 
   const core::Operand& input() const { return operands().front(); }
-  const core::Operand& output() const { return operands()[is_ragged() ? 3 : 1]; }
-  bool has_indices() const { return operands().size() == 3; }
+  const core::Operand& output() const { return result(); }
+  bool has_indices() const { return !epilogue() && operands().size() == 3; }
   const core::Operand& indices() const { return operands()[2]; }
   /// Only the last axis can be ragged.
   bool is_ragged() const { return axes_.back().rule == PoolingAxis::Rule::ragged; }
@@ -104,17 +106,17 @@ class PoolingProblem : public core::Problem {
   int64_t taps() const;
 
   const core::Kind& kind() const override;
-  void draw_input(const core::Operand& input, core::InputStyle style, uint64_t seed,
-                  std::span<double> values) const override;
-  void reference(std::span<const core::InputValues> inputs, const core::Operand& output,
-                 std::span<const int64_t> elements, std::span<double> results) const override;
   int64_t reference_cost() const override { return taps(); }
   bool terms_may_cancel() const override { return true; }
-  double tolerance(const core::Operand& output) const override;
 
  private:
+  void draw_own_input(const core::Operand& input, core::InputStyle style, uint64_t seed,
+                      std::span<double> values) const override;
+  void own_reference(std::span<const core::InputValues> inputs, const core::Operand& output,
+                     std::span<const int64_t> elements, std::span<double> results) const override;
+  bool is_exact() const override { return fold_ == PoolingFold::maximum; }
   void add_tensors(int spatial_rank, const TensorSpec& input, const TensorSpec& output,
-                   const std::optional<TensorSpec>& indices);
+                   const std::optional<TensorSpec>& indices, std::optional<Epilogue> epilogue);
 
   PoolingFold fold_;
   std::array<PoolingAxis, kAxes> axes_;

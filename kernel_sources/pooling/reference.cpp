@@ -171,8 +171,8 @@ PoolingSpan window_span(const PoolingAxis& axis, int64_t position, bool counts_p
   return sliding_span(axis, position, counts_padding);
 }
 
-void PoolingProblem::draw_input(const core::Operand& input, core::InputStyle style, uint64_t seed,
-                                std::span<double> values) const {
+void PoolingProblem::draw_own_input(const core::Operand& input, core::InputStyle style,
+                                    uint64_t seed, std::span<double> values) const {
   std::mt19937_64 random(seed);
   if (input.slot != 0) {
     draw_chunk_map(*this, input, values);
@@ -192,9 +192,9 @@ void PoolingProblem::draw_input(const core::Operand& input, core::InputStyle sty
   }
 }
 
-void PoolingProblem::reference(std::span<const core::InputValues> inputs,
-                               const core::Operand& output, std::span<const int64_t> elements,
-                               std::span<double> results) const {
+void PoolingProblem::own_reference(std::span<const core::InputValues> inputs,
+                                   const core::Operand& output, std::span<const int64_t> elements,
+                                   std::span<double> results) const {
   const int64_t channels = input().shape[1];
   for (size_t i = 0; i < elements.size(); ++i) {
     int64_t number = elements[i];

@@ -76,6 +76,7 @@ class Separable final : public core::VariantOf<PoolingProblem> {
     const int64_t lines = std::clamp<int64_t>(threads / packs, 1, lines_that_fit(problem, target));
     const int64_t batch = batch_size(column_taps(problem), vector > 4 ? 12 : 16);
     Launch launch = window_launch("pooling/separable.kernel", problem, View(problem), binding);
+    problem.define_epilogue(launch, 1, binding);
     launch.grid(ceil_div(line_count(problem), lines), threads)
         .constant("VECTOR", vector)
         .constant("LINES", lines)

@@ -33,6 +33,8 @@ struct Tiling {
   Launch launch(std::string_view kernel, const PoolingProblem& problem, bool packed_words) const {
     Launch launch = window_launch(kernel, problem, view, Binding::specialized);
     tile.define(launch, packed_words);
+    problem.define_epilogue(launch, std::min(widest_access(view.output, {4, 4}), tile.columns),
+                            Binding::specialized);
     const int index_vector = view.indices ? widest_pack(*view.indices, 4) : 1;
     launch.constant("TILE_COUNT", count())
         .constant("INDEX_VECTOR", std::min(index_vector, tile.columns));
@@ -128,7 +130,9 @@ class RegisterTile final : public core::VariantOf<PoolingProblem> {
     const Tiling tiling(view_of(problem), config["rows"], config["columns"]);
     Launch launch = tiling.launch("pooling/register_tile.kernel", problem, false);
     launch.grid(ceil_div(tiling.count(), config["threads"]), config["threads"]);
-    allow_registers(launch, target, tiling.words() + (problem.has_indices() ? 28 : 14));
+    if (!problem.epilogue()) {
+      allow_registers(launch, target, tiling.words() + (problem.has_indices() ? 28 : 14));
+    }
     return {.launches = {std::move(launch)}};
   }
 

@@ -49,6 +49,11 @@ class Columns : public core::VariantOf<ReductionProblem> {
     return whole_slab_configs(shape_of(problem), target);
   }
 
+  bool can_reuse(const ReductionProblem& problem, const Target& target,
+                 const Config& config) const override {
+    return ColumnTiling::is_in(config, shape_of(problem), target);
+  }
+
   Plan plan(const ReductionProblem& problem, const Target& /*target*/, const Config& config,
             Binding binding) const override {
     const ColumnTiling tiling = ColumnTiling::of(config);
@@ -71,6 +76,11 @@ class ColumnsAcrossWorkgroups : public core::VariantOf<ReductionProblem> {
   std::vector<Config> configs(const ReductionProblem& problem,
                               const Target& target) const override {
     return split_slab_configs(shape_of(problem), target);
+  }
+
+  bool can_reuse(const ReductionProblem& problem, const Target& target,
+                 const Config& config) const override {
+    return can_split_slabs(config, shape_of(problem), target);
   }
 
   Plan plan(const ReductionProblem& problem, const Target& target, const Config& config,

@@ -30,7 +30,8 @@ bool takes_elements_as_they_are(Fold fold) {
 
 ReductionProblem::ReductionProblem(const TensorSpec& input_spec,
                                    std::span<const TensorSpec> output_specs,
-                                   const ReductionParameters& parameters)
+                                   const ReductionParameters& parameters,
+                                   std::optional<Epilogue> epilogue)
     : fold(simplest_fold(parameters.fold, input_spec.dtype, output_specs[0].dtype)),
       cast(takes_elements_as_they_are(fold) ? input_spec.dtype : output_specs[0].dtype),
       correction(parameters.correction),
@@ -55,10 +56,9 @@ ReductionProblem::ReductionProblem(const TensorSpec& input_spec,
   Axes all = kept;
   all.insert(all.end(), reduced.begin(), reduced.end());
   input = add_input("input", with_axes(input_spec, all, &Axis::input_stride));
-  for (size_t o = 0; o < output_specs.size(); ++o) {
-    const TensorSpec spec = with_axes(output_specs[o], kept, kOutputStrides[o]);
-    outputs.push_back(add_output(o == 0 ? "output" : "mean", spec));
-  }
+  const auto view = [&](int o) { return with_axes(output_specs[o], kept, kOutputStrides[o]); };
+  outputs = {add_result(view(0), std::move(epilogue))};
+  if (output_specs.size() > 1) outputs.push_back(add_output("mean", view(1)));
 }
 
 const core::Kind& ReductionProblem::kind() const {
@@ -77,15 +77,15 @@ const core::Kind& ReductionProblem::kind() const {
   return kind;
 }
 
-void ReductionProblem::draw_input(const Operand& operand, core::InputStyle style, uint64_t seed,
-                                  std::span<double> values) const {
+void ReductionProblem::draw_own_input(const Operand& operand, core::InputStyle style, uint64_t seed,
+                                      std::span<double> values) const {
   LineInputs inputs(kept, reduced, operand.dtype, seed, values);
   traits_of(fold).draw(inputs, cast, style == core::InputStyle::hostile);
 }
 
-void ReductionProblem::reference(std::span<const core::InputValues> inputs, const Operand& operand,
-                                 std::span<const int64_t> elements,
-                                 std::span<double> results) const {
+void ReductionProblem::own_reference(std::span<const core::InputValues> inputs,
+                                     const Operand& operand, std::span<const int64_t> elements,
+                                     std::span<double> results) const {
   const core::InputValues& values = inputs[input.slot];
   const Axes outer(reduced.begin(), reduced.end() - 1);
   const Axis inner = reduced.back();
@@ -104,10 +104,6 @@ void ReductionProblem::reference(std::span<const core::InputValues> inputs, cons
     results[i] = reference({length(), cast, correction, order, for_each});
     if (is_mean_of_variance && length() > 1 && std::isinf(results[i])) results[i] = std::nan("");
   }
-}
-
-double ReductionProblem::tolerance(const Operand& operand) const {
-  return traits_of(fold).is_exact ? 0 : Problem::tolerance(operand);
 }
 
 }  // namespace tilewright::kernels

@@ -15,20 +15,16 @@ struct ReductionParameters {
   double order = 2;       ///< of Fold::norm_p
 };
 
-class ReductionProblem : public core::Problem {
+class ReductionProblem : public FusingProblem {
  public:
   /// The outputs may keep the reduced axes, with extent 1, or not. Unless they hold positions,
-  /// counts or truths, each element of the input is first cast to their dtype.
+  /// counts or truths, each element of the input is first cast to their dtype. With an `epilogue`,
+  /// there is one spec, and it is floating.
   ReductionProblem(const TensorSpec& input_spec, std::span<const TensorSpec> output_specs,
-                   const ReductionParameters& parameters);
+                   const ReductionParameters& parameters, std::optional<Epilogue> epilogue = {});
 
   const core::Kind& kind() const override;
-  void draw_input(const core::Operand& operand, core::InputStyle style, uint64_t seed,
-                  std::span<double> values) const override;
-  void reference(std::span<const core::InputValues> inputs, const core::Operand& operand,
-                 std::span<const int64_t> elements, std::span<double> results) const override;
   int64_t reference_cost() const override { return length(); }
-  double tolerance(const core::Operand& operand) const override;
 
   int64_t result_count() const { return count_of(kept); }
   /// The elements that go into one result.
@@ -42,6 +38,13 @@ class ReductionProblem : public core::Problem {
   Axes reduced;
   core::Operand input;                 ///< has the kept axes, then the reduced
   std::vector<core::Operand> outputs;  ///< have the kept axes
+
+ private:
+  void draw_own_input(const core::Operand& operand, core::InputStyle style, uint64_t seed,
+                      std::span<double> values) const override;
+  void own_reference(std::span<const core::InputValues> inputs, const core::Operand& operand,
+                     std::span<const int64_t> elements, std::span<double> results) const override;
+  bool is_exact() const override { return traits_of(fold).is_exact; }
 };
 
 }  // namespace tilewright::kernels

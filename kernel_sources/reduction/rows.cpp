@@ -1,6 +1,7 @@
 // The variants in which a team of threads folds each row.
 #include <algorithm>
 
+#include "kernel_sources/configs.hpp"
 #include "kernel_sources/reduction/variants.hpp"
 #include "kernel_sources/rows/row_tiling.hpp"
 
@@ -64,6 +65,13 @@ struct Segments {
 class RowVariant : public core::VariantOf<ReductionProblem> {
  public:
   bool has_generic_form() const override { return true; }
+
+  bool can_reuse(const ReductionProblem& problem, const Target& target,
+                 const Config& config) const override {
+    const Axis& inner = problem.reduced.back();
+    const bool can_peel = inner.input_stride == 1 && inner.extent >= 2 * full_pack(problem);
+    return RowTiling::is_in(config, can_peel ? full_pack(problem) : even_pack(problem), target);
+  }
 
   Plan plan(const ReductionProblem& problem, const Target& target, const Config& config,
             Binding binding) const override {
@@ -185,6 +193,15 @@ class RowAcrossWorkgroups : public RowVariant {
     add(512, packs, waves / 4);
     add(512, packs / 2, waves);
     return configs;
+  }
+
+  bool can_reuse(const ReductionProblem& problem, const Target& target,
+                 const Config& config) const override {
+    return RowVariant::can_reuse(problem, target, config) &&
+           config["team"] >= target.subgroup_size &&
+           has_setting(config, "per_unit", 1, kMostPerUnit) &&
+           Segments(problem, RowTiling::of(config), Binding::generic)
+                   .tiles(RowTiling::of(config)) >= 2;
   }
 
   Plan plan(const ReductionProblem& problem, const Target& target, const Config& config,

@@ -48,6 +48,7 @@ void define_fold(Launch& launch, const ReductionProblem& problem, Binding bindin
 Launch fold_launch(std::string_view file, const ReductionProblem& problem, Binding binding) {
   Launch launch = line_launch(file, problem, problem.kept, problem.length(), problem.cast, binding);
   define_fold(launch, problem, binding);
+  problem.define_epilogue(launch, 1, binding);
   launch.constant("REDUCED_RANK", std::ssize(problem.reduced))
       .extents("REDUCED_EXTENT", values_of(problem.reduced, &Axis::extent))
       .extents("REDUCED_STRIDE", values_of(problem.reduced, &Axis::input_stride));

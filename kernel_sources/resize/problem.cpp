@@ -52,9 +52,10 @@ std::vector<Tap> taps_of(const AxisMap& map, int64_t output, int64_t extent) {
 }  // namespace
 
 ResizeProblem::ResizeProblem(const TensorSpec& input_spec, const TensorSpec& output_spec,
-                             std::vector<AxisMap> axes, double fill)
+                             std::vector<AxisMap> axes, double fill,
+                             std::optional<Epilogue> epilogue)
     : input(add_input("input", input_spec)),
-      output(add_output("output", output_spec)),
+      output(add_result(output_spec, std::move(epilogue))),
       axes(std::move(axes)),
       fill(fill) {}
 
@@ -63,8 +64,8 @@ int ResizeProblem::linear_axes() const {
 }
 
 // A non-finite input may spread to nearby outputs, so those of a linear interpolation are finite.
-void ResizeProblem::draw_input(const core::Operand& operand, core::InputStyle style, uint64_t seed,
-                               std::span<double> values) const {
+void ResizeProblem::draw_own_input(const core::Operand& operand, core::InputStyle style,
+                                   uint64_t seed, std::span<double> values) const {
   std::mt19937_64 random(seed);
   std::uniform_real_distribution<double> uniform(-1, 1);
   const bool has_specials = style == core::InputStyle::hostile && linear_axes() == 0;
@@ -79,8 +80,9 @@ void ResizeProblem::draw_input(const core::Operand& operand, core::InputStyle st
   }
 }
 
-void ResizeProblem::reference(std::span<const core::InputValues> inputs, const core::Operand&,
-                              std::span<const int64_t> elements, std::span<double> results) const {
+void ResizeProblem::own_reference(std::span<const core::InputValues> inputs, const core::Operand&,
+                                  std::span<const int64_t> elements,
+                                  std::span<double> results) const {
   for (size_t i = 0; i < elements.size(); ++i) {
     const Dims at = core::coordinates_of(elements[i], output.shape);
     std::vector<Tap> terms = {{0, 1}};
@@ -97,10 +99,6 @@ void ResizeProblem::reference(std::span<const core::InputValues> inputs, const c
     results[i] = terms.empty() ? fill : 0;
     for (const Tap& term : terms) results[i] += term.weight * inputs[input.slot][term.position];
   }
-}
-
-double ResizeProblem::tolerance(const core::Operand& result) const {
-  return linear_axes() > 0 ? Problem::tolerance(result) : 0;
 }
 
 }  // namespace tilewright::kernels

@@ -78,7 +78,8 @@ TensorSpec with_axes(TensorSpec spec, const Axes& axes, AxisField stride) {
   return spec;
 }
 
-LineProblem::LineProblem(const TensorSpec& input_spec, const TensorSpec& output_spec, int axis) {
+LineProblem::LineProblem(const TensorSpec& input_spec, const TensorSpec& output_spec, int axis,
+                         std::optional<Epilogue> epilogue) {
   for (int i = 0; i < input_spec.rank(); ++i) {
     const Axis next{input_spec.shape[i], input_spec.strides[i], output_spec.strides[i]};
     if (i == axis) {
@@ -93,7 +94,7 @@ LineProblem::LineProblem(const TensorSpec& input_spec, const TensorSpec& output_
   Axes all = lines;
   all.push_back(along);
   input = add_input("input", with_axes(input_spec, all, &Axis::input_stride));
-  output = add_output("output", with_axes(output_spec, all, &Axis::output_stride));
+  output = add_result(with_axes(output_spec, all, &Axis::output_stride), std::move(epilogue));
 }
 
 }  // namespace tilewright::kernels

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/plan/plan.hpp"
+#include "kernel_sources/epilogue/fusing_problem.hpp"
 
 namespace tilewright::kernels {
 
@@ -38,7 +38,7 @@ bool lie_side_by_side(const Axes& lines, const Axis& along);
 TensorSpec with_axes(TensorSpec spec, const Axes& axes, AxisField stride);
 
 /// A problem that maps each line of its input, along one axis, to the same line of its output.
-class LineProblem : public core::Problem {
+class LineProblem : public FusingProblem {
  public:
   /// Both have the axes of `lines`, and then `along`.
   core::Operand input;
@@ -55,7 +55,8 @@ class LineProblem : public core::Problem {
   virtual int mailbox_words() const = 0;
 
  protected:
-  LineProblem(const TensorSpec& input_spec, const TensorSpec& output_spec, int axis);
+  LineProblem(const TensorSpec& input_spec, const TensorSpec& output_spec, int axis,
+              std::optional<Epilogue> epilogue = {});
 };
 
 }  // namespace tilewright::kernels

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernel_sources/configs.hpp"
+
 namespace tilewright::kernels {
 namespace {
 
@@ -38,6 +40,16 @@ ColumnTiling ColumnTiling::of(const Config& config) {
           .lanes = config["lanes"],
           .threads = config["threads"],
           .packs = config["packs"]};
+}
+
+bool ColumnTiling::is_in(const Config& config, const ColumnShape& shape, const Target& target) {
+  return has_power_of_two(config, "pack", shape.pack) &&
+         has_power_of_two(config, "threads", target.max_workgroup_size) &&
+         config["threads"] >= target.subgroup_size &&
+         has_power_of_two(config, "lanes", config["threads"]) &&
+         has_setting(config, "packs", 1, kMostPacks) &&
+         shared_bytes(of(config), shape.state_words * shape.band_buffers, target) <=
+             target.shared_bytes;
 }
 
 ColumnTiling ColumnTiling::near(ColumnShape shape, int slab_bytes, int threads, int packs,
@@ -134,6 +146,12 @@ std::vector<Config> split_slab_configs(const ColumnShape& shape, const Target& t
   add(128, packs, 4);
   add(512, packs, 16);
   return configs;
+}
+
+bool can_split_slabs(const Config& config, const ColumnShape& shape, const Target& target) {
+  return ColumnTiling::is_in(config, shape, target) &&
+         has_setting(config, "per_unit", 1, kMostPerUnit) &&
+         ColumnTiling::of(config).tiles(shape) >= 2;
 }
 
 Fit whole_slab_fit(const ColumnShape& shape, int slab_bytes, const Target& target) {

@@ -31,6 +31,8 @@ struct ColumnTiling {
   int packs = 1;
 
   static ColumnTiling of(const Config& config);
+  /// Whether `config` has a tiling that is right for the shape, and that the target runs.
+  static bool is_in(const Config& config, const ColumnShape& shape, const Target& target);
   /// The nearest to a slab of `slab_bytes` that the shape has use for and the target can run.
   static ColumnTiling near(ColumnShape shape, int slab_bytes, int threads, int packs,
                            const Target& target);
@@ -52,6 +54,8 @@ struct ColumnTiling {
 std::vector<Config> whole_slab_configs(const ColumnShape& shape, const Target& target);
 /// Tilings for slabs that are split over several workgroups; none if they are too short.
 std::vector<Config> split_slab_configs(const ColumnShape& shape, const Target& target);
+/// Whether such a configuration, tuned on another shape, serves this one.
+bool can_split_slabs(const Config& config, const ColumnShape& shape, const Target& target);
 /// Good if slabs of `slab_bytes` give most compute units a workgroup, or are short anyway.
 Fit whole_slab_fit(const ColumnShape& shape, int slab_bytes, const Target& target);
 

@@ -19,6 +19,11 @@ class StreamedSlab : public LineVariant {
     return whole_slab_configs(shape_of(problem), target);
   }
 
+  bool can_reuse(const LineProblem& problem, const Target& target,
+                 const Config& config) const override {
+    return ColumnTiling::is_in(config, shape_of(problem), target);
+  }
+
   Plan plan(const LineProblem& problem, const Target& /*target*/, const Config& config,
             Binding binding) const override {
     const ColumnTiling tiling = ColumnTiling::of(config);
@@ -50,6 +55,7 @@ class StreamedSlab : public LineVariant {
                 Binding binding) const {
     Launch launch = stepping_launch(file(), problem, binding);
     tiling.apply(launch, shape_of(problem), split, binding);
+    problem.define_epilogue(launch, tiling.pack, binding);
     return launch;
   }
 
@@ -97,6 +103,11 @@ class SplitSlab : public StreamedSlab {
 
   std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
     return split_slab_configs(shape_of(problem), target);
+  }
+
+  bool can_reuse(const LineProblem& problem, const Target& target,
+                 const Config& config) const override {
+    return can_split_slabs(config, shape_of(problem), target);
   }
 
   Plan plan(const LineProblem& problem, const Target& target, const Config& config,

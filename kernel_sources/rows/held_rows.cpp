@@ -3,18 +3,16 @@
 #include <algorithm>
 #include <optional>
 
+#include "kernel_sources/configs.hpp"
+
 namespace tilewright::kernels {
 namespace {
 
-/// Grows the tile until a party has no more workgroups than a subgroup has lanes, and its mailboxes
-/// are few.
+/// Grows the tile until its workgroups make a party.
 std::optional<RowTiling> grown(RowTiling tiling, const RowShape& shape, int mailbox_words,
                                const Target& target) {
   while (tiling.team <= target.max_workgroup_size && !tiling.holds(shape)) {
-    const int64_t splits = tiling.tiles(shape.packs);
-    const bool has_few_mailboxes =
-        4 * party_words(shape, splits, mailbox_words) <= shape.bytes() / 100 + (512 << 10);
-    if (splits <= target.subgroup_size && has_few_mailboxes) return tiling;
+    if (is_party(tiling, shape, mailbox_words, target)) return tiling;
     if (tiling.packs < shape.most_packs()) {
       tiling.packs *= 2;
     } else {
@@ -75,6 +73,18 @@ Fit cluster_fit(const RowShape& shape, const Target& target) {
   if (cluster_configs(shape, target).empty())
     return Fit::refused("a row outgrows a cluster's registers");
   return Fit::good();
+}
+
+bool has_cluster(const Config& config, const Target& target) {
+  return has_power_of_two(config, "cluster", target.max_cluster_size) && config["cluster"] >= 2 &&
+         config["team"] >= 128;
+}
+
+bool is_party(const RowTiling& tiling, const RowShape& shape, int mailbox_words,
+              const Target& target) {
+  const int64_t splits = tiling.tiles(shape.packs);
+  return splits >= 2 && splits <= target.subgroup_size && tiling.team >= target.subgroup_size &&
+         4 * party_words(shape, splits, mailbox_words) <= shape.bytes() / 100 + (512 << 10);
 }
 
 std::vector<Config> party_configs(const RowShape& shape, int mailbox_words, const Target& target) {

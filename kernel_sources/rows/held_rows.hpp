@@ -21,4 +21,10 @@ Fit party_fit(const RowShape& shape, int mailbox_words, const Target& target);
 /// The counters that the mailboxes of all parties take.
 int64_t party_words(const RowShape& shape, int64_t splits, int mailbox_words);
 
+/// Whether a configuration with a valid tiling has a cluster that the target launches.
+bool has_cluster(const Config& config, const Target& target);
+/// Whether a row has several tiles, but no more than a subgroup has lanes, and few mailboxes.
+bool is_party(const RowTiling& tiling, const RowShape& shape, int mailbox_words,
+              const Target& target);
+
 }  // namespace tilewright::kernels

@@ -31,10 +31,10 @@ void add_unique(std::vector<Config>& configs, Config config) {
   if (std::ranges::find(configs, config) == configs.end()) configs.push_back(std::move(config));
 }
 
-Launch line_launch(std::string_view file, const core::Problem& problem, const Axes& lines,
+Launch line_launch(std::string_view file, const FusingProblem& problem, const Axes& lines,
                    int64_t length, DType cast, Binding binding) {
   const Operand& input = problem.operands()[0];
-  const Operand& output = problem.operands()[1];
+  const Operand& output = problem.result();
   Launch launch(kernel_text(file), binding, core::needs_wide_indices(problem));
   launch.address("INPUT", input)
       .address("OUTPUT", output)

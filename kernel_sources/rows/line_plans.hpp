@@ -8,6 +8,9 @@ namespace tilewright::kernels {
 
 inline constexpr int kPackBytes = 16;
 inline constexpr int kLargestCluster = 8;
+/// No tiling gives a thread more packs at once, or a compute unit more workgroups.
+inline constexpr int kMostPacks = 20;
+inline constexpr int kMostPerUnit = 64;
 
 /// A line's tiles, dealt out to `splits` workgroups that take `steps` of them each.
 struct Split {
@@ -28,7 +31,7 @@ int workgroup_size_up_to(int64_t threads, const Target& target);
 void add_unique(std::vector<Config>& configs, Config config);
 
 /// Defines what lines.kernel lists, but for the tiling.
-Launch line_launch(std::string_view file, const core::Problem& problem, const Axes& lines,
+Launch line_launch(std::string_view file, const FusingProblem& problem, const Axes& lines,
                    int64_t length, DType cast, Binding binding);
 /// Also defines the operation.
 Launch line_launch(std::string_view file, const LineProblem& problem, Binding binding);

@@ -28,6 +28,8 @@ class RowVariant : public LineVariant {
   using LineVariant::LineVariant;
 
   Fit fit(const LineProblem& problem, const Target& target) const override;
+  bool can_reuse(const LineProblem& problem, const Target& target,
+                 const Config& config) const final;
   Plan plan(const LineProblem& problem, const Target& target, const Config& config,
             Binding binding) const override;
 
@@ -37,6 +39,11 @@ class RowVariant : public LineVariant {
   static RowShape shape_of(const LineProblem& problem, int pack);
 
   virtual Fit fit_rows(const LineProblem& problem, const Target& target) const = 0;
+  /// Whether `config`, whose tiling is valid, serves rows of that shape.
+  virtual bool serves(const LineProblem& /*problem*/, const RowShape& /*shape*/,
+                      const Target& /*target*/, const Config& /*config*/) const {
+    return true;
+  }
   Launch launch(const LineProblem& problem, const Target& target, const RowTiling& tiling,
                 const Split& split, Binding binding) const;
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernel_sources/configs.hpp"
+
 namespace tilewright::kernels {
 namespace {
 
@@ -30,6 +32,12 @@ int preferred_pack(int64_t length, int aligned, int full) {
 
 RowTiling RowTiling::of(const Config& config) {
   return {.pack = config["pack"], .team = config["team"], .packs = config["packs"]};
+}
+
+bool RowTiling::is_in(const Config& config, int widest_pack, const Target& target) {
+  return has_power_of_two(config, "pack", widest_pack) &&
+         has_power_of_two(config, "team", target.max_workgroup_size) &&
+         has_setting(config, "packs", 1, kMostPacks);
 }
 
 RowTiling RowTiling::covering(const RowShape& shape, int packs, int smallest, int largest) {

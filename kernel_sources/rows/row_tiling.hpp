@@ -37,6 +37,8 @@ struct RowTiling {
   int packs = 1;
 
   static RowTiling of(const Config& config);
+  /// Whether `config` has a tiling that the target runs, with packs of at most `widest_pack`.
+  static bool is_in(const Config& config, int widest_pack, const Target& target);
   /// The smallest team, within the bounds, that takes a row at once with up to `packs` packs for
   /// each thread.
   static RowTiling covering(const RowShape& shape, int packs, int smallest, int largest);

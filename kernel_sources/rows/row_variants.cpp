@@ -46,6 +46,7 @@ class StagedRow : public LineVariant {
             Binding binding) const override {
     Launch launch = line_launch(file(), problem, binding);
     rows_of(problem).apply(launch, config, target);
+    problem.define_epilogue(launch, full_pack(problem), binding);
     return {.launches = {launch}};
   }
 
@@ -76,6 +77,11 @@ class WholeRow : public RowVariant {
         add_unique(configs, config);
     }
     return configs;
+  }
+
+  bool serves(const LineProblem& /*problem*/, const RowShape& shape, const Target& /*target*/,
+              const Config& config) const override {
+    return RowTiling::of(config).holds(shape);
   }
 };
 
@@ -128,6 +134,17 @@ Fit RowVariant::fit(const LineProblem& problem, const Target& target) const {
   return fit_rows(problem, target);
 }
 
+bool RowVariant::can_reuse(const LineProblem& problem, const Target& target,
+                           const Config& config) const {
+  const int full = full_pack(problem);
+  const int widest = !is_contiguous(problem)            ? 1
+                     : problem.along.extent >= 4 * full ? full
+                                                        : even_pack(problem);
+  return RowTiling::is_in(config, widest, target) &&
+         (config["pack"] == full || !is_shifted(problem, config["pack"])) &&
+         serves(problem, shape_of(problem, config["pack"]), target, config);
+}
+
 Plan RowVariant::plan(const LineProblem& problem, const Target& target, const Config& config,
                       Binding binding) const {
   const RowTiling tiling = RowTiling::of(config);
@@ -162,6 +179,7 @@ Launch RowVariant::launch(const LineProblem& problem, const Target& target, cons
       .constant("SHIFTED_ROWS", is_shifted(problem, pack))
       .constant("WHOLE_TILES", !is_generic && !is_ragged && covered == problem.along.extent);
   tiling.apply(launch, problem.line_count(), split, target);
+  problem.define_epilogue(launch, pack, binding);
   return launch;
 }
 

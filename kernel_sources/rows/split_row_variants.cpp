@@ -1,6 +1,7 @@
 // The variants of softmax and scans in which several workgroups share a row.
 #include <algorithm>
 
+#include "kernel_sources/configs.hpp"
 #include "kernel_sources/rows/line_variants.hpp"
 
 namespace tilewright::kernels {
@@ -16,6 +17,12 @@ class ClusterRow : public RowVariant {
 
   std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
     return cluster_configs(shape_of(problem), target);
+  }
+
+  bool serves(const LineProblem& /*problem*/, const RowShape& shape, const Target& target,
+              const Config& config) const override {
+    return has_cluster(config, target) &&
+           RowTiling::of(config).holds(shape.share(config["cluster"]));
   }
 
   Plan plan(const LineProblem& problem, const Target& target, const Config& config,
@@ -36,6 +43,11 @@ class PartyRow : public RowVariant {
 
   std::vector<Config> configs(const LineProblem& problem, const Target& target) const override {
     return party_configs(shape_of(problem), problem.mailbox_words(), target);
+  }
+
+  bool serves(const LineProblem& problem, const RowShape& shape, const Target& target,
+              const Config& config) const override {
+    return is_party(RowTiling::of(config), shape, problem.mailbox_words(), target);
   }
 
   Plan plan(const LineProblem& problem, const Target& target, const Config& config,
@@ -68,6 +80,12 @@ class SplitRow : public RowVariant {
     const int team = workgroup_size_up_to(256, target);
     return {RowTiling{shape.pack, team, packs}.config("per_unit", 8),
             RowTiling{shape.pack, team, 2 * std::min(packs, 8)}.config("per_unit", 4)};
+  }
+
+  bool serves(const LineProblem& /*problem*/, const RowShape& shape, const Target& target,
+              const Config& config) const override {
+    return has_setting(config, "per_unit", 1, kMostPerUnit) &&
+           config["team"] >= target.subgroup_size && !RowTiling::of(config).holds(shape);
   }
 
   Plan plan(const LineProblem& problem, const Target& target, const Config& config,

@@ -25,8 +25,8 @@ int ScanProblem::mailbox_words() const {
   return state_words() + (has_integers ? 1 : 0);
 }
 
-void ScanProblem::draw_input(const core::Operand& operand, core::InputStyle style, uint64_t seed,
-                             std::span<double> values) const {
+void ScanProblem::draw_own_input(const core::Operand& operand, core::InputStyle style,
+                                 uint64_t seed, std::span<double> values) const {
   LineInputs inputs(lines, {along}, operand.dtype, seed, values);
   const bool hostile = style == core::InputStyle::hostile;
   if (operation == Operation::sum) {
@@ -36,9 +36,9 @@ void ScanProblem::draw_input(const core::Operand& operand, core::InputStyle styl
   }
 }
 
-void ScanProblem::reference(std::span<const core::InputValues> inputs,
-                            const core::Operand& /*operand*/, std::span<const int64_t> elements,
-                            std::span<double> results) const {
+void ScanProblem::own_reference(std::span<const core::InputValues> inputs,
+                                const core::Operand& /*operand*/, std::span<const int64_t> elements,
+                                std::span<double> results) const {
   const Accumulator empty(operation == Operation::product, output.dtype);
   int64_t line = -1;
   int64_t start = 0;

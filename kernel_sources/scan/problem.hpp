@@ -16,16 +16,18 @@ class ScanProblem : public LineProblem {
       : LineProblem(input_spec, output_spec, axis), operation(operation) {}
 
   const core::Kind& kind() const override;
-  void draw_input(const core::Operand& operand, core::InputStyle style, uint64_t seed,
-                  std::span<double> values) const override;
-  void reference(std::span<const core::InputValues> inputs, const core::Operand& operand,
-                 std::span<const int64_t> elements, std::span<double> results) const override;
   int64_t reference_cost() const override { return along.extent; }
   void define_operation(core::Launch& launch, core::Binding binding) const override;
   int state_words() const override;
   int mailbox_words() const override;
 
   Operation operation;
+
+ private:
+  void draw_own_input(const core::Operand& operand, core::InputStyle style, uint64_t seed,
+                      std::span<double> values) const override;
+  void own_reference(std::span<const core::InputValues> inputs, const core::Operand& operand,
+                     std::span<const int64_t> elements, std::span<double> results) const override;
 };
 
 }  // namespace tilewright::kernels

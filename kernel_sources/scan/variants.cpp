@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "kernel_sources/configs.hpp"
 #include "kernel_sources/prefetch_choice.hpp"
 #include "kernel_sources/rows/line_variants.hpp"
 #include "kernel_sources/scan/problem.hpp"
@@ -35,6 +36,13 @@ class RowChained : public RowVariant {
     add(128, packs, cache_kib / 8);
     add(512, packs, 0);
     return configs;
+  }
+
+  bool serves(const LineProblem& /*problem*/, const RowShape& shape, const Target& target,
+              const Config& config) const override {
+    const int64_t most_ahead = target.is_hopper() && shape.pack > 1 ? target.cache_bytes >> 10 : 0;
+    return has_setting(config, "ahead_kib", 0, most_ahead) &&
+           config["team"] >= target.subgroup_size;
   }
 
   Plan plan(const LineProblem& problem, const Target& target, const Config& config,

@@ -17,8 +17,8 @@ void SoftmaxProblem::define_operation(core::Launch& launch, core::Binding /*bind
   launch.constant("IS_LOG", form == Form::log_softmax);
 }
 
-void SoftmaxProblem::draw_input(const core::Operand& operand, core::InputStyle style, uint64_t seed,
-                                std::span<double> values) const {
+void SoftmaxProblem::draw_own_input(const core::Operand& operand, core::InputStyle style,
+                                    uint64_t seed, std::span<double> values) const {
   LineInputs inputs(lines, {along}, operand.dtype, seed, values);
   inputs.draw_uniform(-4, 4);
   if (style == core::InputStyle::plain) return;
@@ -28,9 +28,10 @@ void SoftmaxProblem::draw_input(const core::Operand& operand, core::InputStyle s
   inputs.sprinkle({std::nan(""), kInfinity, -kInfinity, -0.0});
 }
 
-void SoftmaxProblem::reference(std::span<const core::InputValues> inputs,
-                               const core::Operand& /*operand*/, std::span<const int64_t> elements,
-                               std::span<double> results) const {
+void SoftmaxProblem::own_reference(std::span<const core::InputValues> inputs,
+                                   const core::Operand& /*operand*/,
+                                   std::span<const int64_t> elements,
+                                   std::span<double> results) const {
   int64_t line = -1;
   int64_t start = 0;
   double largest = 0;

@@ -108,7 +108,7 @@ std::string items_of(const InterpolateOptions& options) {
   const std::string factors = fmt::format("{}", fmt::join(options.scale_factor, ","));
   return item("size", options.size) + (factors.empty() ? "" : item("scale_factor", factors)) +
          item("mode", std::string(kModes[static_cast<int>(options.mode)])) +
-         item("align_corners", options.align_corners) + placement(options);
+         item("align_corners", options.align_corners) + epilogue_item(options) + placement(options);
 }
 
 std::string items_of(const PadOptions& options) {
@@ -131,17 +131,19 @@ std::string items_of(const AvgPoolOptions& options) {
   return item("kernel_size", options.kernel_size) + item("stride", options.stride) +
          item("padding", options.padding) + item("ceil_mode", options.ceil_mode) +
          item("count_include_pad", options.count_include_pad) +
-         item("divisor_override", options.divisor_override) + placement(options);
+         item("divisor_override", options.divisor_override) + item("pads", options.pads) +
+         epilogue_item(options) + placement(options);
 }
 
 std::string items_of(const MaxPoolOptions& options) {
   return item("kernel_size", options.kernel_size) + item("stride", options.stride) +
          item("padding", options.padding) + item("dilation", options.dilation) +
-         item("ceil_mode", options.ceil_mode) + placement(options);
+         item("ceil_mode", options.ceil_mode) + item("pads", options.pads) +
+         epilogue_item(options) + placement(options);
 }
 
 std::string items_of(const AdaptivePoolOptions& options) {
-  return item("output_size", options.output_size) + placement(options);
+  return item("output_size", options.output_size) + epilogue_item(options) + placement(options);
 }
 
 std::string items_of(const MeanPoolingOptions& options) {
@@ -150,26 +152,28 @@ std::string items_of(const MeanPoolingOptions& options) {
 }
 
 std::string items_of(const ReductionOptions& options) {
-  return item("dim", options.dim) + item("keepdim", options.keepdim) + placement(options);
+  return item("dim", options.dim) + item("keepdim", options.keepdim) + epilogue_item(options) +
+         placement(options);
 }
 
 std::string items_of(const SumOptions& options) {
   return item("dim", options.dim) + item("keepdim", options.keepdim) +
-         item("dtype", options.dtype) + placement(options);
+         item("dtype", options.dtype) + epilogue_item(options) + placement(options);
 }
 
 std::string items_of(const VarianceOptions& options) {
   return item("dim", options.dim) + item("correction", options.correction) +
-         item("keepdim", options.keepdim) + placement(options);
+         item("keepdim", options.keepdim) + epilogue_item(options) + placement(options);
 }
 
 std::string items_of(const NormOptions& options) {
   return item("ord", options.ord) + item("dim", options.dim) + item("keepdim", options.keepdim) +
-         item("dtype", options.dtype) + placement(options);
+         item("dtype", options.dtype) + epilogue_item(options) + placement(options);
 }
 
 std::string items_of(const SoftmaxOptions& options) {
-  return item("dim", options.dim) + item("dtype", options.dtype) + placement(options);
+  return item("dim", options.dim) + item("dtype", options.dtype) + epilogue_item(options) +
+         placement(options);
 }
 
 std::string items_of(const DimOptions& options) {

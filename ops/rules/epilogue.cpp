@@ -4,7 +4,6 @@
 #include <array>
 
 #include "core/expression/typed_expression.hpp"
-#include "kernel_sources/epilogue/epilogue.hpp"
 #include "ops/rules/shapes.hpp"
 
 namespace tilewright::ops {
@@ -97,6 +96,53 @@ std::vector<NamedSpec> EpilogueRule::operands(Inputs tensors, const Dims& output
     operands.push_back({name, broadcast(name, spec, output_shape)});
   }
   return operands;
+}
+
+std::optional<Expression> read_epilogue(const Arguments& arguments) {
+  const std::string text = arguments.find<std::string>("epilogue").value_or("none");
+  if (text == "none") return std::nullopt;
+  Expression epilogue = Expression::parse(text);
+  if (epilogue == Expression::operand(kAccumulator)) return std::nullopt;
+  if (!epilogue.reads(kAccumulator)) {
+    refuse("epilogue must read the operator's result, '{}'", kAccumulator);
+  }
+  concerning("epilogue", [&] {
+    return core::TypedExpression(epilogue, std::vector(epilogue.operands().size(), DType::f32));
+  });
+  return epilogue;
+}
+
+Definition with_epilogue(Definition definition) {
+  definition.parameters.push_back({"epilogue", Type::expression, "none"});
+  definition.computed_operand = kAccumulator;
+  return definition;
+}
+
+TensorSpec OptionalEpilogue::checked(Inputs inputs, const TensorSpec& output) const {
+  if (expression_ && !is_floating(output.dtype)) {
+    refuse("the result is {}, but an epilogue needs a floating one", name_of(output.dtype));
+  }
+  lower(inputs, {&output, 1});
+  return output;
+}
+
+void OptionalEpilogue::canonicalize(Arguments& arguments) const {
+  if (!expression_) arguments.reset("epilogue");
+}
+
+std::optional<kernels::Epilogue> OptionalEpilogue::lower(Inputs inputs, Outputs outputs) const {
+  if (!expression_) return std::nullopt;
+  kernels::Epilogue epilogue{.expression = *expression_};
+  for (const std::string& name : expression_->operands()) {
+    if (name == kAccumulator) continue;
+    const TensorSpec& operand = *inputs[1 + epilogue.full_operands.size()];
+    require_floating(name, operand);
+    epilogue.full_operands.push_back({broadcast(name, operand, outputs[0].shape), name});
+  }
+  for (const TensorSpec& output : outputs) {
+    epilogue.outputs.push_back({output, epilogue.outputs.empty() ? "output" : "output2"});
+  }
+  return epilogue;
 }
 
 }  // namespace tilewright::ops

@@ -3,7 +3,7 @@
 
 #include <tilewright/problem_line.hpp>
 
-#include "core/expression/expression.hpp"
+#include "kernel_sources/epilogue/epilogue.hpp"
 #include "ops/rules/definition.hpp"
 
 namespace tilewright::ops {
@@ -30,6 +30,27 @@ class EpilogueRule {
   std::string activation_;
   std::optional<core::Expression> given_;
   std::vector<std::string> operand_names_;
+};
+
+/// The argument `epilogue`, unless it is `none` or the accumulator alone.
+std::optional<core::Expression> read_epilogue(const Arguments& arguments);
+
+/// `definition` with the parameter `epilogue`, which its rule keeps in an OptionalEpilogue.
+Definition with_epilogue(Definition definition);
+
+/// For an operator of one input that stores its result as it is, unless it is given an epilogue.
+class OptionalEpilogue {
+ public:
+  explicit OptionalEpilogue(const Arguments& arguments) : expression_(read_epilogue(arguments)) {}
+
+  bool is_given() const { return expression_.has_value(); }
+  /// Returns `output`, once it has checked that and the operands.
+  TensorSpec checked(Inputs inputs, const TensorSpec& output) const;
+  void canonicalize(Arguments& arguments) const;
+  std::optional<kernels::Epilogue> lower(Inputs inputs, Outputs outputs) const;
+
+ private:
+  std::optional<core::Expression> expression_;
 };
 
 }  // namespace tilewright::ops

@@ -5,8 +5,8 @@
 #include <limits>
 #include <numeric>
 
-#include "core/expression/typed_expression.hpp"
 #include "kernel_sources/normalization/problem.hpp"
+#include "ops/rules/epilogue.hpp"
 #include "ops/rules/shapes.hpp"
 
 namespace tilewright::ops {
@@ -50,7 +50,10 @@ class Norm : public Rule {
   Norm(Names names, const Arguments& arguments)
       : names_(std::move(names)),
         epsilon_(arguments.find<double>("eps").value_or(std::numeric_limits<float>::epsilon())),
-        epilogue_(read_epilogue(arguments)) {
+        epilogue_(read_epilogue(arguments).value_or(Expression::operand(kAccumulator))) {
+    for (const std::string_view name : names_) {
+      if (epilogue_.reads(name)) refuse("epilogue cannot read '{}', which the norm applies", name);
+    }
     if (epsilon_ < 0 || epsilon_ > std::numeric_limits<float>::max())
       refuse("eps must be finite and not negative, but is {}", epsilon_);
   }
@@ -76,21 +79,6 @@ class Norm : public Rule {
   }
 
  private:
-  Expression read_epilogue(const Arguments& arguments) const {
-    const std::string text = arguments.find<std::string>("epilogue").value_or("none");
-    if (text == "none") return Expression::operand(kAccumulator);
-    Expression epilogue = Expression::parse(text);
-    if (!epilogue.reads(kAccumulator))
-      refuse("epilogue must read the norm's result, '{}'", kAccumulator);
-    for (const std::string_view name : names_) {
-      if (epilogue.reads(name)) refuse("epilogue cannot read '{}', which the norm applies", name);
-    }
-    concerning("epilogue", [&] {
-      return core::TypedExpression(epilogue, std::vector(epilogue.operands().size(), DType::f32));
-    });
-    return epilogue;
-  }
-
   Expression with_weight_and_bias(Inputs inputs) const {
     Expression result = normalised();
     for (size_t i = 1; i < names_.size(); ++i) {
@@ -238,12 +226,10 @@ class BatchNorm : public Norm {
 template <class ConcreteRule, class... Settings>
 Definition norm(std::string_view name, const Names& inputs, std::vector<Parameter> parameters,
                 Settings... settings) {
-  parameters.push_back({"epilogue", Type::expression, "none"});
-  return {.name = std::string(name),
-          .parameters = std::move(parameters),
-          .make_rule = rule<ConcreteRule>(inputs, settings...),
-          .inputs = inputs,
-          .computed_operand = kAccumulator};
+  return with_epilogue({.name = std::string(name),
+                        .parameters = std::move(parameters),
+                        .make_rule = rule<ConcreteRule>(inputs, settings...),
+                        .inputs = inputs});
 }
 
 }  // namespace

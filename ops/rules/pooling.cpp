@@ -2,6 +2,7 @@
 
 #include "core/base/math.hpp"
 #include "kernel_sources/pooling/problem.hpp"
+#include "ops/rules/epilogue.hpp"
 #include "ops/rules/mean_pooling.hpp"
 #include "ops/rules/pooling_gradient.hpp"
 #include "ops/rules/shapes.hpp"
@@ -20,13 +21,16 @@ void require_extents(const TensorSpec& input, int first_axis) {
 }
 
 std::optional<TensorSpec> indices_among(Outputs outputs) {
-  return outputs.size() > 1 ? std::optional(outputs[1]) : std::nullopt;
+  return outputs.back().dtype == DType::i64 ? std::optional(outputs[1]) : std::nullopt;
 }
 
 class SlidingPool : public Rule {
  public:
   SlidingPool(PoolingFold fold, int axes, const Arguments& arguments)
-      : fold_(fold), axes_(axes), ceil_mode_(arguments.get<bool>("ceil_mode")) {
+      : fold_(fold),
+        axes_(axes),
+        ceil_mode_(arguments.get<bool>("ceil_mode")),
+        epilogue_(arguments) {
     const List& kernel_size = arguments.get<List>("kernel_size");
     windows_ = {on_axes(kernel_size, axes),
                 on_axes(arguments.find<List>("stride").value_or(kernel_size), axes),
@@ -58,10 +62,11 @@ class SlidingPool : public Rule {
       refuse("a window that spans {} does not fit axis {} of input {}; use a smaller kernel_size",
              reach(axis), channels + 1 + axis, input.text());
     }
-    return laid_out_like(input, input.dtype, shape, channels);
+    return epilogue_.checked(inputs, laid_out_like(input, input.dtype, shape, channels));
   }
 
   void canonicalize(Inputs inputs, Arguments& arguments) const override {
+    epilogue_.canonicalize(arguments);
     if (has_pads_ && padding_can_spell_pads(*inputs[0])) {
       arguments.reset("pads");
       arguments.set("padding", List(windows_.padding.begin(), windows_.padding.end()));
@@ -76,10 +81,11 @@ class SlidingPool : public Rule {
 
   std::shared_ptr<const core::Problem> lower(Inputs inputs, Outputs outputs) const override {
     return std::make_shared<PoolingProblem>(fold_, windows_, *inputs[0], outputs[0],
-                                            indices_among(outputs));
+                                            indices_among(outputs),
+                                            epilogue_.lower(inputs, outputs));
   }
 
-  bool is_known_to_plugins() const override { return !has_pads_; }
+  bool is_known_to_plugins() const override { return !has_pads_ && !epilogue_.is_given(); }
 
  private:
   void read_pads(const List& pads) {
@@ -127,6 +133,7 @@ class SlidingPool : public Rule {
   PoolingFold fold_;
   int axes_;
   bool ceil_mode_;
+  OptionalEpilogue epilogue_;
   bool has_pads_ = false;
   kernels::SlidingWindows windows_;
 };
@@ -136,7 +143,7 @@ class AdaptivePool : public Rule {
   static constexpr int kAxes = 2;
 
   AdaptivePool(PoolingFold fold, const Arguments& arguments)
-      : fold_(fold), sizes_(arguments.get<List>("output_size")) {}
+      : fold_(fold), sizes_(arguments.get<List>("output_size")), epilogue_(arguments) {}
 
   TensorSpec output(Inputs inputs) const override {
     const TensorSpec& input = *inputs[0];
@@ -147,10 +154,11 @@ class AdaptivePool : public Rule {
     for (int axis = 0; axis < kAxes; ++axis) {
       if (on_axis(sizes_, axis) != kNoneEntry) shape[channels + 1 + axis] = on_axis(sizes_, axis);
     }
-    return laid_out_like(input, input.dtype, shape, channels);
+    return epilogue_.checked(inputs, laid_out_like(input, input.dtype, shape, channels));
   }
 
   void canonicalize(Inputs inputs, Arguments& arguments) const override {
+    epilogue_.canonicalize(arguments);
     const Dims extents = inputs[0]->shape.from(inputs[0]->rank() - kAxes);
     List sizes;
     for (int axis = 0; axis < kAxes; ++axis) {
@@ -162,12 +170,16 @@ class AdaptivePool : public Rule {
 
   std::shared_ptr<const core::Problem> lower(Inputs inputs, Outputs outputs) const override {
     return std::make_shared<PoolingProblem>(fold_, kernels::AdaptiveWindows{kAxes}, *inputs[0],
-                                            outputs[0], indices_among(outputs));
+                                            outputs[0], indices_among(outputs),
+                                            epilogue_.lower(inputs, outputs));
   }
+
+  bool is_known_to_plugins() const override { return !epilogue_.is_given(); }
 
  private:
   PoolingFold fold_;
   List sizes_;
+  OptionalEpilogue epilogue_;
 };
 
 std::vector<Parameter> window_parameters(int axes) {
@@ -209,7 +221,7 @@ Definition with_indices(Definition definition) {
 std::vector<Definition> pooling_operators() {
   std::vector<Definition> all;
   const auto add = [&](int axes, const Definition& average, const Definition& maximum) {
-    all.insert(all.end(), {average, maximum, with_indices(maximum),
+    all.insert(all.end(), {with_epilogue(average), with_epilogue(maximum), with_indices(maximum),
                            pooling_gradient(average.name, axes, average),
                            pooling_gradient(maximum.name, axes, with_indices(maximum))});
   };

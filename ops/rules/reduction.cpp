@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernel_sources/reduction/problem.hpp"
+#include "ops/rules/epilogue.hpp"
 #include "ops/rules/shapes.hpp"
 
 namespace tilewright::ops {
@@ -38,7 +39,8 @@ class Reduction : public Rule {
         keepdim_(arguments.find<bool>("keepdim").value_or(false)),
         dtype_(arguments.find<DType>("dtype")),
         correction_(arguments.find<double>("correction").value_or(1)),
-        order_(arguments.find<double>("ord").value_or(2)) {
+        order_(arguments.find<double>("ord").value_or(2)),
+        epilogue_(arguments) {
     if (const auto dim = arguments.find<int64_t>("dim")) {
       dims_ = List{*dim};
       has_single_dim_ = true;
@@ -64,7 +66,7 @@ class Reduction : public Rule {
       }
       if (!reduced[axis] || keepdim_) shape.push_back(reduced[axis] ? 1 : input.shape[axis]);
     }
-    return laid_out_like(input, traits_.result.value_or(dtype), shape);
+    return epilogue_.checked(inputs, laid_out_like(input, traits_.result.value_or(dtype), shape));
   }
 
   void canonicalize(Inputs inputs, Arguments& arguments) const override {
@@ -83,13 +85,18 @@ class Reduction : public Rule {
     if (axes.empty()) arguments.reset("keepdim");
     if (dtype_ == default_dtype(input.dtype)) arguments.reset("dtype");
     arguments.set("correction", correction_);
+    epilogue_.canonicalize(arguments);
   }
 
   std::shared_ptr<const core::Problem> lower(Inputs inputs, Outputs outputs) const override {
     const kernels::ReductionParameters parameters{fold_, axis_list(*inputs[0]), correction_,
                                                   order_};
-    return std::make_shared<kernels::ReductionProblem>(*inputs[0], outputs, parameters);
+    return std::make_shared<kernels::ReductionProblem>(
+        *inputs[0], epilogue_.is_given() ? outputs.first(1) : outputs, parameters,
+        epilogue_.lower(inputs, outputs));
   }
+
+  bool is_known_to_plugins() const override { return !epilogue_.is_given(); }
 
  private:
   using AxisSet = std::bitset<kMaxRank>;
@@ -136,6 +143,7 @@ class Reduction : public Rule {
   std::optional<DType> dtype_;
   double correction_;
   double order_;
+  OptionalEpilogue epilogue_;
 };
 
 Fold norm_fold(double order) {
@@ -174,18 +182,21 @@ std::vector<Definition> reduction_operators() {
   const Traits along_dim{.integers = Integers::made_floating, .needs_dim = true};
 
   return {
-      {"sum", {dims, keepdim, any_dtype}, folding(Fold::sum, total)},
-      {"mean", {dims, keepdim, dtype}, folding(Fold::mean, {.integers = Integers::need_dtype})},
-      {"prod", {dim, keepdim, any_dtype}, folding(Fold::prod, total)},
-      {"amax", {dims, keepdim}, folding(Fold::amax, extreme)},
-      {"amin", {dims, keepdim}, folding(Fold::amin, extreme)},
-      {"var", {dims, correction, keepdim}, folding(Fold::var)},
-      {"std", {dims, correction, keepdim}, folding(Fold::std)},
+      with_epilogue({"sum", {dims, keepdim, any_dtype}, folding(Fold::sum, total)}),
+      with_epilogue({"mean",
+                     {dims, keepdim, dtype},
+                     folding(Fold::mean, {.integers = Integers::need_dtype})}),
+      with_epilogue({"prod", {dim, keepdim, any_dtype}, folding(Fold::prod, total)}),
+      with_epilogue({"amax", {dims, keepdim}, folding(Fold::amax, extreme)}),
+      with_epilogue({"amin", {dims, keepdim}, folding(Fold::amin, extreme)}),
+      with_epilogue({"var", {dims, correction, keepdim}, folding(Fold::var)}),
+      with_epilogue({"std", {dims, correction, keepdim}, folding(Fold::std)}),
       {"var_mean", {dims, correction, keepdim}, folding(Fold::var), {{"output"}, {"mean"}}},
       {"argmax", {dim, keepdim}, folding(Fold::argmax, index)},
       {"argmin", {dim, keepdim}, folding(Fold::argmin, index)},
-      {"logsumexp", {{"dim", Type::list}, keepdim}, folding(Fold::logsumexp, along_dim)},
-      {"vector_norm", {{"ord", Type::real, "2"}, dims, keepdim, dtype}, vector_norm},
+      with_epilogue(
+          {"logsumexp", {{"dim", Type::list}, keepdim}, folding(Fold::logsumexp, along_dim)}),
+      with_epilogue({"vector_norm", {{"ord", Type::real, "2"}, dims, keepdim, dtype}, vector_norm}),
       {"all", {dims, keepdim}, folding(Fold::all, truth)},
       {"any", {dims, keepdim}, folding(Fold::any, truth)},
       {"count_nonzero", {dims}, folding(Fold::count_nonzero, count)},

@@ -4,6 +4,7 @@
 
 #include "core/tensor/element.hpp"
 #include "kernel_sources/resize/problem.hpp"
+#include "ops/rules/epilogue.hpp"
 #include "ops/rules/shapes.hpp"
 #include "ops/syntax/items.hpp"
 
@@ -20,7 +21,8 @@ class Interpolate final : public Rule {
   explicit Interpolate(const Arguments& arguments)
       : size_(arguments.find<List>("size")),
         mode_(arguments.get<std::string>("mode")),
-        aligns_corners_(arguments.get<bool>("align_corners")) {
+        aligns_corners_(arguments.get<bool>("align_corners")),
+        epilogue_(arguments) {
     if (const auto& text = arguments.get<std::string>("scale_factor"); text != "none") {
       for (const std::string_view factor : split(text, ',')) factors_.push_back(parse_real(factor));
     }
@@ -59,10 +61,11 @@ class Interpolate final : public Rule {
       }
       extent = static_cast<int64_t>(scaled);
     }
-    return laid_out_like(input, input.dtype, shape);
+    return epilogue_.checked(inputs, laid_out_like(input, input.dtype, shape));
   }
 
   void canonicalize(Inputs /*inputs*/, Arguments& arguments) const override {
+    epilogue_.canonicalize(arguments);
     if (is_linear()) arguments.set("mode", std::string("linear"));
     if (mode_ == "nearest-exact") arguments.set("mode", std::string("nearest_exact"));
   }
@@ -73,8 +76,11 @@ class Interpolate final : public Rule {
       maps.push_back(map_of(axis - kFirstSpatialAxis, static_cast<double>(inputs[0]->shape[axis]),
                             static_cast<double>(outputs[0].shape[axis])));
     }
-    return std::make_shared<kernels::ResizeProblem>(*inputs[0], outputs[0], std::move(maps));
+    return std::make_shared<kernels::ResizeProblem>(*inputs[0], outputs[0], std::move(maps), 0,
+                                                    epilogue_.lower(inputs, outputs));
   }
+
+  bool is_known_to_plugins() const override { return !epilogue_.is_given(); }
 
  private:
   bool is_linear() const { return mode_.ends_with("linear"); }
@@ -93,6 +99,7 @@ class Interpolate final : public Rule {
   std::vector<double> factors_;
   std::string mode_;
   bool aligns_corners_;
+  OptionalEpilogue epilogue_;
 };
 
 class Pad final : public Rule {
@@ -196,17 +203,19 @@ Parameter mode(const std::vector<std::string_view>& keywords) {
 }  // namespace
 
 std::vector<Definition> resize_operators() {
-  return {{"interpolate",
+  return {
+      with_epilogue(
+          {"interpolate",
            {per_axis("size", 0, "none", 1),
             {"scale_factor", Type::reals, "none"},
             mode({"nearest", "nearest_exact", "nearest-exact", "linear", "bilinear", "trilinear"}),
             flag("align_corners")},
-           rule<Interpolate>()},
-          {"pad",
-           {{"pad", Type::list, "", -std::numeric_limits<int32_t>::max()},
-            mode({"constant", "reflect", "replicate", "circular"}),
-            {"value", Type::real, "0"}},
-           rule<Pad>()}};
+           rule<Interpolate>()}),
+      {"pad",
+       {{"pad", Type::list, "", -std::numeric_limits<int32_t>::max()},
+        mode({"constant", "reflect", "replicate", "circular"}),
+        {"value", Type::real, "0"}},
+       rule<Pad>()}};
 }
 
 }  // namespace tilewright::ops

@@ -114,6 +114,11 @@ TEST(OperatorClasses, PassEveryOptionOn) {
             "onnx_conv auto_pad=same_lower strides=2 group=3");
   EXPECT_EQ(AvgPool2d({.kernel_size = 3, .count_include_pad = false, .divisor_override = 7}).text(),
             "avg_pool2d kernel_size=3 count_include_pad=false divisor_override=7");
+  EXPECT_EQ(MaxPool1d({.kernel_size = 3, .pads = {0, 2}, .epilogue = "neg(acc)"}).text(),
+            "max_pool1d kernel_size=3 pads=0,2 epilogue=neg(acc)");
+  EXPECT_EQ(AvgPool1d({.kernel_size = 3, .pads = {1, 0}}).text(),
+            "avg_pool1d kernel_size=3 pads=1,0");
+  EXPECT_EQ(Mean({.epilogue = "neg(acc)"}).text(), "mean epilogue=neg(acc)");
   EXPECT_EQ(AdaptiveAvgPool2d({.output_size = {kKeepExtent, 7}}).text(),
             "adaptive_avg_pool2d output_size=none,7");
   EXPECT_EQ(VectorNorm({.ord = std::numeric_limits<double>::infinity(),

@@ -61,3 +61,23 @@ def test_tensors_without_axes_and_constants_do_not_widen():
         (half, count),
     ]:
         assert multiply(a, b).dtype == (a * b * 2).dtype
+
+
+@pytest.mark.parametrize(
+    ("call", "function"),
+    [
+        ("max_pool2d kernel_size=3 stride=2", lambda x: torch.max_pool2d(x, 3, 2)),
+        ("adaptive_avg_pool2d output_size=1", lambda x: x.mean((2, 3), keepdim=True)),
+        ("mean dim=2", lambda x: x.mean(2)),
+        ("softmax dim=1", lambda x: x.softmax(1)),
+        ("interpolate scale_factor=2", lambda x: x.repeat_interleave(2, 2).repeat_interleave(2, 3)),
+    ],
+)
+def test_an_epilogue_follows_the_operators_result(call, function):
+    generator = torch.Generator().manual_seed(0)
+    x = torch.randn(2, 8, 7, 9, generator=generator).contiguous(memory_format=torch.channels_last)
+    raw = function(x)
+    scale = torch.randn(raw.shape[-1], generator=generator)
+    shift = torch.randn(raw.shape, generator=generator)
+    operator = tilewright.Operator(f"{call} epilogue=relu(add(mul(acc,scale),shift)),acc")
+    torch.testing.assert_close(operator(x, scale, shift), ((raw * scale + shift).relu(), raw))

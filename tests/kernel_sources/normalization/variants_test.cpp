@@ -31,6 +31,16 @@ TEST_P(Norms, InOnePass) {
     check("instance_norm input=bf16[1,3,20000] weight=f32[3]", "row_across_cluster", true);
 }
 
+TEST_P(Norms, WhoseLinesLieSideBySide) {
+  check("instance_norm input=bf16[3,40,17,15]:channels_last weight=bf16[40]",
+        "columns_across_party");
+  check(
+      "group_norm input=f32[2,96,19,19]:channels_last a=f32[2,96,19,19] num_groups=8 "
+      "epilogue=add(acc,a),acc",
+      "columns_across_party");
+  check("group_norm input=f16[1,40,70,70]:channels_last num_groups=4", "columns_across_party");
+}
+
 TEST_P(Norms, AfterAReduction) {
   check(
       "group_norm input=f16[2,32,9,7]:channels_last weight=f16[32] num_groups=8 "

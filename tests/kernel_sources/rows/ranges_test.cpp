@@ -66,6 +66,10 @@ TEST_P(Ranges, ProductsLeaveTheRangeAndComeBack) {
           0x1p15,  0x1p15,  0x1p15,  0x1p15,  0x1p-15, 0x1p-15, 0x1p-15, 0x1p-15,
           0x1p-15, 0x1p-15, 0x1p-15, 0x1p-15, 0x1p-15, 0x1p-15, 0x1p-15, 0x1p-14},
          {2});
+  // Only every fourth partial product of f16 is held against the range.
+  const Values halves = {0x1p-12, 0x1p-12, 0x1p-12, 0x1p-12, 0x1p-24, 0x3p-24, 0x1p15, 0x1p15};
+  expect("cumprod input=f16[8] dtype=f32", halves,
+         {0x1p-12, 0x1p-24, 0x1p-36, 0x1p-48, 0x1p-72, 0x3p-96, 0x3p-81, 0x3p-66});
 }
 
 // In plain f32 each pair's product rounds to 1, and the whole is out by 3e-3.

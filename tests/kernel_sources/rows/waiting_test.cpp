@@ -95,6 +95,13 @@ TEST_P(Waiting, APartyComputesMissingStatesItself) {
   }
 }
 
+TEST_P(Waiting, APartyOfANormFillsItsBoardItself) {
+  expect_same_bits_when_scattered(
+      fmt::format("group_norm input=f32[{},8,200]:channels_last num_groups=4",
+                  too_many_workgroups()),
+      "columns_across_party", {{"lanes", 2}, {"threads", 64}, {"packs", 2}, {"stash", 0}});
+}
+
 TEST_P(Waiting, StatesWithIntegersTravelWhole) {
   for (const char* line : {"cumsum input=i32[2,1001]", "cumsum input=i64[2,501]"}) {
     const auto problem = request_of(line).problem;

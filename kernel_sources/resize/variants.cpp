@@ -1,0 +1,193 @@
+// The variants of padding and interpolation.
+#include <algorithm>
+
+#include "kernel_sources/configs.hpp"
+#include "kernel_sources/resize/view.hpp"
+
+namespace tilewright::kernels {
+namespace resize {
+namespace {
+
+using Mode = AxisMap::Mode;
+
+constexpr int kThreads = 128;
+
+/// The host's side of strips.kernel.
+struct Strips {
+  /// A generic kernel's runs are single elements along an axis that may have any length.
+  Strips(const ResizeProblem& problem, Binding binding)
+      : view(problem, binding),
+        run(binding == Binding::generic && view.is_inner_resized() ? 1 : view.row_run()),
+        pieces(view.is_inner_resized() ? std::max(view.full_run() / 2 / run, 1) : 1) {}
+
+  int64_t height() const { return view.output.shape[view.inner() - 1]; }
+  int64_t threads(int64_t rows) const {
+    const int64_t width = view.output.shape.back();
+    return view.output.elements() / width / height() * ceil_div(height(), rows) *
+           ceil_div(width / run, pieces);
+  }
+  bool fills(int64_t rows, const Target& target) const {
+    return rows <= height() && threads(rows) >= int64_t{512} * target.compute_units;
+  }
+
+  Plan plan(std::string_view file, const ResizeProblem& problem, const Target& target, int rows,
+            Binding binding) const {
+    const int size = workgroup_size_near(kThreads, target);
+    const bool loads_runs =
+        !view.is_inner_resized() && widest_access(view.input, {view.inner(), view.inner()}) >= run;
+    return {.launches = {resize_launch(file, problem, view, run, binding)
+                             .grid(ceil_div(threads(rows), size), size)
+                             .constant("ROWS", rows)
+                             .constant("PIECES", pieces)
+                             .constant("LOADS_RUNS", loads_runs)
+                             .extent("THREAD_COUNT", threads(rows))}};
+  }
+
+  View view;
+  int run;
+  int pieces;
+};
+
+/// The host's side of flat_gather.kernel.
+struct FlatRuns {
+  FlatRuns(const ResizeProblem& problem, Binding binding) : view(problem, binding) {
+    view.join_padded_pixels();
+    const Mode mode = view.axes.back().mode;
+    copies_rows = mode != Mode::nearest && problem.linear_axes() == 0 && !problem.epilogue() &&
+                  view.input.strides.back() == 1 && view.input.span() >= 3 * view.full_run();
+  }
+
+  bool is_possible() const {
+    return is_dense_and_aligned(view.output) && view.output.shape.back() >= view.full_run();
+  }
+
+  Plan plan(const ResizeProblem& problem, const Target& target, int runs, Binding binding) const {
+    const int size = workgroup_size_near(kThreads, target);
+    const int64_t elements = view.output.elements();
+    return {.launches = {
+                resize_launch("resize/flat_gather.kernel", problem, view, view.full_run(), binding)
+                    .grid(ceil_div(elements / view.full_run(), int64_t{size} * runs), size)
+                    .constant("RUNS", runs)
+                    .constant("LOADS_RUNS", 0)
+                    .constant("COPIES_ROWS", copies_rows)
+                    .extent("ELEMENTS", elements)
+                    .extent("INPUT_SPAN", view.input.span())}};
+  }
+
+  View view;
+  bool copies_rows;
+};
+
+class ResizeVariant : public core::VariantOf<ResizeProblem> {
+  bool has_generic_form() const final { return true; }
+  bool can_reuse(const ResizeProblem&, const Target&, const Config& config) const override {
+    return has_setting(config, "rows", 1, 16);
+  }
+};
+
+class Gather final : public ResizeVariant {
+  std::string_view name() const override { return "gather"; }
+  Fit fit(const ResizeProblem&, const Target&) const override { return Fit::good(); }
+
+  /// Rows share their columns' positions and keep more loads in flight, but leave fewer threads.
+  std::vector<Config> configs(const ResizeProblem& problem, const Target& target) const override {
+    constexpr int64_t kMostLoads = 128;
+    const Strips strips(problem, Binding::specialized);
+    const int64_t loads = int64_t{strips.run} * strips.pieces << problem.linear_axes();
+    std::vector<Config> configs;
+    for (const int rows : {4, 2, 8, 1}) {
+      if (rows == 1 || (rows * loads <= kMostLoads && strips.fills(rows, target))) {
+        configs.push_back({{"rows", rows}});
+      }
+    }
+    return configs;
+  }
+
+  /// Flat runs are the generic form that keeps wide stores in rows of any length.
+  Plan plan(const ResizeProblem& problem, const Target& target, const Config& config,
+            Binding binding) const override {
+    const Strips strips(problem, binding);
+    if (binding == Binding::generic && strips.view.is_inner_resized()) {
+      const FlatRuns flat(problem, binding);
+      if (flat.is_possible())
+        return flat.plan(problem, target, std::min(config["rows"], 2), binding);
+    }
+    return strips.plan("resize/gather.kernel", problem, target, config["rows"], binding);
+  }
+};
+
+class FlatGather final : public ResizeVariant {
+  std::string_view name() const override { return "flat_gather"; }
+
+  Fit fit(const ResizeProblem& problem, const Target&) const override {
+    const FlatRuns flat(problem, Binding::specialized);
+    if (!flat.is_possible()) return Fit::refused("the output has gaps, or rows under 16 bytes");
+    const View view(problem);
+    const bool has_narrow_runs = view.row_run() < view.full_run();
+    if (!has_narrow_runs && !view.is_inner_resized()) return Fit::refused("rows are whole runs");
+    return Fit::good_if(flat.copies_rows || (has_narrow_runs && problem.linear_axes() == 0));
+  }
+
+  std::vector<Config> configs(const ResizeProblem& problem, const Target& target) const override {
+    const FlatRuns flat(problem, Binding::specialized);
+    const int64_t filling =
+        flat.view.output.elements() / flat.view.full_run() / (int64_t{1024} * target.compute_units);
+    const int most = flat.copies_rows ? 4 : problem.linear_axes() > 1 ? 1 : 2;
+    std::vector<Config> configs;
+    for (int runs = most; runs >= 1; runs /= 2) {
+      if (runs == 1 || runs <= filling) configs.push_back({{"runs", runs}});
+    }
+    return configs;
+  }
+
+  bool can_reuse(const ResizeProblem&, const Target&, const Config& config) const override {
+    return has_setting(config, "runs", 1, 4);
+  }
+
+  Plan plan(const ResizeProblem& problem, const Target& target, const Config& config,
+            Binding binding) const override {
+    return FlatRuns(problem, binding).plan(problem, target, config["runs"], binding);
+  }
+};
+
+class Separable final : public ResizeVariant {
+  std::string_view name() const override { return "separable"; }
+
+  Fit fit(const ResizeProblem& problem, const Target& target) const override {
+    const Strips strips(problem, Binding::specialized);
+    const AxisMap& rows = strips.view.axes[strips.view.inner() - 1];
+    if (rows.mode != Mode::linear || rows.scale > 1) {
+      return Fit::refused("the last axis but one in memory is not upsampled linearly");
+    }
+    return Fit::good_if(strips.fills(4, target));
+  }
+
+  /// Tall strips blend fewer rows twice, but leave fewer threads.
+  std::vector<Config> configs(const ResizeProblem& problem, const Target& target) const override {
+    const Strips strips(problem, Binding::specialized);
+    std::vector<Config> configs;
+    for (const int rows : {8, 16, 4}) {
+      if (rows == 4 || strips.fills(rows, target)) configs.push_back({{"rows", rows}});
+    }
+    return configs;
+  }
+
+  Plan plan(const ResizeProblem& problem, const Target& target, const Config& config,
+            Binding binding) const override {
+    return Strips(problem, binding)
+        .plan("resize/separable.kernel", problem, target, config["rows"], binding);
+  }
+};
+
+}  // namespace
+}  // namespace resize
+
+const core::Kind& ResizeProblem::kind() const {
+  static const auto& kind =
+      *new core::Kind{"resize",
+                      folder_fingerprint("resize"),
+                      {new resize::Separable, new resize::FlatGather, new resize::Gather}};
+  return kind;
+}
+
+}  // namespace tilewright::kernels

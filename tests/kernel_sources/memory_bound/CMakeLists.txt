@@ -1,0 +1,1 @@
+tilewright_add_test(memory_bound tilewright_ops)
