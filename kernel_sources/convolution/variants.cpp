@@ -21,9 +21,9 @@ std::vector<const Variant*> all_variants() {
                                           few_channels_mma_convolution(),
                                           row_window_convolution(),
                                           register_tiled_1d_convolution(),
+                                          skinny_convolution(),
                                           channel_reduction_convolution(),
                                           channels_last_window_convolution(),
-                                          skinny_convolution(),
                                           hopper_boxes_convolution()};
   for (const Variant* variant : gemm_convolutions()) variants.push_back(variant);
   variants.push_back(direct_convolution());

@@ -139,7 +139,9 @@ struct Lowering {
                                      : epilogue.longest_run({inner, inner}),
             .run_axes = {inner, inner},
             .has_ragged_runs = is_ragged,
-            .box_channels = may_store_by_tma ? sm90::kWgmmaM : 0};
+            .box_channels = may_store_by_tma ? sm90::kWgmmaM : 0,
+            .rows = problem.n,
+            .moved_bytes = problem.bytes_moved()};
   }
 
   const Matmul& problem;

@@ -13,6 +13,8 @@ constexpr int kChunkTerms = 32;
 constexpr int kMostWarps = 16;
 constexpr int64_t kMostExtent = 1 << 24;
 constexpr int kRegisterFile = 1 << 16;
+/// Up to here, latency is all.
+constexpr double kMostBriefFlops = 1.2e8;
 constexpr size_t kMostConfigs = 6;
 
 /// The names are those of skinny.cu.
@@ -71,7 +73,9 @@ double cycles_of(const Matmul& problem, const Target& target, const Shape& shape
   const double from_l2 = (rows + columns) * line + 2 * rows * std::max(columns, 16.0);
   const double b_loads = shape.m_warps * (layout.rounds > 1 ? shape.steps : 1);
   const double from_l1 = (rows * shape.n_warps + columns * b_loads) * line;
-  const double moving = std::max(from_l2 / kL2BytesPerCycle, from_l1 / kL1BytesPerCycle);
+  // A warp's access takes a turn for each row, however short its run there.
+  const double runs = rows * shape.n_warps * real(1 + std::ssize(problem.epilogue.full_operands));
+  const double moving = std::max(from_l2 / kL2BytesPerCycle, from_l1 / kL1BytesPerCycle) + 2 * runs;
 
   const double tiles = shape.row_tiles * shape.column_tiles;
   const double issuing = tiles * (16 * real(layout.rounds * layout.chunks) + 24.0 / shape.k_warps);
@@ -119,7 +123,14 @@ class SkinnyMatmul final : public core::VariantOf<Matmul> {
     if (problem.m > 1024 && problem.n * problem.k > (1 << 17)) {
       return Fit::refused("it is for few rows, or a small second operand");
     }
-    return Fit::possible();
+    // Elsewhere a staged kernel wins: it loads each operand fewer times.
+    const bool is_thin =
+        problem.k <= kChunkTerms || (problem.n <= 16 && problem.k <= 4 * kChunkTerms);
+    const bool is_brief = problem.flops() <= kMostBriefFlops;
+    const AxisRange terms{problem.n_axis(), problem.n_axis()};
+    const bool loads_packs =
+        std::min(widest_access(problem.a, terms), widest_access(problem.b, terms)) == 8;
+    return Fit::good_if(loads_packs && (is_thin || is_brief));
   }
 
   std::vector<Config> configs(const Matmul& problem, const Target& target) const override {

@@ -107,7 +107,10 @@ class HopperBoxes final : public ConvolutionVariant {
                   conv.output.shape[1]}) > (1 << 26)) {
       return Fit::refused("an extent is beyond TMA's coordinates");
     }
-    return Fit::good_if(channel_bytes >= 32 && conv.output_channels >= 16);
+    const int64_t most_rows = conv.output_channels * std::ranges::max(folds_of(conv));
+    return Fit::good_if(
+        channel_bytes >= 32 &&
+        (most_rows >= 16 || (most_rows >= 8 && conv.groups == 1 && conv.taps() > 1)));
   }
 
   std::vector<Config> configs(const Convolution& conv, const Target& target) const override {

@@ -70,7 +70,10 @@ AxisPhase folded(const std::vector<AxisPhase>& phases) {
 }  // namespace
 
 Geometry::Geometry(const Convolution& problem, int64_t fold)
-    : conv(problem), fold(fold), element_bytes(size_of(problem.dtype())) {
+    : conv(problem),
+      fold(fold),
+      element_bytes(size_of(problem.dtype())),
+      moved_bytes(problem.bytes_moved()) {
   constexpr int64_t kMostFlatPixels = 1 << 30;
   batch_is_flat = conv.input.strides[1] == 1 && is_flat(conv, true) &&
                   conv.batch * conv.output_pixels() <= kMostFlatPixels;

@@ -30,6 +30,7 @@ struct Geometry {
   PerAxis outputs{};  ///< of the longest phase
   PerAxis taps{};     ///< of the phase that has most
   int element_bytes;
+  int64_t moved_bytes;
   bool planar_output;  ///< whether it is stored along its pixels
   /// Whether TMA can read the tensor as it lies, with channels innermost.
   bool input_is_ready, weights_are_ready;

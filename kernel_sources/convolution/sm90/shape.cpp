@@ -140,7 +140,9 @@ sm90::Work work_of(const Geometry& geometry, const Shape& shape, const BoxLoads&
       .box_channels = box_channels(geometry, shape.box),
       .scattered_bytes =
           is_scattered ? shape.box[kWidth] * geometry.fold * geometry.element_bytes : 0,
-      .has_column_gaps = shape.halo == Halo::both && shape.box[kHeight] > 1};
+      .has_column_gaps = shape.halo == Halo::both && shape.box[kHeight] > 1,
+      .rows = geometry.rows(),
+      .moved_bytes = geometry.moved_bytes};
 }
 
 }  // namespace tilewright::kernels::hopper

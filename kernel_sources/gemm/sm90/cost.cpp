@@ -6,18 +6,30 @@
 namespace tilewright::kernels::gemm::sm90 {
 namespace {
 
-// In clock cycles of one multiprocessor.
-constexpr double kLoadBytesPerCycle = 48;        // what one multiprocessor can draw from L2
-constexpr double kSharedLoadBytesPerCycle = 28;  // and when all of them do
-constexpr double kStoreBytesPerCycle = 20;
-constexpr double kTmaStoreBytesPerCycle = 24;
-constexpr double kSlabWaitCycles = 700;
-constexpr double kLanes = 100;  // of 128, as an epilogue uses them
-constexpr double kLeastStepCycles = 110;
-constexpr double kLoadLatency = 1400;
-constexpr double kClusterCycles = 900;
-constexpr double kPairCycles = 400;
-constexpr double kSetUpCycles = 300;  // that a launch does not share with the one before
+// In clock cycles of one multiprocessor, fitted to times on an H100.
+constexpr double kLaunchCycles = 2000;
+constexpr double kSetUpCycles = 130;  // that a compact launch shares with the one before
+constexpr double kPairCycles = 560;
+constexpr double kClusterCycles = 1200;
+constexpr double kPersistenceCycles = 210;
+constexpr double kTileCycles = 160;
+constexpr double kLeastStepCycles = 130;
+constexpr double kALatency = 770, kBLatency = 1300;
+constexpr double kBLoadCycles = 48;
+/// Of a tile whose A is so small that all multiprocessors queue for the same lines of L2.
+constexpr double kContentionCycles = 620;
+constexpr double kSlabWaitCycles = 680;
+
+constexpr double kLoadBytesPerCycle = 65;        // what one multiprocessor can draw from L2
+constexpr double kSharedLoadBytesPerCycle = 44;  // and when all of them do
+constexpr double kMemoryBytesPerCycle = 1900;    // the whole device's
+constexpr double kStoreBytesPerCycle = 18, kTmaStoreBytesPerCycle = 25, kJoinBytesPerCycle = 15;
+constexpr double kStagedPerCycle = 89, kOperationsPerCycle = 180;
+
+/// Of two things that go on at once, and still get in each other's way.
+double overlapped(double first, double second, double interference) {
+  return std::max(first, second) + interference * std::min(first, second);
+}
 
 double real(int64_t value) { return static_cast<double>(value); }
 
@@ -29,20 +41,18 @@ int64_t usable_units(const Target& target, int split) {
 
 // To multiply one stage of A. A narrow wgmma waits for its operands from shared memory.
 double step_cycles(const Gemm& gemm) {
-  const double instruction = std::max(real(gemm.wgmma_n) / 2, real(kWgmmaM + gemm.wgmma_n) / 4);
-  const int warpgroups = gemm.tiling.warpgroups();
-  const double step =
-      instruction * warpgroups * gemm.tiling.m_blocks * gemm.tiling.line_bytes / kWgmmaKBytes;
-  return std::max(step, kLeastStepCycles) + (warpgroups == 1 ? 20 : 10);
+  const Tiling& tiling = gemm.tiling;
+  const double instruction = std::max(real(gemm.wgmma_n) / 2, real(kWgmmaM + gemm.wgmma_n) / 3.5);
+  const int instructions = tiling.warpgroups() * tiling.m_blocks * tiling.line_bytes / kWgmmaKBytes;
+  return std::max(instruction * instructions, kLeastStepCycles) + 12;
 }
 
 // TMA is slower on short lines.
-double load_bytes_per_cycle(const Gemm& gemm) {
+double line_efficiency(const Gemm& gemm) { return gemm.tiling.line_bytes == 128 ? 1.0 : 0.37; }
+
+double l2_bytes_per_cycle(const Gemm& gemm) {
   const double busy = std::min(1.0, real(gemm.workgroups) / gemm.target.compute_units);
-  const int line = gemm.tiling.line_bytes;
-  const double short_line_share = line == 64 ? 0.7 : 0.35;
-  return std::min(kLoadBytesPerCycle, kSharedLoadBytesPerCycle / busy) *
-         (line == 128 ? 1.0 : short_line_share);
+  return std::min(kLoadBytesPerCycle, kSharedLoadBytesPerCycle / busy) * line_efficiency(gemm);
 }
 
 double store_cycles_per_output(const Gemm& gemm) {
@@ -58,84 +68,106 @@ double arithmetic_of(const Epilogue& epilogue) {
   double count = 0;
   for (const core::Expression::Step& step : epilogue.expression.steps()) {
     if (step.operation == nullptr) continue;
-    count += std::ranges::count(kCheap, step.spelling) > 0 ? 1 : step.spelling == "gelu" ? 18 : 7;
+    count += std::ranges::count(kCheap, step.spelling) > 0 ? 1 : step.spelling == "gelu" ? 12 : 7;
   }
   return count;
 }
 
-// The phases of one tile.
-struct TileCycles {
-  double first_load, main_loop;
-  double finishing;  ///< by the consumers, with no wgmma under way
-  double storing;    ///< beside the next main loop, if there is one
-};
-
-TileCycles tile_cycles(const Gemm& gemm) {
+double main_loop_cycles(const Gemm& gemm) {
   const Work& work = gemm.work;
   const Tiling& tiling = gemm.tiling;
   const bool skips_loads = !tiling.a_is_resident() && tiling.sharing != Sharing::multicast_a;
   const double b_loads = (skips_loads ? work.live_share : 1) *
                          real(ceil_div(work.b_loads * work.k_blocks, tiling.split));
   const double steps = b_loads * real(work.a_loads) / real(work.b_loads);
-  const double multiplying = steps * step_cycles(gemm);
-
-  const double b_bytes = real(work.b_rows * tiling.line_bytes);
   const bool loads_early = work.a_is_constant && tiling.schedule == Schedule::compact;
-  const double a_loads =
-      tiling.a_is_resident() ? 0 : std::max(steps - (loads_early ? real(gemm.a_stages) : 0), 0.0);
+  const double early_loads = loads_early ? 0.17 * real(gemm.a_stages) : 0;
+  const double a_loads = tiling.a_is_resident() ? 0 : std::max(steps - early_loads, 0.0);
   const double a_bytes = a_loads * real(gemm.a_stage_bytes);
-  const double from_l2 =
-      b_loads * b_bytes / tiling.pair_along_m() + a_bytes / tiling.pair_along_n();
-  const double rate = load_bytes_per_cycle(gemm);
-  const double laps =
-      tiling.a_is_resident() ? b_loads / real(gemm.b_stages) : steps / real(gemm.a_stages);
-  const double loading = std::max(
-      {from_l2 / rate, (b_loads * b_bytes + a_bytes) / kLoadBytesPerCycle, laps * kLoadLatency});
-  TileCycles cycles{
-      .first_load = (b_bytes + real(gemm.a_stage_bytes)) / rate +
-                    (tiling.pair() > 1 ? kPairCycles : 0) +
-                    (tiling.schedule == Schedule::compact ? 0 : kSetUpCycles),
-      .main_loop = std::max(multiplying, loading) + 0.15 * std::min(multiplying, loading)};
+  const double b_bytes = b_loads * real(work.b_rows * tiling.line_bytes);
 
-  const double outputs = real(tiling.tile_m() * work.tile_n);
-  const double arithmetic = outputs * arithmetic_of(work.epilogue) / kLanes;
-  const auto tensors =
-      real(std::ssize(work.epilogue.outputs) + std::ssize(work.epilogue.full_operands));
-  const bool stages_slowly = work.has_column_gaps || work.interleaved_rows > 1;
-  if (tiling.tma_store) {
-    const int waits = tiling.m_blocks > gemm.slabs ? 1 : 0;
-    cycles.finishing = 200 + waits * kSlabWaitCycles + arithmetic +
-                       outputs * tensors / (work.has_column_gaps ? 32 : 48);
-    cycles.storing = outputs * tensors * 2 / kTmaStoreBytesPerCycle;
-    return cycles;
+  const bool b_wraps = gemm.is_persistent || b_loads > real(gemm.b_stages);
+  const double b_laps = b_wraps ? b_loads / real(std::max<int64_t>(gemm.b_stages - 1, 1)) : 0;
+  const double a_laps = tiling.a_is_resident() ? 0 : steps / real(gemm.a_stages);
+  const double from_l2 = b_bytes / tiling.pair_along_m() + a_bytes / tiling.pair_along_n();
+  double loading = std::max({from_l2 / l2_bytes_per_cycle(gemm),
+                             (b_bytes + a_bytes) / kLoadBytesPerCycle / line_efficiency(gemm),
+                             b_laps * kBLatency, a_laps * kALatency}) +
+                   b_loads * kBLoadCycles;
+  if (gemm.is_persistent && !tiling.a_is_resident() && work.a_loads * work.k_blocks <= 2) {
+    loading += kContentionCycles / real(tiling.pair_along_n() * work.m_tiles);
   }
-  const double joining = tiling.split > 1 ? kClusterCycles + outputs * 4 / 24 : 0;
-  cycles.finishing = 200 + outputs / (stages_slowly ? 24 : 48) + joining;
-  cycles.storing = outputs / tiling.split * tensors * store_cycles_per_output(gemm);
+  return overlapped(steps * step_cycles(gemm), loading, 0.33) + kTileCycles;
+}
+
+// Until the first wgmma.
+double start_cycles(const Gemm& gemm) {
+  const Tiling& tiling = gemm.tiling;
+  const int64_t bytes = gemm.work.b_rows * tiling.line_bytes +
+                        gemm.a_stage_bytes * (tiling.a_is_resident() ? 1 + gemm.a_stages : 1);
+  return kLaunchCycles + real(bytes) / l2_bytes_per_cycle(gemm) +
+         (tiling.pair() > 1 ? kPairCycles : 0) + (gemm.is_persistent ? kPersistenceCycles : 0) +
+         (tiling.schedule == Schedule::compact ? 0 : kSetUpCycles);
+}
+
+struct EpilogueCycles {
+  double finishing;  ///< by the consumers, with no wgmma under way
+  double storing;    ///< beside the next main loop, if there is one
+};
+
+EpilogueCycles epilogue_cycles(const Gemm& gemm, double operations) {
+  const Work& work = gemm.work;
+  const Tiling& tiling = gemm.tiling;
+  const double outputs = real(tiling.tile_m() * work.tile_n);
+  const double arithmetic = outputs * operations / kOperationsPerCycle;
+  const double tensors =
+      real(std::ssize(work.epilogue.outputs) + std::ssize(work.epilogue.full_operands));
+  const bool tiles_share_sectors =
+      !work.output_is_n_major && work.m_tiles > 1 && work.rows % 16 != 0;
+  const double passes = tensors * (tiles_share_sectors ? 2.3 : 1);
+  if (tiling.tma_store) {
+    const double staging = outputs * tensors / kStagedPerCycle * (work.has_column_gaps ? 1.5 : 1);
+    const double stored = real(std::min<int64_t>(tiling.tile_m(), work.rows) * work.tile_n);
+    return {
+        kTileCycles + staging + arithmetic + (tiling.m_blocks > gemm.slabs ? kSlabWaitCycles : 0),
+        stored * passes * 2 / kTmaStoreBytesPerCycle};
+  }
+  const bool stages_slowly = work.has_column_gaps || work.interleaved_rows > 1;
+  const double joining = tiling.split > 1 ? kClusterCycles + outputs * 4 / kJoinBytesPerCycle : 0;
+  EpilogueCycles cycles{kTileCycles + outputs / kStagedPerCycle * (stages_slowly ? 2 : 1) + joining,
+                        outputs / tiling.split * passes * store_cycles_per_output(gemm)};
   // Three warps issue less than eight.
   const double late_arithmetic = (gemm.is_persistent ? 2 : 1) * arithmetic / tiling.split;
   gemm.stages_f32 ? cycles.storing += late_arithmetic : cycles.finishing += arithmetic;
   return cycles;
 }
 
-double cycles_of(const Gemm& gemm) {
-  const auto [first_load, main_loop, finishing, storing] = tile_cycles(gemm);
-  const double one_tile = kLoadLatency + first_load + main_loop + finishing + storing;
-  if (!gemm.is_persistent) {
-    return one_tile * real(ceil_div(gemm.workgroups, usable_units(gemm.target, gemm.tiling.split)));
-  }
-  const double busy = std::max(main_loop, storing);
-  const double round = gemm.players > 1 ? std::max(busy, finishing) : busy + finishing;
-  return one_tile + real(ceil_div(gemm.tiles, gemm.workgroups) - 1) * round;
+double cycles_of(const Gemm& gemm, double operations) {
+  const double main_loop = main_loop_cycles(gemm);
+  const auto [finishing, storing] = epilogue_cycles(gemm, operations);
+  const double ends = start_cycles(gemm) + finishing + storing;
+  const double busy = overlapped(main_loop, storing, 0.1);
+  const double round = !gemm.is_persistent
+                           ? ends + main_loop
+                           : overlapped(busy, finishing, gemm.players > 1 ? 0.16 : 1);
+  const int64_t at_once = gemm.is_persistent
+                              ? gemm.workgroups
+                              : usable_units(gemm.target, gemm.tiling.split) / gemm.tiling.split;
+  const double middle = main_loop + real(ceil_div(gemm.tiles, at_once) - 1) * round;
+  const int64_t moved = gemm.work.moved_bytes;
+  const double memory =
+      moved > gemm.target.cache_bytes / 2 ? real(moved) / kMemoryBytesPerCycle : 0;
+  return ends + overlapped(middle, memory, 0.16);
 }
 
 }  // namespace
 
 std::vector<Estimate> estimate_splits(const Target& target, Tiling tiling, const Work& work) {
   std::vector<Estimate> estimates;
+  const double operations = arithmetic_of(work.epilogue);
   const auto add = [&] {
     const Gemm gemm(target, tiling, work);
-    if (gemm.fits) estimates.push_back({cycles_of(gemm), tiling});
+    if (gemm.fits) estimates.push_back({cycles_of(gemm, operations), tiling});
   };
   const auto add_pairs = [&] {
     for (const Sharing sharing : {Sharing::multicast_a, Sharing::multicast_b}) {

@@ -94,6 +94,7 @@ struct Work {
   /// and whether each column has to be tested before it is staged.
   int64_t scattered_bytes = 0;
   bool has_column_gaps = false;
+  int64_t rows, moved_bytes;  ///< also for that: of one GEMM, and of the whole problem
 };
 
 /// The grid, and how shared memory is shared out.
