@@ -17,9 +17,11 @@ using core::power_of_two_factor;
 constexpr int64_t kMostThreads = 256;
 constexpr int64_t kMostChannelPairs = 256;  ///< in a group
 constexpr int64_t kMostColumns = 32;
+constexpr int64_t kRegisterFile = 1 << 16;
 constexpr int64_t kMostRegisters = 200;
+constexpr int64_t kInstructionsPerPartial = 100;  ///< in the time to store one and load it again
 constexpr int64_t kMostWindow = 128;
-constexpr int64_t kMostProducts = 1024;   ///< unrolled in one run
+constexpr int64_t kMostProducts = 1600;   ///< unrolled in one run
 constexpr int64_t kProductsPerLoad = 12;  ///< in a Vulkan driver's time to compile them
 
 double real(int64_t value) { return static_cast<double>(value); }
@@ -44,6 +46,7 @@ struct Tiling {
 
   static Tiling from(const WeightGradient& problem, const Config& config) {
     Tiling tiling(problem, config["channels"], config["rows"], config["columns"], config["run"]);
+    tiling.run_rows = config["run_rows"];
     tiling.pack_lanes = config["packs"];
     tiling.box_lanes = config["boxes"];
     tiling.walkers = config["walkers"];
@@ -57,30 +60,40 @@ struct Tiling {
   int64_t boxes() const {
     return ceil_div(problem.taps() / width.filter, rows) * ceil_div(width.filter, columns);
   }
-  int64_t runs() const { return problem.rows() * ceil_div(width.output, run); }
+  int64_t runs() const {
+    const int64_t height = problem.axes[1].output;
+    return problem.rows() / height * ceil_div(height, run_rows) * ceil_div(width.output, run);
+  }
+  int64_t row_step() const { return run_rows > 1 ? problem.axes[1].stride : 0; }
+  int64_t input_rows() const { return (run_rows - 1) * row_step() + rows; }
+  int64_t products() const { return run_rows * run * sums(); }
   int64_t tiles() const { return ceil_div(packs(), pack_lanes) * ceil_div(boxes(), box_lanes); }
   int threads(const Target& target) const {
     return static_cast<int>(round_up(pack_lanes * box_lanes * walkers, target.subgroup_size));
   }
   /// Of the window, those that a tap meets.
   int64_t pixels_read() const { return std::min(window(), run * columns); }
-  int64_t registers() const { return 32 + sums() + (run + pixels_read()) * channels; }
+  int64_t registers() const { return 32 + sums() + (run_rows * run + pixels_read()) * channels; }
+  int64_t resident_workgroups(const Target& target) const {
+    return std::max<int64_t>(kRegisterFile / (threads(target) * round_up(registers(), 8)), 1);
+  }
 
   int64_t loads() const {
-    return run / gradient_vector + rows * ceil_div(lead() + pixels_read(), input_vector);
+    return run_rows * run / gradient_vector + input_rows() * ceil_div(lead() + pixels_read(), input_vector);
   }
 
   /// A thread's instructions for one run. A load has its test and its zeros beside it.
   double instructions() const {
     const int64_t conversions =
-        problem.dtype() == DType::f32 ? 0 : (run + rows * pixels_read()) * channels;
-    return real(run * sums() + conversions + (4 + channels / 2) * loads() + 10 * rows + 30);
+        problem.dtype() == DType::f32 ? 0 : (run_rows * run + input_rows() * pixels_read()) * channels;
+    return real(products() + conversions + (4 + channels / 2) * loads() + 10 * input_rows() + 30);
   }
 
   const WeightGradient& problem;
   const ConvolutionAxis& width;
   bool is_planar;
   int64_t channels, rows, columns, run;
+  int64_t run_rows = 1;
   int64_t gradient_vector = 1, input_vector = 1;
   int64_t pack_lanes = 1, box_lanes = 1, walkers = 1;
 };
@@ -103,15 +116,16 @@ double choose_threads(Tiling& tiling, const Target& target) {
   };
   if (tiling.is_planar) return busy_share();
 
-  // Neighbouring lanes should read whole cache lines, and a workgroup should not be small.
+  // Neighbouring lanes should read whole cache lines, and resident threads should be many.
   const int64_t pack_bytes = tiling.channels * size_of(tiling.problem.dtype());
   std::tuple<double, int64_t, int64_t> best;
   for (int64_t lanes = 1; lanes <= std::min(tiling.packs(), most / tiling.box_lanes); ++lanes) {
     if (lanes < tiling.packs() && lanes * pack_bytes % 32 != 0) continue;
     tiling.pack_lanes = lanes;
     for (tiling.walkers = 1; tiling.walkers * lanes * tiling.box_lanes <= most; ++tiling.walkers) {
-      const double share =
-          busy_share() / (1 + 8 / real(lanes * pack_bytes)) / (1 + 8.0 / tiling.threads(target));
+      const int64_t resident = tiling.resident_workgroups(target) * tiling.threads(target);
+      const double share = busy_share() / (1 + 8 / real(lanes * pack_bytes)) /
+                           (1 + 8.0 / tiling.threads(target)) / (1 + 128 / real(resident));
       best = std::max(best, {share, lanes, tiling.walkers});
       if (tiling.walkers >= tiling.runs()) break;
     }
@@ -122,9 +136,7 @@ double choose_threads(Tiling& tiling, const Target& target) {
 
 /// As many as fill the device once.
 int64_t splits_of(const Tiling& tiling, const Target& target) {
-  const int64_t resident =
-      std::max<int64_t>((1 << 16) / (tiling.threads(target) * round_up(tiling.registers(), 8)), 1);
-  const int64_t wanted = resident * target.compute_units / tiling.tiles();
+  const int64_t wanted = tiling.resident_workgroups(target) * target.compute_units / tiling.tiles();
   const int64_t most = std::min(tiling.runs() / tiling.walkers, most_splits(tiling.problem));
   return std::max<int64_t>(std::min(wanted, most), 1);
 }
@@ -135,13 +147,13 @@ int widest_pack(const WeightGradient& problem) {
 }
 
 bool compiles_quickly(const Tiling& tiling, const Target& target) {
-  const int64_t products = tiling.sums() * tiling.run;
+  const int64_t products = tiling.products();
   if (target.max_unrolled_products == 0) return products <= kMostProducts;
   return products + kProductsPerLoad * tiling.loads() <= target.max_unrolled_products;
 }
 
 std::vector<Tiling> tilings_of(const WeightGradient& problem, const Target& target) {
-  const ConvolutionAxis& width = problem.axes.back();
+  const auto& [depth, height, width] = problem.axes;
   const int64_t widest = widest_pack(problem);
   std::set<int64_t> runs = {1, 4, 8};
   for (const int64_t most : {4, 8, 16}) {
@@ -150,15 +162,18 @@ std::vector<Tiling> tilings_of(const WeightGradient& problem, const Target& targ
   if (width.output > 16) runs.insert(16);
   const int64_t columns = ceil_div(width.filter, ceil_div(width.filter, kMostColumns));
   std::vector<Tiling> tilings;
-  for (int64_t channels = std::min<int64_t>(widest, 2); channels <= widest; channels *= 2) {
-    for (const int64_t rows : std::set<int64_t>{1, problem.axes[1].filter}) {
+  for (int64_t channels = 1; channels <= widest; channels *= 2) {
+    for (const int64_t rows : std::set<int64_t>{1, height.filter}) {
       for (const int64_t run : runs) {
         // A dilation that spreads the taps far apart leaves nothing to share among them.
         const bool is_spread = Tiling(problem, channels, rows, columns, run).window() > kMostWindow;
-        const Tiling tiling(problem, channels, rows, is_spread ? 1 : columns, run);
-        if (tiling.window() <= kMostWindow && tiling.registers() <= kMostRegisters &&
-            compiles_quickly(tiling, target)) {
-          tilings.push_back(tiling);
+        Tiling tiling(problem, channels, rows, is_spread ? 1 : columns, run);
+        const bool shares_rows = rows > height.stride && height.dilation == 1;
+        for (; tiling.run_rows <= (shares_rows ? 4 : 1); tiling.run_rows *= 2) {
+          if (tiling.window() <= kMostWindow && tiling.registers() <= kMostRegisters &&
+              compiles_quickly(tiling, target)) {
+            tilings.push_back(tiling);
+          }
         }
       }
     }
@@ -181,17 +196,21 @@ class Windows final : public WeightVariant {
     RankedConfigs ranked;
     for (Tiling& tiling : tilings_of(problem, target)) {
       const double share = choose_threads(tiling, target);
-      // Threads with many registers are few, and hide less of one another's waits.
-      const double cost = tiling.instructions() * real(tiling.runs()) * real(tiling.packs()) *
-                          real(tiling.boxes()) / share * (1 + real(tiling.registers()) / 800);
+      const int64_t splits = splits_of(tiling, target);
+      const double sliding = tiling.instructions() * real(tiling.runs()) * real(tiling.packs()) *
+                             real(tiling.boxes()) / share;
+      const double joining = real(problem.output.elements()) * real(splits) *
+                             real(kInstructionsPerPartial + 8 * tiling.walkers);
+      const double cost = sliding + joining;
       ranked.add(cost, {{"channels", tiling.channels},
                         {"rows", tiling.rows},
                         {"columns", tiling.columns},
                         {"run", tiling.run},
-                        {"packs", tiling.pack_lanes},
+                        {"run_rows", tiling.run_rows},
+ {"packs", tiling.pack_lanes},
                         {"boxes", tiling.box_lanes},
                         {"walkers", tiling.walkers},
-                        {"splits", splits_of(tiling, target)}});
+                        {"splits", splits}});
     }
     std::vector<Config> result = ranked.best(problem.is_depthwise() ? 10 : 3);
     if (result.empty()) return result;
@@ -204,6 +223,9 @@ class Windows final : public WeightVariant {
   bool can_reuse(const WeightGradient& problem, const Target&,
                  const Config& config) const override {
     const Tiling tiling = Tiling::from(problem, config);
+    const ConvolutionAxis& height = problem.axes[1];
+    if (tiling.rows > 1 && tiling.rows != height.filter) return false;
+    if (tiling.run_rows > 1 && (height.dilation > 1 || height.stride >= tiling.rows)) return false;
     return tiling.channels <= widest_pack(problem) && tiling.window() <= kMostWindow &&
            config["splits"] <= most_splits(problem) &&
            (!tiling.is_planar || std::has_single_bit<uint64_t>(tiling.walkers));
@@ -222,6 +244,8 @@ class Windows final : public WeightVariant {
         .constant("BOX_LANES", tiling.box_lanes)
         .constant("WALKERS", tiling.walkers)
         .constant("RUN", tiling.run)
+        .constant("RUN_ROWS", tiling.run_rows)
+        .constant("ROW_STEP", tiling.row_step())
         .constant("STEP", tiling.width.stride)
         .constant("TAP_STEP", tiling.width.dilation)
         .constant("GRADIENT_VECTOR", tiling.gradient_vector)

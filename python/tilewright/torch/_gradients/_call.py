@@ -32,7 +32,7 @@ def signature_of(text: str, size_rank: int | None = None) -> Signature:
     operator = _native.Operator(text)
     description = operator.description
     arguments = {each.name: each.default_value for each in description.parameters}
-    arguments.update(item.split("=", 1) for item in operator.text.split()[1:])
+    arguments |= dict(item.split("=", 1) for item in operator.text.split()[1:])
     arguments.pop(size_parameter or "", None)
     return Signature(description.inputs, description.outputs, arguments)
 
