@@ -41,7 +41,7 @@ class AsMatmul final : public WeightVariant {
     if (!problem.is_pointwise() || problem.rows() != 1) {
       return Fit::refused("the layer is not pointwise, or its pixels are not evenly spaced");
     }
-    const Fit fit = matmul_.fit(matmul_of(problem), target);
+    Fit fit = matmul_.fit(matmul_of(problem), target);
     if (fit.level == Fit::Level::refused) return fit;
     // A matmul splits its sums only within a cluster, so it needs many outputs to fill the device.
     return Fit::good_if(problem.output.elements() >= int64_t{2048} * target.compute_units);

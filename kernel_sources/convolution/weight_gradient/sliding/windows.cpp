@@ -79,13 +79,15 @@ struct Tiling {
   }
 
   int64_t loads() const {
-    return run_rows * run / gradient_vector + input_rows() * ceil_div(lead() + pixels_read(), input_vector);
+    return run_rows * run / gradient_vector +
+           input_rows() * ceil_div(lead() + pixels_read(), input_vector);
   }
 
   /// A thread's instructions for one run. A load has its test and its zeros beside it.
   double instructions() const {
-    const int64_t conversions =
-        problem.dtype() == DType::f32 ? 0 : (run_rows * run + input_rows() * pixels_read()) * channels;
+    const int64_t conversions = problem.dtype() == DType::f32
+                                    ? 0
+                                    : (run_rows * run + input_rows() * pixels_read()) * channels;
     return real(products() + conversions + (4 + channels / 2) * loads() + 10 * input_rows() + 30);
   }
 
@@ -207,7 +209,7 @@ class Windows final : public WeightVariant {
                         {"columns", tiling.columns},
                         {"run", tiling.run},
                         {"run_rows", tiling.run_rows},
- {"packs", tiling.pack_lanes},
+                        {"packs", tiling.pack_lanes},
                         {"boxes", tiling.box_lanes},
                         {"walkers", tiling.walkers},
                         {"splits", splits}});

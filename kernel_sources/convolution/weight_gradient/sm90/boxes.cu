@@ -18,27 +18,31 @@
 // its diagonal is stored. Axes count width, height, depth and batch, where the filter has one tap.
 //
 // Parameters
-//   flag      BATCH_INNERMOST      whether the maps and the lines have the batch before the width
-//   flag      IS_PLANAR            whether grad_output's map has the width before the channels
-//   constant  BOX(axis)            the pixels of grad_output in a box
-//   extent    BOXES(axis)          how many cover it
+//   flag      BATCH_INNERMOST    whether the maps and the lines have the batch before the width
+//   flag      IS_PLANAR          whether grad_output's map has the width before the channels
+//   constant  BOX(axis)          the pixels of grad_output in a box
+//   extent    BOXES(axis)        how many cover it
 //   extent    STRIDE(axis), DILATION(axis), PAD(axis)  of the forward convolution
-//   extent    TAPS_ALONG(axis)     the filter's extents
-//   constant  TILE_TAPS(axis)      a workgroup's taps
-//   constant  WARPGROUP_TAPS(axis), PANEL_TAPS(axis)  the taps between warpgroups, and between
-//   panels constant  PIXEL_LINES(axis), TAP_LINES(axis)  the input's lines between pixels, and
-//   between taps constant  K_WARPGROUPS, TAP_WARPGROUPS  the consumers along the output channels
-//   and the taps constant  LINE_CHANNELS        in a line of the input constant  CHANNEL_PANELS how
-//   many such sets of channels a workgroup has constant  INPUT_LINES          that one load of the
-//   input brings constant  STAGE_COUNT          the pipeline's depth extent    BLOCK_GROUPS the
-//   groups in a block extent    BLOCK_C              its input channels, folded or not flag
-//   IS_FOLDED            whether the input is constant  PITCH, CELL_PIXELS   if IS_FOLDED: as in
-//   fold.kernel constant  PASSES               3 if f32 has been split into high and low parts, and
-//   else 1 extent    GRADIENT_LOW, INPUT_LOW  the channels at which the low parts start require
-//   WORKGROUP_SIZE == 128 * K_WARPGROUPS * TAP_WARPGROUPS + 32 require   BOX(BATCH_INNERMOST ? 3 :
-//   0) % 8 == 0 && TERMS % 16 == 0 require   PIXEL_LINES(BATCH_INNERMOST ? 3 : 0) == 1 require
-//   WGMMA_N % LINE_CHANNELS == 0 && STAGE_COUNT >= 2 require   if IS_PLANAR: !BATCH_INNERMOST &&
-//   BOX(0) >= 16 && 64 % BOX(0) == 0
+//   extent    TAPS_ALONG(axis)   the filter's extents
+//   constant  TILE_TAPS(axis)    a workgroup's taps
+//   constant  WARPGROUP_TAPS(axis), PANEL_TAPS(axis)  the taps from one of those to the next
+//   constant  PIXEL_LINES(axis), TAP_LINES(axis)  the input's lines from one of those to the next
+//   constant  K_WARPGROUPS, TAP_WARPGROUPS  the consumers along the output channels and the taps
+//   constant  LINE_CHANNELS      in a line of the input
+//   constant  CHANNEL_PANELS     how many such sets of channels a workgroup has
+//   constant  INPUT_LINES        that one load of the input brings
+//   constant  STAGE_COUNT        the pipeline's depth
+//   extent    BLOCK_GROUPS       the groups in a block
+//   extent    BLOCK_C            its input channels, folded or not
+//   flag      IS_FOLDED          whether the input is
+//   constant  PITCH, CELL_PIXELS  if IS_FOLDED: as in fold.kernel
+//   constant  PASSES             3 if f32 has been split into high and low parts, and else 1
+//   extent    GRADIENT_LOW, INPUT_LOW  the channels at which the low parts start
+//   require   WORKGROUP_SIZE == 128 * K_WARPGROUPS * TAP_WARPGROUPS + 32
+//   require   BOX(BATCH_INNERMOST ? 3 : 0) % 8 == 0 && TERMS % 16 == 0
+//   require   PIXEL_LINES(BATCH_INNERMOST ? 3 : 0) == 1
+//   require   WGMMA_N % LINE_CHANNELS == 0 && STAGE_COUNT >= 2
+//   require   if IS_PLANAR: !BATCH_INNERMOST && BOX(0) >= 16 && 64 % BOX(0) == 0
 #include "convolution/weight_gradient/sm90/stages.cu"
 #include "convolution/weight_gradient/sums.kernel"
 
