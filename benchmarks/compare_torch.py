@@ -181,6 +181,8 @@ def compare(rows: list[Row], arguments: argparse.Namespace) -> Report:
 
 def main() -> int:
     arguments = parse_arguments()
+    # Every row gets its own kernel, even beside a row of a similar size.
+    os.environ.setdefault("TILEWRIGHT_NEIGHBOUR_RATIO", "1")
     try:
         rows = select_rows(arguments)
         earlier = Report.load(arguments.reuse_peers).rows if arguments.reuse_peers else []

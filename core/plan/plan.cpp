@@ -119,6 +119,15 @@ Launch& Launch::tensor_map(std::string_view name, const Place& place, TwTensorMa
   return constant(name, map.argument_offset);
 }
 
+Launch& Launch::redirect(const Operand& operand, const Place& place) {
+  for (AddressArgument& address : addresses_) {
+    if (address.place.memory != Place::Memory::operand || address.place.slot != operand.slot)
+      continue;
+    address.place = {place.memory, place.slot, place.offset + address.place.offset};
+  }
+  return *this;
+}
+
 // All of it is arguments, so that a shape-generic binary stays one binary.
 Launch& Launch::prefetch(std::vector<Region> regions, int64_t limit) {
   if (regions.empty()) return *this;

@@ -86,6 +86,9 @@ class Launch {
   /// NAME is the byte offset of the encoded map in the argument block.
   Launch& tensor_map(std::string_view name, const Place& place, TwTensorMap map);
 
+  /// The addresses given so far that lie in `operand` now lie in a copy of it, at `place`.
+  Launch& redirect(const Operand& operand, const Place& place);
+
   /// Where launches start early: has the `regions` brought into the cache while the launch before
   /// is still running, the smallest first and at most `limit` bytes in all.
   Launch& prefetch(std::vector<Region> regions, int64_t limit);

@@ -5,6 +5,10 @@
 namespace tilewright::kernels {
 
 const Variant* banded_depthwise_convolution();
+const Variant* banded_depthwise_matrix_convolution();
+const Variant* repacked_banded_depthwise_convolution();
+const Variant* channels_last_mma_convolution();
+const Variant* thin_layer_mma_convolution();
 const Variant* few_channels_mma_convolution();
 const Variant* row_window_convolution();
 const Variant* register_tiled_1d_convolution();
@@ -18,6 +22,10 @@ namespace {
 
 std::vector<const Variant*> all_variants() {
   std::vector<const Variant*> variants = {banded_depthwise_convolution(),
+                                          banded_depthwise_matrix_convolution(),
+                                          channels_last_mma_convolution(),
+                                          repacked_banded_depthwise_convolution(),
+                                          thin_layer_mma_convolution(),
                                           few_channels_mma_convolution(),
                                           row_window_convolution(),
                                           register_tiled_1d_convolution(),

@@ -1,6 +1,13 @@
 // Plain accesses whose width must not be left to the compiler, and prefetches. A `u32` address is
 // one of shared memory, as `shared_address` gives it.
 
+// Not merged with another load of that address, whose result would have to stay in a register.
+FN u32 ld_volatile_shared(u32 address) {
+  u32 word;
+  asm volatile("ld.volatile.shared.u32 %0, [%1];" : "=r"(word) : "r"(address) : "memory");
+  return word;
+}
+
 FN u32x2 ld_shared_v2(u32 address) {
   u32 first, second;
   asm volatile("ld.shared.v2.u32 {%0, %1}, [%2];"

@@ -34,8 +34,8 @@ int StripTile::columns_for_widest_loads(int limit) const {
 }
 
 int StripTile::vector() const {
-  return static_cast<int>(
-      power_of_two_factor(columns * width.step, widest_pack(input, input.rank() - 1)));
+  const int widest = expects_aligned_rows ? max_columns() : widest_pack(input, input.rank() - 1);
+  return static_cast<int>(power_of_two_factor(columns * width.step, widest));
 }
 
 int64_t StripTile::slots() const {
@@ -56,14 +56,14 @@ double StripTile::utilization() const {
 void StripTile::define_geometry(Launch& launch) const {
   launch.constant("ROWS", rows)
       .constant("COLUMNS", columns)
-      .constant("INPUT_HEIGHT", height.input)
-      .constant("OUTPUT_HEIGHT", height.output)
+      .extent("INPUT_HEIGHT", height.input)
+      .extent("OUTPUT_HEIGHT", height.output)
       .constant("ROW_TAPS", height.taps)
       .constant("ROW_STEP", height.step)
       .constant("ROW_PADDING", height.padding)
       .constant("ROW_DILATION", height.dilation)
-      .constant("INPUT_WIDTH", width.input)
-      .constant("OUTPUT_WIDTH", width.output)
+      .extent("INPUT_WIDTH", width.input)
+      .extent("OUTPUT_WIDTH", width.output)
       .constant("COLUMN_TAPS", width.taps)
       .constant("COLUMN_STEP", width.step)
       .constant("COLUMN_PADDING", width.padding)

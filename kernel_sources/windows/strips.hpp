@@ -29,6 +29,8 @@ struct StripTile {
   SlidingAxis width;
   int rows = 1;
   int columns = 1;  ///< a power of two, of at most 16 bytes
+  /// Whether loads are as wide as aligned rows would allow. The kernel then has to check the rows.
+  bool expects_aligned_rows = false;
 
   /// Why no tile of this geometry makes a kernel of a sane size; empty if some do.
   std::string obstacle() const;

@@ -20,6 +20,8 @@ var_mean input=f32[4,9] dim=1  # statistics
 
 @pytest.fixture
 def compare(tmp_path, monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_NEIGHBOUR_RATIO", "1")
+
     def run(*options):
         (tmp_path / "tiny.txt").write_text(ROWS)
         files = [tmp_path / "tiny.txt", "--json", tmp_path / "out.json"]

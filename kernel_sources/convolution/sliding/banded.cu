@@ -12,6 +12,8 @@
 //   constant  LEAD            the columns staged before a tile's first
 //   constant  BAND_BLOCKS     the band's width, in blocks of 16 columns
 //   constant  INPUT_VECTOR    the elements in one cp.async
+//   constant  LARGEST_INPUT(i)   bounds on INPUT_HEIGHT and INPUT_WIDTH
+//   constant  WIDEST_OUTPUT   a bound on OUTPUT_WIDTH
 //   constant  STORAGE_BYTES   the dynamic shared memory
 //   require   SIZE_OF(DTYPE) == 2 && INPUT_CHANNELS == 1
 //   require   LEAD >= COLUMN_PADDING && LEAD % 8 == 0
@@ -35,9 +37,12 @@ CONST i32 STAGED_COLUMNS = TILE_COLUMNS + 16 * (BAND_BLOCKS - 1);
 CONST i32 ROWS_IN_GROUP = CEIL_DIV(STAGED_ROWS, ROW_GROUPS);
 CONST i32 BAND_PITCH = 16 * BAND_BLOCKS + 16;
 
+// Whether a tile crosses shared memory as outputs, rather than as accumulators.
+#define STAGES_OUTPUTS (EPILOGUE_IS_CHANNELWISE && EPILOGUE_DTYPE(0) == DTYPE)
+
 struct Storage {
   u16 inputs[STAGES][TEAMS][ROW_GROUPS * ROWS_IN_GROUP][STAGED_COLUMNS + 8];
-#if EPILOGUE_IS_CHANNELWISE
+#if STAGES_OUTPUTS
   u16 outputs[TEAMS][TILE_ROWS][TILE_COLUMNS + 8];
 #else
   f32 accumulators[TEAMS][TILE_ROWS][TILE_COLUMNS + 4];
@@ -68,14 +73,14 @@ FN Tile first_tile() {
   Tile tile;
   tile.x = take_coordinate(rest, CEIL_DIV(OUTPUT_WIDTH, TILE_COLUMNS)) * TILE_COLUMNS;
   tile.y = take_coordinate(rest, CEIL_DIV(OUTPUT_HEIGHT, TILE_ROWS)) * TILE_ROWS;
-  tile.channel = take_coordinate(rest, GROUPS * OUTPUT_CHANNELS);
+  tile.channel = take_coordinate(rest, ALL_CHANNELS);
   tile.image = rest * (ROUNDS * TEAMS) + team();
   return tile;
 }
 
 // The part of a tile's input that lies inside the image, in packs. The rest stays zero.
-CONST i32 COPIED_PACKS = MIN_OF(STAGED_COLUMNS, INPUT_WIDTH) / INPUT_VECTOR;
-CONST i32 COPIES = CEIL_DIV(MIN_OF(STAGED_ROWS, INPUT_HEIGHT) * COPIED_PACKS, TEAM);
+CONST i32 COPIED_PACKS = MIN_OF(STAGED_COLUMNS, LARGEST_INPUT(1)) / INPUT_VECTOR;
+CONST i32 COPIES = CEIL_DIV(MIN_OF(STAGED_ROWS, LARGEST_INPUT(0)) * COPIED_PACKS, TEAM);
 CONST u32 NO_COPY = ~0u;
 
 // One thread's share of it, which is the same in every image.
@@ -125,9 +130,7 @@ FN void start_loading(const Copies& copies, Tile tile, i32 stage) {
 FN void build_bands(idx channel) {
   constexpr i32 ROWS_EACH = CEIL_DIV(FILTER(1), SUBGROUPS);
   constexpr i32 TAPS_EACH = CEIL_DIV(FILTER(2), 32);
-  u64 weights = element_address(DTYPE, WEIGHT,
-                                quotient(channel, OUTPUT_CHANNELS) * WEIGHT_GROUP_STRIDE +
-                                    modulo(channel, OUTPUT_CHANNELS) * WEIGHT_OUTPUT_STRIDE);
+  u64 weights = element_address(DTYPE, WEIGHT, filter_offset(channel));
   auto row_of = [](i32 i) { return min(i / TAPS_EACH * SUBGROUPS + subgroup_id(), FILTER(1) - 1); };
   auto tap_of = [](i32 i) { return min(i % TAPS_EACH * 32 + lane_id(), FILTER(2) - 1); };
   u32 bits[ROWS_EACH * TAPS_EACH];
@@ -164,7 +167,7 @@ FN void add_block(f32 (&accumulators)[ROW_GROUPS][4], i32 stage, i32 column, i32
 }
 
 // A tile leaves in runs along its rows, and the threads of its team take them in turn.
-CONST i32 ROW_RUNS = CEIL_DIV(MIN_OF(TILE_COLUMNS, OUTPUT_WIDTH), EPILOGUE_RUN);
+CONST i32 ROW_RUNS = CEIL_DIV(MIN_OF(TILE_COLUMNS, WIDEST_OUTPUT), EPILOGUE_RUN);
 
 struct Run {
   i32 row;
@@ -181,7 +184,7 @@ struct Run {
 
 // A lane's two accumulators of an 8 x 8 block lie in one column, in the rows that have the slots
 // `first_slot + 2 * quad_member()` and the next. Staging turns that into rows.
-#if EPILOGUE_IS_CHANNELWISE
+#if STAGES_OUTPUTS
 
 FN void stage_block(f32 upper, f32 lower, i32 first_slot, i32 left, ChannelOperands operands) {
   u32 pair =

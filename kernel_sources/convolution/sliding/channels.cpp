@@ -42,11 +42,14 @@ class Tiling {
         workgroups() * threads(), int64_t{4} * target_.subgroup_size * target_.compute_units));
     const double resident = std::min({subgroups, 512 / static_cast<double>(registers()), 16.0});
     const auto latency = static_cast<double>(500 * (steps() + 1));
-    return subgroups * (instructions() * (1 + 1 / resident) + latency / resident);
+    // Memory bounds a small depthwise filter, and narrow tiles keep more loads on their way.
+    const double width = is_depthwise(conv_) && conv_.taps() <= 9 ? tile_.columns * channels_ : 0;
+    return subgroups * (instructions() * (1 + 1 / resident) + latency / resident) *
+           (1 + width / 64);
   }
 
-  Launch launch() const {
-    Launch launch = sliding_launch("convolution/sliding/channels.kernel", conv_);
+  Launch launch(Binding binding) const {
+    Launch launch = sliding_launch("convolution/sliding/channels.kernel", conv_, binding);
     step_.define(launch, conv_);
     tile_.define_geometry(launch);
     launch.grid(workgroups(), threads())
@@ -54,11 +57,11 @@ class Tiling {
         .constant("CHANNELS", channels_)
         .constant("LANES", lanes())
         .constant("AHEAD", rows_ahead())
-        .constant("TILE_COUNT", count());
+        .extent("TILE_COUNT", count());
     const int64_t run =
         core::power_of_two_factor(channels_, conv_.epilogue.longest_run(kAlongChannels));
     define_epilogue(launch, conv_, run, kAlongChannels);
-    allow_registers(launch, target_, registers() + 8);
+    allow_registers(launch, target_, registers() + 8, binding);
     return launch;
   }
 
@@ -146,6 +149,7 @@ std::vector<int> channel_counts(const Convolution& conv) {
 class ChannelsLastWindow final : public ConvolutionVariant {
  public:
   std::string_view name() const override { return "channels_last_window"; }
+  bool has_generic_form() const override { return true; }
 
   Fit fit(const Convolution& conv, const Target& target) const override {
     constexpr int64_t kMostChannels = 16;
@@ -182,9 +186,19 @@ class ChannelsLastWindow final : public ConvolutionVariant {
     return ranked.best(suits_scalar_units(conv, target) ? 6 : 1);
   }
 
+  bool can_reuse(const Convolution& conv, const Target& target,
+                 const Config& config) const override {
+    const bool is_in_range = has_setting(config, "channels", 1, 8) &&
+                             has_setting(config, "rows", 1, 14) &&
+                             has_setting(config, "columns", 1, 7);
+    if (!is_in_range) return false;
+    return std::ranges::count(channel_counts(conv), config["channels"]) > 0 &&
+           tiling_of(conv, target, config).is_sound();
+  }
+
   Plan plan(const Convolution& conv, const Target& target, const Config& config,
-            Binding /*binding*/) const override {
-    return {.launches = {tiling_of(conv, target, config).launch()}};
+            Binding binding) const override {
+    return {.launches = {tiling_of(conv, target, config).launch(binding)}};
   }
 
   KernelTiling tiling(const Convolution& conv, const Target& target,

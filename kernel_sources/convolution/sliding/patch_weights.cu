@@ -7,8 +7,8 @@
 //   flag      PACKS_WEIGHTS   whether a launch of its own lays the fragments out
 //   address   PACKED          if PACKS_WEIGHTS: where it leaves them
 //   require   SIZE_OF(DTYPE) == 2
-#include "convolution/sliding/tensors.kernel"
 #include "convolution/sliding/warp_matrix.cu"
+#include "convolution/sliding/weights.kernel"
 
 CONST i32 PIXEL_UNITS = CEIL_DIV(INPUT_CHANNELS, 4);
 CONST i32 UNITS = FILTER(0) * FILTER(1) * FILTER(2) * PIXEL_UNITS;

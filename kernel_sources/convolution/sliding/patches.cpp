@@ -30,12 +30,20 @@ StripTile tile_of(const Convolution& conv, int64_t pixels) {
   return strip_tile(conv, {}, static_cast<int>(rows), static_cast<int>(columns));
 }
 
+/// The same for any size of image.
+StripTile generic_tile_of(const Convolution& conv, int64_t pixels) {
+  const int64_t chunks = ceil_div(pixels, kWarp);
+  const int64_t rows = conv.axes[1].output == 1 ? 1 : chunks;
+  return strip_tile(conv, {}, static_cast<int>(rows), static_cast<int>(chunks / rows * kWarp));
+}
+
 class Tiling {
  public:
-  Tiling(const Convolution& conv, const Config& config)
+  Tiling(const Convolution& conv, const Config& config, Binding binding = Binding::specialized)
       : conv_(conv),
+        binding_(binding),
         quad_channels_(config["channels"] / 8),
-        tile_(tile_of(conv, config["pixels"])) {}
+        tile_((binding == Binding::generic ? generic_tile_of : tile_of)(conv, config["pixels"])) {}
 
   const StripTile& tile() const { return tile_; }
   int64_t blocks() const { return ceil_div(conv_.output_channels, 8 * quad_channels_); }
@@ -49,15 +57,14 @@ class Tiling {
     return conv_.axes[0].filter * tile_.height.reach(tile_.rows) * row_pitch() * kUnitBytes;
   }
 
-  Launch weights_launch(std::string_view kernel, const std::optional<Place>& packed) const {
-    Launch launch = sliding_launch(kernel, conv_);
+  void define_weights(Launch& launch, const std::optional<Place>& packed) const {
     launch.constant("QUAD_CHANNELS", quad_channels_).constant("PACKS_WEIGHTS", packed.has_value());
     if (packed) launch.address("PACKED", *packed);
-    return launch;
   }
 
   Launch launch(const std::optional<Place>& packed) const {
-    Launch launch = weights_launch("convolution/sliding/patches.cu", packed);
+    Launch launch = sliding_launch("convolution/sliding/patches.cu", conv_, binding_);
+    define_weights(launch, packed);
     tile_.define_geometry(launch);
     launch.grid(workgroups(), kWarps * kWarp)
         .dynamic_shared(static_cast<int>(patch_bytes()))
@@ -86,7 +93,7 @@ class Tiling {
     if (is_channels_last()) {
       axes = kAlongChannels;
       neighbours = power_of_two_factor(conv_.output_channels, quad_channels_);
-    } else if (tile_.columns == tile_.width.output) {
+    } else if (binding_ == Binding::specialized && tile_.columns == tile_.width.output) {
       axes = kAcrossRows;
       neighbours *= tile_.rows;
     }
@@ -109,6 +116,7 @@ class Tiling {
   }
 
   const Convolution& conv_;
+  Binding binding_;
   int64_t quad_channels_;
   StripTile tile_;
 };
@@ -116,9 +124,13 @@ class Tiling {
 class Patches final : public ConvolutionVariant {
  public:
   std::string_view name() const override { return "few_channels_mma"; }
+  bool has_generic_form() const override { return true; }
 
   Fit fit(const Convolution& conv, const Target& target) const override {
     if (std::string obstacle = obstacle_to_warp_products(conv, target); !obstacle.empty()) {
+      return Fit::refused(std::move(obstacle));
+    }
+    if (std::string obstacle = obstacle_to_sliding(conv); !obstacle.empty()) {
       return Fit::refused(std::move(obstacle));
     }
     if (conv.input_channels > 32) return Fit::refused("a group has more than 32 input channels");
@@ -141,8 +153,8 @@ class Patches final : public ConvolutionVariant {
       const Config config = {{"channels", channels},
                              {"pixels", std::max(tile.rows * tile.columns, kWarp)},
                              {"packs", packs}};
-      const Tiling tiling(conv, config);
-      if (tiling.fragments() <= kMostFragments && tiling.patch_bytes() <= most_bytes(target)) {
+      if (Tiling(conv, config).patch_bytes() <= most_bytes(target) &&
+          can_reuse(conv, target, config)) {
         add_unless_present(configs, config);
       }
     };
@@ -157,15 +169,28 @@ class Patches final : public ConvolutionVariant {
     return first_of(std::move(configs), is_promising(conv) ? 5 : 2);
   }
 
+  bool can_reuse(const Convolution& conv, const Target& target,
+                 const Config& config) const override {
+    const bool is_in_range = has_power_of_two(config, "channels", 64) && config["channels"] >= 8 &&
+                             has_setting(config, "pixels", kWarp, 1024) &&
+                             has_setting(config, "packs", 0, 1);
+    if (!is_in_range) return false;
+    const Tiling tiling(conv, config, Binding::generic);
+    return tiling.fragments() <= kMostFragments &&
+           tiling.patch_bytes() <= target.dynamic_shared_bytes;
+  }
+
   Plan plan(const Convolution& conv, const Target& /*target*/, const Config& config,
-            Binding /*binding*/) const override {
-    const Tiling tiling(conv, config);
+            Binding binding) const override {
+    const Convolution view = as_bound(conv, binding);
+    const Tiling tiling(view, config, binding);
     Plan plan;
     std::optional<Place> packed;
     if (config["packs"] != 0) {
       const int64_t fragments = conv.groups * tiling.blocks() * tiling.fragments();
       packed = plan.add_packed(fragments * kWarp * kFullAlignment);
-      plan.packing = {tiling.weights_launch("convolution/sliding/pack_patch_weights.cu", packed)};
+      plan.packing = {weights_launch("convolution/sliding/pack_patch_weights.cu", conv, binding)};
+      tiling.define_weights(plan.packing.front(), packed);
       plan.packing.front().grid(ceil_div(fragments, kWarps), kWarps * kWarp);
     }
     plan.launches = {tiling.launch(packed)};

@@ -13,6 +13,7 @@
 //   require   (CHANNELS_LAST ? QUAD_CHANNELS : 8) % EPILOGUE_RUN == 0
 #include "convolution/offsets.kernel"
 #include "convolution/sliding/patch_weights.cu"
+#include "convolution/sliding/tensors.kernel"
 #include "windows/tiles.kernel"
 
 CONST i32 PIXELS = ROWS * COLUMNS;

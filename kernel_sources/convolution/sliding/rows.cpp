@@ -20,15 +20,20 @@ Convolution view_of(const Convolution& conv) {
 /// One thread's share of a view, with the largest step that the limits allow.
 class Tiling {
  public:
-  Tiling(const Convolution& view, const Target& target, int channels, int rows, int columns)
+  Tiling(const Convolution& view, const Target& target, int channels, int rows, int columns,
+         Binding binding = Binding::specialized)
       : conv_(view),
         target_(target),
+        binding_(binding),
         channels_(channels),
-        tile_(strip_tile(view, step_, rows, columns)) {
+        tile_(strip_tile(as_bound(view, binding), step_, rows, columns)) {
+    const SlidingAxis& width = tile_.width;
+    tile_.expects_aligned_rows = binding == Binding::generic && view.input.strides[4] == 1 &&
+                                 width.dilation == 1 && width.step <= width.taps;
     if (!step_fits()) step_.all_layers = false;
     if (!step_fits()) {
       step_.all_rows = false;
-      tile_ = strip_tile(view, step_, rows, columns);
+      tile_.height.taps = 1;
     }
     if (step_.all_layers && step_.all_rows) {
       step_.channels = largest_divisor(view.input_channels, kMostStripWords / words());
@@ -37,12 +42,17 @@ class Tiling {
       }
     }
   }
-  Tiling(const Convolution& view, const Target& target, const Config& config)
-      : Tiling(view, target, config["channels"], config["rows"], config["columns"]) {}
+  Tiling(const Convolution& view, const Target& target, const Config& config, Binding binding)
+      : Tiling(view, target, config["channels"], config["rows"], config["columns"], binding) {}
 
   bool is_sound() const {
     return accumulators() <= kMostAccumulators && step_fits() &&
            compiles_quickly(target_, 0, 4 * channels_ * tile_.rows);  // the stores
+  }
+  /// Whether its kernel is right and of a sane size, though it may be slow.
+  bool is_valid() const {
+    return channels_ <= conv_.output_channels && tile_.columns <= tile_.max_columns() &&
+           products() <= kMostProducts && compiles_quickly(target_, products(), 0);
   }
   const StripTile& tile() const { return tile_; }
   int64_t step_channels() const { return step_.channels; }
@@ -70,21 +80,24 @@ class Tiling {
     return subgroups * (instructions() * (1 + 1 / resident) + latency / resident);
   }
 
-  Launch launch(int threads, const Target& target) const {
-    Launch launch = sliding_launch("convolution/sliding/rows.kernel", conv_);
+  Launch launch(int threads) const {
+    Launch launch = sliding_launch("convolution/sliding/rows.kernel", conv_, binding_);
     step_.define(launch, conv_);
     tile_.define(launch);
-    define_epilogue(launch, conv_, tile_.columns, kAlongRow);
+    define_epilogue(launch, as_bound(conv_, binding_), tile_.columns, kAlongRow);
+    if (checks_rows()) launch.extent("IS_ALIGNED", widest_pack(conv_.input, 4) >= tile_.vector());
     launch.grid(ceil_div(count(), threads), threads)
         .constant("CHANNELS", channels_)
-        .constant("TILE_COUNT", count())
+        .constant("CHECKS_ROWS", checks_rows())
+        .extent("TILE_COUNT", count())
         .constant("WEIGHT_VECTOR", weight_vector())
         .constant("WEIGHT_PACKS", weight_packs());
-    allow_registers(launch, target, registers());
+    allow_registers(launch, target_, registers(), binding_);
     return launch;
   }
 
  private:
+  bool checks_rows() const { return tile_.expects_aligned_rows && tile_.vector() > 1; }
   int64_t accumulators() const { return int64_t{channels_} * tile_.rows * tile_.columns; }
   int64_t planes() const { return step_.channels * (step_.all_layers ? conv_.axes[0].filter : 1); }
   int64_t step_taps() const { return planes() * tile_.height.taps * tile_.width.taps; }
@@ -101,7 +114,8 @@ class Tiling {
     return std::min(tile_.width.reach(tile_.columns), tile_.columns * tile_.width.taps);
   }
   int64_t strip_loads() const {
-    return ceil_div(strip_elements(), tile_.vector()) + (tile_.width.padding > 0 ? 1 : 0);
+    return ceil_div(strip_elements(), tile_.vector()) + (tile_.width.padding > 0 ? 1 : 0) +
+           (checks_rows() ? strip_elements() : 0);
   }
   bool step_fits() const {
     if (products() > kMostProducts || words() > kMostStripWords) return false;
@@ -156,6 +170,7 @@ class Tiling {
 
   const Convolution& conv_;
   const Target& target_;
+  Binding binding_;
   int channels_;
   FilterStep step_;
   StripTile tile_;
@@ -185,6 +200,7 @@ class RowWindow final : public ConvolutionVariant {
   RowWindow(std::string_view name, Filters filters) : name_(name), filters_(filters) {}
 
   std::string_view name() const override { return name_; }
+  bool has_generic_form() const override { return true; }
 
   Fit fit(const Convolution& conv, const Target& target) const override {
     if (std::string obstacle = obstacle_to(conv, target); !obstacle.empty()) {
@@ -203,16 +219,25 @@ class RowWindow final : public ConvolutionVariant {
         .best(is_promising ? 5 : 1);
   }
 
+  bool can_reuse(const Convolution& conv, const Target& target,
+                 const Config& config) const override {
+    const bool is_in_range =
+        has_setting(config, "threads", target.subgroup_size, target.max_workgroup_size) &&
+        has_power_of_two(config, "threads", 1024) && has_setting(config, "channels", 1, 16) &&
+        has_setting(config, "rows", 1, 7) && has_power_of_two(config, "columns", 8);
+    if (!is_in_range) return false;
+    return Tiling(view_of(conv), target, config, Binding::generic).is_valid();
+  }
+
   Plan plan(const Convolution& conv, const Target& target, const Config& config,
-            Binding /*binding*/) const override {
-    const Convolution view = view_of(conv);
-    return {.launches = {Tiling(view, target, config).launch(config["threads"], target)}};
+            Binding binding) const override {
+    return {.launches = {Tiling(view_of(conv), target, config, binding).launch(config["threads"])}};
   }
 
   KernelTiling tiling(const Convolution& conv, const Target& target,
                       const Config& config) const override {
     const Convolution view = view_of(conv);
-    const Tiling tiling(view, target, config);
+    const Tiling tiling(view, target, config, Binding::specialized);
     const StripTile& tile = tiling.tile();
     const int64_t rows =
         std::min(ceil_div(config["threads"], tile.column_tiles()) * tile.rows, tile.height.output);

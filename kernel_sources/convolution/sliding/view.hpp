@@ -1,7 +1,10 @@
 // What the sliding-window convolution variants share.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <string>
+#include <string_view>
 
 #include "kernel_sources/convolution/variant.hpp"
 #include "kernel_sources/windows/strips.hpp"
@@ -12,9 +15,11 @@ namespace tilewright::kernels::sliding {
 /// without a stride is one, with the filter flipped.
 std::string obstacle_to_sliding(const Convolution& conv);
 
-/// The same for the kernels that build on warp_matrix.cu.
+/// Why the kernels that build on warp_matrix.cu cannot run `conv`, whatever its geometry.
 std::string obstacle_to_warp_products(const Convolution& conv, const Target& target);
 inline constexpr int kWarp = 32;
+/// How many workgroups of so many `warps` fit one of NVIDIA's compute units, and at least 1.
+int64_t fitting_workgroups(const Target& target, int64_t warps, int64_t registers, int64_t bytes);
 
 /// The forward pass along depth, height and width.
 std::array<SlidingAxis, 3> sliding_axes(const Convolution& conv);
@@ -36,6 +41,10 @@ Convolution with_joined_pixels(Convolution conv);
 /// weights.
 Convolution with_batch_as_height(Convolution conv);
 
+/// `conv` as a kernel of this binding has to take it. At other sizes, contiguous rows start and end
+/// anywhere, so a generic kernel can count on no alignment of theirs.
+Convolution as_bound(Convolution conv, Binding binding);
+
 /// The part of the filter and the input channels that one unrolled step of a kernel covers.
 struct FilterStep {
   int64_t channels = 1;
@@ -50,8 +59,13 @@ struct FilterStep {
 /// to global memory. A Vulkan driver inlines the branches of every access before it folds any.
 bool compiles_quickly(const Target& target, int64_t products, int64_t accesses);
 
-/// A launch of `kernel` with the parameters of tensors.kernel.
-Launch sliding_launch(std::string_view kernel, const Convolution& conv);
+/// A launch of `kernel` with the parameters of weights.kernel, which do not depend on the images.
+Launch weights_launch(std::string_view kernel, const Convolution& conv, Binding binding);
+/// The same with those of tensors.kernel too.
+Launch sliding_launch(std::string_view kernel, const Convolution& conv, Binding binding);
+
+/// `allow_registers`, for a kernel that in its generic form must not depend on its grid.
+void allow_registers(Launch& launch, const Target& target, int64_t registers, Binding binding);
 
 inline constexpr AxisRange kAlongChannels = {1, 1};
 inline constexpr AxisRange kAlongRow = {4, 4};

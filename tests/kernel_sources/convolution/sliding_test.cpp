@@ -87,6 +87,26 @@ const Lines kBandedLines = {
     "padding=2,0 groups=2",
 };
 
+const Lines kRepackedLines = {
+    "conv2d input=f16[2,16,20,19]:channels_last weight=f16[16,1,9,9] bias=f16[16] padding=4 "
+    "groups=16 activation=relu",
+    "conv2d_backward_input grad_output=f16[2,6,9,13] weight=f16[6,1,7,11] residual=f16[2,6,9,21] "
+    "input_size=2,6,9,21 padding=3,1 groups=6",
+};
+
+TEST_P(SlidingConvolution, BandsOnTheMatrixTile) {
+  const core::Target& target = core_device().target();
+  if (!target.matrix_shape(DType::f16)) GTEST_SKIP() << "it needs matrix units";
+  expect_right("repacked_banded_depthwise", kRepackedLines);
+  if (target.cuda_architecture() >= 80) return;
+  expect_right("banded_depthwise_matrix",
+               {
+                   "conv2d input=f16[2,2,40,72] weight=f16[2,1,13,13] padding=6 groups=2",
+                   "conv2d input=f16[2,3,14,13] weight=f16[6,1,7,5] residual=f16[2,6,14,11] "
+                   "bias=f16[6] padding=3,1 groups=3 activation=relu",
+               });
+}
+
 const Lines kFewChannelLines = {
     "conv2d input=f16[2,3,30,44] weight=f16[64,3,7,7] bias=f16[64] stride=2 padding=3",
     "conv2d input=bf16[2,16,14,14] weight=bf16[10,8,3,3] residual=bf16[2,10,14,14] padding=1 "
@@ -94,10 +114,26 @@ const Lines kFewChannelLines = {
     "conv3d input=f16[1,8,4,5,140]:channels_last weight=f16[48,4,3,3,3] padding=1 groups=2",
 };
 
+const Lines kToeplitzLines = {
+    "conv2d input=f16[3,40,23,35]:channels_last weight=f16[40,1,7,7] bias=f16[40] padding=3 "
+    "groups=40",
+    "conv2d_backward_input grad_output=bf16[2,16,7,9]:channels_last weight=bf16[16,4,3,3] "
+    "residual=bf16[2,16,14,17] input_size=2,16,14,17 stride=2 padding=1 groups=4",
+};
+
+const Lines kThinLines = {
+    "conv3d input=f16[1,3,4,18,24]:channels_last weight=f16[40,3,2,7,7] bias=f16[40] stride=1,2,2 "
+    "padding=1,3,3 activation=relu",
+    "conv2d input=bf16[2,16,9,11]:channels_last weight=bf16[3,16,3,3] residual=bf16[2,3,9,11] "
+    "padding=2 dilation=2",
+};
+
 TEST_P(SlidingConvolution, OnWarpProducts) {
   if (core_device().target().cuda_architecture() < 80) GTEST_SKIP() << "it needs CUDA";
   expect_right("banded_depthwise", kBandedLines);
   expect_right("few_channels_mma", kFewChannelLines);
+  expect_right("channels_last_mma", kToeplitzLines);
+  expect_right("thin_layer_mma", kThinLines);
 }
 
 std::string random_line(std::mt19937& random) {
@@ -136,9 +172,16 @@ std::string random_line(std::mt19937& random) {
 }
 
 TEST_P(SlidingConvolution, RandomGeometry) {
-  constexpr std::string_view kVariants[] = {"row_window",        "register_tiled_1d",
-                                            "channel_reduction", "channels_last_window",
-                                            "banded_depthwise",  "few_channels_mma"};
+  constexpr std::string_view kVariants[] = {"row_window",
+                                            "register_tiled_1d",
+                                            "channel_reduction",
+                                            "channels_last_window",
+                                            "banded_depthwise",
+                                            "few_channels_mma",
+                                            "channels_last_mma",
+                                            "thin_layer_mma",
+                                            "banded_depthwise_matrix",
+                                            "repacked_banded_depthwise"};
   const char* draws = std::getenv("TILEWRIGHT_TEST_DRAWS");
   std::mt19937 random(1);
   for (int i = 0; i < (draws != nullptr ? std::stoi(draws) : 5); ++i) {
@@ -181,7 +224,7 @@ RowStep longest_row_step(const char* line, const core::Target& target) {
 }
 
 TEST(SlidingConvolutionSteps, AreUnrolledAsFarAsTheTargetAllows) {
-  const char* line = "conv2d input=f32[8,16,64,64] weight=f32[4,16,3,3]";
+  const char* line = "conv2d input=f32[512,16,64,64] weight=f32[4,16,3,3]";
   core::Target target = *core::find_plugin("vulkan")->find_target("spirv");
   EXPECT_THAT(longest_row_step(line, target).products, AllOf(Gt(200), Le(512)));
   target.max_unrolled_products = 200;
@@ -210,6 +253,9 @@ TEST(SlidingConvolutionOnHopper, EveryVariantCompiles) {
   };
   expect_compiles("banded_depthwise", kBandedLines);
   expect_compiles("few_channels_mma", kFewChannelLines);
+  expect_compiles("channels_last_mma", kToeplitzLines);
+  expect_compiles("thin_layer_mma", kThinLines);
+  expect_compiles("repacked_banded_depthwise", kRepackedLines);
   expect_compiles("row_window", {"conv2d input=f16[2,8,28,28] weight=f16[8,2,3,3] groups=4"});
   expect_compiles("register_tiled_1d",
                   {"conv1d input=bf16[1,1,4000] weight=bf16[8,1,10] stride=5"});
