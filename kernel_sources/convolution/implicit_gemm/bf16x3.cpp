@@ -71,9 +71,9 @@ class Bf16x3Variant final : public ConvolutionVariant {
     }
     if (conv.spatial_rank() > 3) return Fit::refused("it takes at most three spatial axes");
     if (conv.input_channels < kSectorChannels) return Fit::refused("too few input channels");
-    const int64_t most = std::max(conv.input.elements(), conv.weight.elements());
-    if (static_cast<double>(most / conv.input_channels) *
-            static_cast<double>(kParts * part_channels(conv)) >
+    const int64_t lines =
+        std::max(conv.input.elements(), conv.weight.elements()) / conv.input_channels;
+    if (static_cast<double>(lines) * static_cast<double>(kParts * part_channels(conv)) >
         gemm::kMostScratchElements) {
       return Fit::refused("the scratch would pass 2^30 elements");
     }

@@ -16,10 +16,9 @@
 //   constant  HAS_AXIS(axis)      0 where both are 1, also in a generic kernel
 //   constant  FILTER(axis)        the taps that the weights' tensor map has
 //   constant  PHASES(axis)        how many the axis has
-//   constant  FOLD                1, or the width's phases, which are then rows of A and count as
-//   one constant  STRIDE(axis), DILATION(axis), TAP_STEP(axis)  what an axis's phases have in
-//   common constant  PHASE_TAPS(entry), PHASE_FIRST_INPUT(entry), PHASE_FIRST_TAP(entry)  and what
-//   they
+//   constant  FOLD                how many neighbouring pixels are rows of A; see output.cu
+//   constant  STRIDE(axis), DILATION(axis), TAP_STEP(axis)  what an axis's phases have in common
+//   constant  PHASE_TAPS(entry), PHASE_FIRST_INPUT(entry), PHASE_FIRST_TAP(entry)  and what they
 //                                 do not: all phases of the first axis, then of the second...
 //   constant  BOX(axis)           a tile's pixels
 //   constant  LOADED(axis)        those and the halo
