@@ -6,6 +6,8 @@
 #include <nanobind/stl/vector.h>
 #include <tilewright/error.hpp>
 
+#include <algorithm>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -109,16 +111,20 @@ nb::object signature_of(const nb::list& objects) {
 }
 
 /// For each object, follows the pointers that are at `path`'s words, and copies `count` words from
-/// its last place on. It stops at a null pointer.
+/// its last place on. A null pointer gives zeros.
 nb::bytes read_words(const nb::list& objects, const std::vector<size_t>& path, size_t count) {
-  std::vector<const void*> words;
-  words.reserve(objects.size() * count);
-  for (const nb::handle object : objects) {
-    const auto* at = reinterpret_cast<const void* const*>(object.ptr());
-    for (size_t step = 0; step + 1 < path.size() && at != nullptr; ++step) {
-      at = static_cast<const void* const*>(at[path[step]]);
-    }
-    if (at != nullptr) words.insert(words.end(), at + path.back(), at + path.back() + count);
+  if (path.empty()) throw InvalidArgument("a path needs a place");
+  using Words = const void* const*;
+  std::vector<Words> places;
+  places.reserve(objects.size());
+  for (const nb::handle object : objects) places.push_back(reinterpret_cast<Words>(object.ptr()));
+  // A step for all objects at a time, so that their cache misses overlap.
+  for (const size_t step : std::span(path).first(path.size() - 1)) {
+    for (Words& at : places) at = at != nullptr ? static_cast<Words>(at[step]) : nullptr;
+  }
+  std::vector<const void*> words(places.size() * count);
+  for (size_t i = 0; i < places.size(); ++i) {
+    if (places[i] != nullptr) std::copy_n(places[i] + path.back(), count, &words[i * count]);
   }
   return nb::bytes(static_cast<const void*>(words.data()), words.size() * sizeof(void*));
 }
