@@ -92,7 +92,7 @@ def _blank(original: type) -> nn.Module:
 
 
 _ORIGINALS: dict[type, type] = {}
-ACCELERATED = dict(zip(TRANSLATIONS, map(_accelerated_class, TRANSLATIONS), strict=True))
+ACCELERATED = {each: _accelerated_class(cast(type, each)) for each in TRANSLATIONS}
 
 
 def _change_class(module: nn.Module, new: type) -> None:

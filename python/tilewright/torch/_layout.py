@@ -108,3 +108,9 @@ def dense_copy(tensor: torch.Tensor, channels_last: bool) -> torch.Tensor:
         return dense_copy(tensor.unsqueeze(2), channels_last).squeeze(2)
     layout = torch.channels_last if tensor.dim() == 4 else torch.channels_last_3d
     return tensor.clone(memory_format=layout)
+
+
+def have_same_order(one: torch.Tensor, other: torch.Tensor) -> bool:
+    """Whether their strides differ only on axes of one element."""
+    axes = zip(one.shape, one.stride(), other.stride(), strict=True)
+    return all(extent == 1 or ours == theirs for extent, ours, theirs in axes)

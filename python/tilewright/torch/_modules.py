@@ -157,7 +157,13 @@ class _Shortcut(NamedTuple):
 
 
 _MOST_SHORTCUTS = 8192
-_shortcuts: dict[Any, _Shortcut] = {}
+_shortcuts: dict[Any, _Shortcut | str] = {}  # or why such a call is PyTorch's
+
+
+def _remember(key: Any, shortcut: _Shortcut | str) -> None:
+    if len(_shortcuts) >= _MOST_SHORTCUTS:
+        _shortcuts.clear()
+    _shortcuts[key] = shortcut
 
 
 def _key_of(module: Any, translation: Translation, tensors: list[Any]) -> Any:
@@ -210,6 +216,8 @@ def _serve_by_plan(module: Any, translation: Translation, tensors: list[Any], ke
     """The results, or why the call is PyTorch's."""
     plan = _plan(module, translation, tensors)
     if isinstance(plan, str):
+        if key is not None:
+            _remember(key, plan)
         return plan
     input, is_convolution = tensors[0], len(tensors) > 1
     if plan.copies_input:
@@ -224,17 +232,16 @@ def _serve_by_plan(module: Any, translation: Translation, tensors: list[Any], ke
             results = _call.call(operator := _operator_of(plan, is_convolution), tensors)
     except _native.InvalidArgument as error:
         return str(error)
-    if key is not None and not copies_results:
-        if len(_shortcuts) >= _MOST_SHORTCUTS:
-            _shortcuts.clear()
+    written = results[0]
+    if copies_results:
+        results = [_layout.dense_copy(each, plan.channels_last) for each in results]
+    if key is not None and _layout.have_same_order(written, results[0]):
         layouts = [(tuple(each.shape), each.stride(), each.dtype) for each in results]
-        _shortcuts[key] = _Shortcut(operator, layouts, plan.copies_input)
+        _remember(key, _Shortcut(operator, layouts, plan.copies_input))
     if not torch.compiler.is_compiling() and (report := _report.current.get()):
         line = _operator_of(plan, is_convolution).problem(_call.exported(tensors), [])
         report.served.append(_report.Entry(report.layers.get(module, ""), plan.name))
         report.problems.append((str(line), report.layers.get(module, "")))
-    if copies_results:
-        return [_layout.dense_copy(each, plan.channels_last) for each in results]
     return results
 
 
@@ -271,11 +278,11 @@ def serve(module: Any, translation: Translation, input: Any) -> Any:
             shortcut = _shortcuts.get(key := _key_of(module, translation, tensors))
         except (RuntimeError, BufferError, TypeError):  # DLPack refuses, or an attribute is a list
             key = None
-    if shortcut:
+    if isinstance(shortcut, _Shortcut):
         if shortcut.copies_input:
             tensors = [_layout.dense_copy(tensors[0], True), *tensors[1:]]
         results = _call.call(shortcut.operator, tensors, shortcut.layouts)
-    elif isinstance(results := _serve_by_plan(module, translation, tensors, key), str):
+    elif isinstance(results := shortcut or _serve_by_plan(module, translation, tensors, key), str):
         leave(module, translation, results)
         return _convolve_with_pytorch(module, translation, given) if is_convolution else None
     return results[0] if len(results) == 1 else tuple(results)

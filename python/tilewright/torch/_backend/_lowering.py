@@ -9,7 +9,6 @@ from collections import Counter
 from typing import Any
 
 import torch
-from sympy import sympify
 from torch._inductor import ir
 from torch._inductor.fx_utils import get_node_storage
 from torch._inductor.lowering import fallback_handler
@@ -90,7 +89,7 @@ def _lowering(call: str, shape: torch.Size) -> Any:
     size = [n.node.expr if isinstance(n, torch.SymInt) else n for n in shape]
 
     def laid_out(buffer: Any) -> Any:
-        extents = [int(n) if n.is_number else n for n in map(sympify, buffer.get_size())]
+        extents = [int(n) if getattr(n, "is_number", False) else n for n in buffer.get_size()]
         return (
             _channels_last(buffer) if wants_channels_last(extents, buffer.get_dtype()) else buffer
         )
