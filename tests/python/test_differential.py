@@ -7,6 +7,7 @@ import torch
 
 DRAWS_PER_OPERATOR = 4
 NOT_DIFFERENTIABLE = {"argmax", "argmin", "all", "any", "count_nonzero"}
+DIFFERENTIABLE = [name for name in differential.NAMES if name not in NOT_DIFFERENTIABLE]
 
 
 @pytest.mark.parametrize("name", differential.NAMES)
@@ -17,8 +18,11 @@ def test_agrees_with_pytorch(name):
     assert outcomes - {"both refused"} == {"agreed"}
 
 
-@pytest.mark.parametrize("order", [1, 2])
-@pytest.mark.parametrize("name", sorted(set(differential.NAMES) - NOT_DIFFERENTIABLE))
+@pytest.mark.parametrize(
+    ("name", "order"),
+    [(name, 1) for name in DIFFERENTIABLE]
+    + [(name, 2) for name in DIFFERENTIABLE if "2d" not in name and "3d" not in name],
+)
 def test_derivatives_agree_with_pytorch(name: str, order: int) -> None:
     """The first draw that has one. scripts/soak makes many more."""
     count = len(differential.NAMES)

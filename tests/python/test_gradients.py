@@ -65,6 +65,16 @@ def test_a_norms_epilogue() -> None:
     )
 
 
+def test_an_activation_under_pytorchs_tf32_setting() -> None:
+    conv = torch.ops.tilewright.conv1d
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        assert_same_derivatives(
+            lambda *tensors: conv(*tensors, parameters="activation=tanh", follow_tf32=True),
+            lambda *tensors: functional.conv1d(*tensors).tanh(),
+            *([2, 3, 5], [4, 3, 2]),
+        )
+
+
 def test_batch_norms_statistics() -> None:
     assert_same_derivatives(
         lambda x, mean, root: tilewright.BatchNorm()(x, mean, root**2),

@@ -21,7 +21,7 @@ constexpr int64_t kRegisterFile = 1 << 16;
 constexpr int64_t kMostRegisters = 200;
 constexpr int64_t kInstructionsPerPartial = 100;  ///< in the time to store one and load it again
 constexpr int64_t kMostWindow = 128;
-constexpr int64_t kMostProducts = 1600;   ///< unrolled in one run
+constexpr int64_t kMostProducts = 800;   ///< unrolled in one run
 constexpr int64_t kProductsPerLoad = 12;  ///< in a Vulkan driver's time to compile them
 
 double real(int64_t value) { return static_cast<double>(value); }
@@ -164,7 +164,7 @@ std::vector<Tiling> tilings_of(const WeightGradient& problem, const Target& targ
   if (width.output > 16) runs.insert(16);
   const int64_t columns = ceil_div(width.filter, ceil_div(width.filter, kMostColumns));
   std::vector<Tiling> tilings;
-  for (int64_t channels = 1; channels <= widest; channels *= 2) {
+  for (int64_t channels = std::min<int64_t>(widest, 2); channels <= widest; channels *= 2) {
     for (const int64_t rows : std::set<int64_t>{1, height.filter}) {
       for (const int64_t run : runs) {
         // A dilation that spreads the taps far apart leaves nothing to share among them.

@@ -59,8 +59,10 @@ class Call:
         inherited = {key: self.arguments[key] for key in _PLACEMENT}
         named: dict[str, Any] = {} if shape is None else {"size": list(shape)}
         if "allow_tf32" in self.arguments and ("conv" in name or name in ("matmul", "linear")):
-            inherited["allow_tf32"] = "none" if self.follow_tf32 else self.arguments["allow_tf32"]
+            inherited["allow_tf32"] = self.arguments["allow_tf32"]
             named["follow_tf32"] = self.follow_tf32
+            if self.follow_tf32:
+                parameters["allow_tf32"] = "none"
         given = {key: each for key, each in (inherited | parameters).items() if each != "none"}
         operator = getattr(torch.ops.tilewright, name)
         return operator(*tensors, parameters=spell_call("", given), **named)
