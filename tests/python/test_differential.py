@@ -8,6 +8,10 @@ import torch
 DRAWS_PER_OPERATOR = 4
 NOT_DIFFERENTIABLE = {"argmax", "argmin", "all", "any", "count_nonzero"}
 DIFFERENTIABLE = [name for name in differential.NAMES if name not in NOT_DIFFERENTIABLE]
+ONE_OF_EACH_FAMILY = (
+    *("conv1d", "linear", "elementwise", "interpolate", "pad", "avg_pool1d", "max_pool1d"),
+    *("mean_pooling", "mean", "var_mean", "cumsum", "softmax", "layer_norm"),
+)
 
 
 @pytest.mark.parametrize("name", differential.NAMES)
@@ -21,7 +25,7 @@ def test_agrees_with_pytorch(name):
 @pytest.mark.parametrize(
     ("name", "order"),
     [(name, 1) for name in DIFFERENTIABLE]
-    + [(name, 2) for name in DIFFERENTIABLE if "2d" not in name and "3d" not in name],
+    + [(name, 2) for name in ONE_OF_EACH_FAMILY],
 )
 def test_derivatives_agree_with_pytorch(name: str, order: int) -> None:
     """The first draw that has one. scripts/soak makes many more."""

@@ -16,13 +16,6 @@ constexpr int kJoinThreads = 256;
 constexpr int kJoinRun = 4;  ///< as in join.kernel
 constexpr int64_t kMostPartialSums = int64_t{1} << 28;
 
-void move_operand(Launch& launch, int slot, int new_slot) {
-  for (const Launch::AddressArgument& argument : launch.addresses()) {
-    auto& place = const_cast<Place&>(argument.place);
-    if (place.memory == Place::Memory::operand && place.slot == slot) place.slot = new_slot;
-  }
-}
-
 // The launches run in turn, so they share their scratch and their counters.
 void add_bias_gradient(Plan& plan, const WeightGradient& problem, const Target& target,
                        Binding binding) {
@@ -34,8 +27,7 @@ void add_bias_gradient(Plan& plan, const WeightGradient& problem, const Target& 
   const core::Candidate guess = core::best_guess(request, target, binding);
   Plan bias = guess.variant->plan(*sum, target, guess.config, binding);
   for (Launch& launch : bias.launches) {
-    move_operand(launch, sum->outputs[0].slot, problem.grad_bias->slot);
-    plan.launches.push_back(std::move(launch));
+    plan.launches.push_back(launch.redirect(sum->result(), *problem.grad_bias));
   }
   plan.scratch_bytes = std::max(plan.scratch_bytes, bias.scratch_bytes);
   plan.counter_bytes = std::max(plan.counter_bytes, bias.counter_bytes);
