@@ -24,8 +24,7 @@ def test_agrees_with_pytorch(name):
 
 @pytest.mark.parametrize(
     ("name", "order"),
-    [(name, 1) for name in DIFFERENTIABLE]
-    + [(name, 2) for name in ONE_OF_EACH_FAMILY],
+    [(name, 1) for name in DIFFERENTIABLE] + [(name, 2) for name in ONE_OF_EACH_FAMILY],
 )
 def test_derivatives_agree_with_pytorch(name: str, order: int) -> None:
     """The first draw that has one. scripts/soak makes many more."""

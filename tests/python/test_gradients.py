@@ -65,6 +65,23 @@ def test_a_norms_epilogue() -> None:
     )
 
 
+@pytest.mark.parametrize(
+    ("call", "theirs"),
+    [
+        ("softmax dim=2", lambda x: x.softmax(2)),
+        ("mean dim=1 keepdim=true dtype=f32", lambda x: x.mean(1, keepdim=True)),
+        ("max_pool1d kernel_size=2", lambda x: functional.max_pool1d(x, 2)),
+        ("adaptive_avg_pool2d output_size=none", lambda x: x),
+        ("interpolate size=8", lambda x: functional.interpolate(x, 8)),
+    ],
+)
+def test_the_epilogue_of_an_operator_of_one_input(call: str, theirs: Callable[..., Any]) -> None:
+    operator = tilewright.op(f"{call} epilogue=sin(mul(acc,scale))")
+    assert_same_derivatives(
+        operator, lambda x, scale: (theirs(x) * scale).sin(), [2, 3, 4], [2, 1, 1]
+    )
+
+
 def test_an_activation_under_pytorchs_tf32_setting() -> None:
     conv = torch.ops.tilewright.conv1d
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):

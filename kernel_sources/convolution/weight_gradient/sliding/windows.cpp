@@ -21,7 +21,7 @@ constexpr int64_t kRegisterFile = 1 << 16;
 constexpr int64_t kMostRegisters = 200;
 constexpr int64_t kInstructionsPerPartial = 100;  ///< in the time to store one and load it again
 constexpr int64_t kMostWindow = 128;
-constexpr int64_t kMostProducts = 800;   ///< unrolled in one run
+constexpr int64_t kMostProducts = 800;    ///< unrolled in one run
 constexpr int64_t kProductsPerLoad = 12;  ///< in a Vulkan driver's time to compile them
 
 double real(int64_t value) { return static_cast<double>(value); }

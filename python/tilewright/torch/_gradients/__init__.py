@@ -38,7 +38,7 @@ def derivative_of(call: Call) -> Derivative | None:
     if call.name == "onnx_conv" and len(call.shapes["input"]) > 5:  # beyond three spatial axes
         return None
     if call.name.endswith("softmax"):
-        return _lines.softmax(call)
+        return _fused.around(_lines.softmax(call), call)
     for pattern, derivative in _BY_NAME.items():
         if re.fullmatch(pattern, call.name):
             return _fused.around(derivative, call)

@@ -63,7 +63,11 @@ class Call:
             named["follow_tf32"] = self.follow_tf32
             if self.follow_tf32:
                 parameters["allow_tf32"] = "none"
-        given = {key: each for key, each in (inherited | parameters).items() if each != "none"}
+        given = {
+            key: each
+            for key, each in (inherited | parameters).items()
+            if each != "none" or key == "output_size"  # which has no default
+        }
         operator = getattr(torch.ops.tilewright, name)
         return operator(*tensors, parameters=spell_call("", given), **named)
 

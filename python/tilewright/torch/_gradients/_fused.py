@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..._spelling import SIZE_PARAMETERS
+from .._call import DTYPES
 from . import _expression
 from ._call import Call, Derivative, Gradients, Tensors
 
@@ -33,7 +34,9 @@ def _epilogue(call: Call, *gradients: Tensor | None) -> Gradients:
         addends = _ADDENDS if "activation" in call.arguments else ()
         own = {name: each.float() for name, each in tensors.items() if name not in addends}
         is_narrow = call.dtype != torch.float32
-        changed = {"allow_tf32": True} if is_narrow and "allow_tf32" in call.arguments else {}
+        changed = {"allow_tf32": "true"} if is_narrow and "allow_tf32" in call.arguments else {}
+        if cast := DTYPES.get(call.arguments.get("dtype", "")):
+            own["input"], changed["dtype"] = tensors["input"].to(cast).float(), "none"
         operands = {**tensors, "acc": _unfused(call, own, **changed)}
         if addends and "bias" in tensors and call.name not in ("matmul", "linear"):
             filter_rank = len(call.shapes["weight" if "conv" in call.name else "input"])
