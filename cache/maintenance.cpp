@@ -94,6 +94,26 @@ class Gathered {
     }
   }
 
+  void keep_to(const cache::Selection& selection) {
+    for (const cache::Winner& winner : cache::read_all_winners(records_)) {
+      if (selection.keeps_line(winner.line)) continue;
+      records_.run("DELETE FROM winners WHERE line = ?", winner.line);
+    }
+    bool has_untimed_range = false;
+    for (const cache::Range& range : cache::read_all_ranges(records_)) {
+      if (selection.keeps_range(range)) {
+        has_untimed_range |= range.low.empty();
+      } else {
+        records_.run("DELETE FROM ranges WHERE family = ? AND low = ? AND high = ?", range.family,
+                     range.low, range.high);
+      }
+    }
+    if (has_untimed_range) return;  // no row names the generic binaries that `compile` stores
+    records_.run(
+        "DELETE FROM binaries WHERE key NOT IN "
+        "(SELECT key FROM winner_binaries JOIN winners ON winner = id)");
+  }
+
   CacheChange merge_into(const std::string& path) {
     CacheChange change;
     write_file(path, [&](Database& database) {
@@ -197,12 +217,18 @@ CacheChange merge_caches(const std::string& into, std::span<const std::string> f
 }
 
 CacheChange export_cache(const std::string& path, const std::string& to) {
+  return cache::export_selection(path, to, nullptr);
+}
+
+CacheChange cache::export_selection(const std::string& path, const std::string& to,
+                                    const Selection* selection) {
   for (const std::string& file : files_of(path)) {
     if (!is_same_file(file, to)) continue;
     throw InvalidArgument(fmt::format("{} cannot be exported onto itself", file));
   }
   check_cache_path(to);
   Gathered gathered({&path, 1});
+  if (selection != nullptr) with_file(path, [&] { gathered.keep_to(*selection); });
   std::error_code error;
   fs::create_directories(fs::path(to).parent_path(), error);
   core::Draft draft(to);

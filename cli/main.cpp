@@ -40,8 +40,14 @@ Subcommand<Command> add_command(CLI::App& parent, Action& chosen, const std::str
 
 void add_shapes(CLI::App& app, WorkloadOptions& options) {
   app.add_option("--shape", options.shapes, "Of a network's input with free extents; repeatable")
-      ->type_name("NAME=N,...")
+      ->type_name("NAME=N,FIRST..LAST,...")
       ->allow_extra_args(false);
+}
+
+void add_target_for_device(CLI::App& app, std::string& target) {
+  app.add_option("--target", target, "In place of a device that is here: sm_90a, gfx942 and so on")
+      ->type_name("NAME")
+      ->excludes("--device");
 }
 
 CLI::Option* add_workload(CLI::App& app, WorkloadOptions& options) {
@@ -125,6 +131,7 @@ void add_inspection(CLI::App& parent, Action& chosen) {
   auto [explain_app, explain] = add_command<ExplainCommand>(
       parent, chosen, "explain", "Show what would run, and why the other variants would not");
   add_workload(explain_app, explain)->required();
+  add_target_for_device(explain_app, explain.target);
 }
 
 void add_compile(CLI::App& parent, Action& chosen) {
@@ -161,6 +168,10 @@ void add_cache(CLI::App& parent, Action& chosen) {
   auto [export_app, exported] = add_command<CacheExportCommand>(
       cache, chosen, "export", "Write one compact file, fit to be shipped");
   export_app.add_option("FILE", exported.destination, "The file to write")->required();
+  export_app.add_option("--workload", exported.sources, "Keep only what this needs; repeatable")
+      ->type_name("FILE_OR_LINE")
+      ->allow_extra_args(false);
+  add_shapes(export_app, exported);
 
   add_cache_prune(cache, chosen);
   add_command<CacheUpgradeCommand>(cache, chosen, "upgrade",
@@ -171,6 +182,7 @@ void add_cache(CLI::App& parent, Action& chosen) {
   verify_app.add_option("--workload", verify.sources, "Fail, listing what is not covered")
       ->type_name("FILE_OR_LINE");
   add_shapes(verify_app, verify);
+  add_target_for_device(verify_app, verify.target);
 }
 
 // Else the next pipe or file would take a closed one's number, and get what is printed.

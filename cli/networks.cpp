@@ -110,7 +110,11 @@ bool is_safetensors_file(const std::string& path) {
 
 std::vector<NetworkCase> read_network(const std::string& path,
                                       std::span<const std::string> shapes) {
-  const Graph graph = Graph::load(path);
+  return plan_network(path, Graph::load(path), shapes);
+}
+
+std::vector<NetworkCase> plan_network(const std::string& path, const Graph& graph,
+                                      std::span<const std::string> shapes) {
   try {
     const Network network(graph);
     const std::vector<std::vector<TensorSpec>> specs = specs_of(graph, shapes);

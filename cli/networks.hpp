@@ -30,6 +30,10 @@ bool is_safetensors_file(const std::string& path);
 /// each, and one that they do not name has its example's shape.
 std::vector<NetworkCase> read_network(const std::string& path, std::span<const std::string> shapes);
 
+/// The same for a graph that has been read from `path`.
+std::vector<NetworkCase> plan_network(const std::string& path, const Graph& graph,
+                                      std::span<const std::string> shapes);
+
 /// Dense, with its axes in the order of the example's, so that a call meets the tuned problems.
 TensorSpec laid_out_like(const TensorSpec& example, DType dtype, const Dims& shape);
 

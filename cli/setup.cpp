@@ -33,7 +33,12 @@ Sources read_source(const WorkloadOptions& options, size_t index) {
   if (is_problem_line(source)) {
     one.lines.emplace_back(source, fmt::format("argument {}", index + 1));
   } else if (is_safetensors_file(source)) {
-    one.networks = read_network(source, options.shapes);
+    if (auto range = NetworkRange::of(source, options.shapes)) {
+      one.networks = range->buckets();
+      one.network_ranges.push_back(std::move(*range));
+    } else {
+      one.networks = read_network(source, options.shapes);
+    }
     for (const NetworkCase& network : one.networks) {
       std::ranges::move(network.lines(), std::back_inserter(one.lines));
     }
@@ -139,6 +144,7 @@ Sources read_captures(const WorkloadOptions& options) {
     try {
       Sources one = read_source(options, i);
       std::ranges::move(one.networks, std::back_inserter(all.networks));
+      std::ranges::move(one.network_ranges, std::back_inserter(all.network_ranges));
       std::ranges::move(one.lines, std::back_inserter(all.lines));
       std::ranges::move(one.own_kernels, std::back_inserter(all.own_kernels));
     } catch (const InvalidArgument& error) {

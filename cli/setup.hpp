@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cli/commands/commands.hpp"
+#include "cli/network_range.hpp"
 #include "cli/networks.hpp"
 #include "cli/shard.hpp"
 
@@ -37,7 +38,8 @@ void require_own_output(const std::string& option, const std::string& output,
 
 /// What a command's FILE_OR_LINE arguments hold. The lines include those of the networks.
 struct Sources : CapturedWorkload {
-  std::vector<NetworkCase> networks;
+  std::vector<NetworkCase> networks;  ///< of a range, the buckets
+  std::vector<NetworkRange> network_ranges;
 };
 
 /// Every line of every source is checked before any is returned.

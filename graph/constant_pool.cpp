@@ -16,17 +16,35 @@ std::string key_of(const Buffer& buffer) {
 
 }  // namespace
 
+bool ConstantPool::is_empty() {
+  const std::lock_guard lock(mutex_);
+  return entries_.empty();
+}
+
+std::shared_ptr<ConstantPool::Entry> ConstantPool::entry_of(const core::Device& device,
+                                                            const std::string& key) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = entries_.find({&device, key}); found != entries_.end()) {
+    return found->second;
+  }
+  std::erase_if(entries_, [](const auto& each) {
+    if (each.second.use_count() > 1) return false;
+    const std::lock_guard idle(each.second->mutex);
+    return each.second->memory.expired();
+  });
+  return entries_[{&device, key}] = std::make_shared<Entry>();
+}
+
 ConstantPool::Memory ConstantPool::find_or_fill(core::Device& device, const std::string& key,
                                                 int64_t bytes, const Fill& fill) {
-  const std::lock_guard lock(mutex_);
-  const auto found = memories_.find({&device, key});
-  if (Memory memory = found != memories_.end() ? found->second.lock() : nullptr) return memory;
+  const std::shared_ptr<Entry> entry = entry_of(device, key);
+  const std::lock_guard lock(entry->mutex);
+  if (Memory memory = entry->memory.lock()) return memory;
   Memory memory = device.allocate(bytes).memory();
   const core::OwnedStream stream = device.create_stream();
   fill(stream.get(), core::address_of(memory.get()));
   device.synchronize(stream.get());
-  std::erase_if(memories_, [](const auto& entry) { return entry.second.expired(); });
-  memories_[{&device, key}] = memory;
+  entry->memory = memory;
   return memory;
 }
 

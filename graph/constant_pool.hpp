@@ -22,15 +22,22 @@ class ConstantPool {
   /// What the executable's packing makes of `weights`, which is its operand `slot`.
   Memory pack(core::Device& device, const core::Executable& executable, int slot,
               const Buffer& weights, int64_t offset);
+  bool is_empty();
 
  private:
   using Fill = std::function<void(core::StreamHandle, core::Address)>;
 
+  struct Entry {
+    std::mutex mutex;  ///< held while the memory is filled
+    std::weak_ptr<void> memory;
+  };
+
+  std::shared_ptr<Entry> entry_of(const core::Device& device, const std::string& key);
   Memory find_or_fill(core::Device& device, const std::string& key, int64_t bytes,
                       const Fill& fill);
 
-  std::recursive_mutex mutex_;  ///< a packing uploads its weights
-  std::map<std::pair<const core::Device*, std::string>, std::weak_ptr<void>> memories_;
+  std::mutex mutex_;
+  std::map<std::pair<const core::Device*, std::string>, std::shared_ptr<Entry>> entries_;
 };
 
 }  // namespace tilewright::graph

@@ -6,12 +6,14 @@
 #include <mutex>
 #include <utility>
 
+#include "core/dispatch/overlap.hpp"
 #include "graph/passes/passes.hpp"
 #include "graph/plan.hpp"
 #include "graph/rivalry.hpp"
 #include "graph/source.hpp"
 #include "graph/specialization.hpp"
 #include "ops/call/allocation.hpp"
+#include "ops/call/placement.hpp"
 #include "ops/runtime/runtime_state.hpp"
 #include "ops/syntax/refusal.hpp"
 #include "tuner/tuner.hpp"
@@ -35,10 +37,9 @@ std::vector<TensorSpec> specs_of(Tensors tensors) {
 bool is_on_host(const Tensor& tensor) { return tensor.device().is_host(); }
 
 bool overlap(const Tensor& a, const Tensor& b) {
-  const core::Address a_start = core::address_of(a.data()), b_start = core::address_of(b.data());
   return a.device() == b.device() &&
-         std::max(a_start, b_start) <
-             std::min(a_start + a.spec().span_bytes(), b_start + b.spec().span_bytes());
+         core::overlap(core::address_of(a.data()), a.spec().span_bytes(),
+                       core::address_of(b.data()), b.spec().span_bytes());
 }
 
 }  // namespace
@@ -96,12 +97,11 @@ class NetworkState {
       return launch(*specialization(device, inputs, outputs, stream), device, inputs, outputs,
                     stream, arena);
     }
+    ops::refuse_host_tensors_in_capture(device, stream);
     const std::vector<Tensor> copies = on_device(inputs, device, stream);
     std::vector<Tensor> results(outputs.begin(), outputs.end());
     for (Tensor& result : results) {
-      if (!is_on_host(result)) continue;
-      const TensorSpec aligned{result.dtype(), result.shape(), result.strides()};
-      result = ops::allocate_output(runtime_, aligned, device, stream);
+      if (is_on_host(result)) result = ops::output_on(device, result, runtime_, stream);
     }
     run(copies, results, stream, arena);
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -116,20 +116,16 @@ class NetworkState {
 
   Device serving_device(Tensors inputs, Tensors outputs) const {
     check_count("inputs", inputs.size(), graph_.inputs().size());
-    Device device;
+    ops::ServingDevice serving;
     for (const Tensors tensors : {inputs, outputs}) {
       for (const Tensor& tensor : tensors) {
         if (!tensor.defined()) refuse("one of the network's tensors is not defined");
-        if (is_on_host(tensor)) continue;
-        if (!device.is_host() && tensor.device() != device) {
-          refuse("the tensors are on {} and on {}, but a call runs on one device", device.name(),
-                 tensor.device().name());
-        }
-        device = tensor.device();
+        if (serving.admit(tensor)) continue;
+        refuse("the tensors are on {} and on {}, but a call runs on one device",
+               serving.get(device_).name(), tensor.device().name());
       }
     }
-    if (!device.is_host()) return device;
-    return device_.is_host() ? Device::best() : device_;
+    return serving.get(device_);
   }
 
   void refuse_overlaps(Tensors inputs, Tensors outputs) const {
@@ -146,9 +142,7 @@ class NetworkState {
   static std::vector<Tensor> on_device(Tensors tensors, Device device, const Stream& stream) {
     std::vector<Tensor> copies;
     for (const Tensor& tensor : tensors) {
-      if (is_on_host(tensor) && stream.is_capturing(device)) {
-        refuse("host tensors cannot take part in a graph capture; put them on {}", device.name());
-      }
+      if (is_on_host(tensor)) ops::refuse_host_tensors_in_capture(device, stream);
       copies.push_back(tensor.to(device, stream));
     }
     return copies;

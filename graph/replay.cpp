@@ -1,7 +1,10 @@
 #include "graph/replay.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
+
+#include "tuner/search/task_pool.hpp"
 
 namespace tilewright::graph {
 namespace {
@@ -47,25 +50,40 @@ Replay::Replay(const Program& program, core::Device& device, Executables executa
       executables_(std::move(executables)),
       plan_(program, scratch_bytes_of(program, executables_)),
       constants_(program.buffers.size()),
+      packed_(program.steps.size()),
       counter_offsets_{0} {
-  for (size_t i = 0; i < program.steps.size(); ++i) {
-    const Step& step = program.steps[i];
-    const core::Executable& executable = *executables_[i];
+  // Steps may run side by side, so each has counters of its own.
+  for (const auto& executable : executables_) {
+    counter_offsets_.push_back(counter_offsets_.back() + executable->plan().counter_bytes);
+  }
+  load_constants(pool);
+}
+
+// The first set of shapes has every weight folded on the host, which is worth all its cores.
+void Replay::load_constants(ConstantPool& pool) {
+  tuner::TaskPool workers(pool.is_empty() ? tuner::available_cores() - 1 : 0);
+  std::vector<tuner::Task<void>> tasks;
+  std::set<int> uploaded;
+  for (size_t i = 0; i < program_.steps.size(); ++i) {
+    const Step& step = program_.steps[i];
+    const core::Plan& plan = executables_[i]->plan();
     for (int slot = 0; slot < std::ssize(step.operands); ++slot) {
-      const int buffer = step.operands[slot].buffer;
-      if (program.buffers[buffer].kind == Buffer::Kind::constant &&
-          is_needed(step, executable.plan(), slot)) {
-        constants_[buffer] = pool.upload(device, program.buffers[buffer]);
+      const Place& place = step.operands[slot];
+      const Buffer* const buffer = &program_.buffers[place.buffer];
+      if (packs_once(step, plan) && slot == *step.request.constant_slot) {
+        tasks.push_back(workers.submit([this, &pool, buffer, i, slot, offset = place.offset] {
+          packed_[i] = pool.pack(device_, *executables_[i], slot, *buffer, offset);
+        }));
+      }
+      if (buffer->kind == Buffer::Kind::constant && is_needed(step, plan, slot) &&
+          uploaded.insert(place.buffer).second) {
+        tasks.push_back(workers.submit([this, &pool, buffer, number = place.buffer] {
+          constants_[number] = pool.upload(device_, *buffer);
+        }));
       }
     }
-    // Steps may run side by side, so each has counters of its own.
-    counter_offsets_.push_back(counter_offsets_.back() + executable.plan().counter_bytes);
-    ConstantPool::Memory& packed = packed_.emplace_back();
-    if (!packs_once(step, executable.plan())) continue;
-    const int slot = *step.request.constant_slot;
-    const Place& weights = step.operands[slot];
-    packed = pool.pack(device, executable, slot, program.buffers[weights.buffer], weights.offset);
   }
+  for (const tuner::Task<void>& task : tasks) task.get();
 }
 
 std::shared_ptr<Replay::Recording> Replay::recording_of(const TwStreamState& state) {

@@ -43,6 +43,7 @@ class Replay {
     core::Address counters = 0;
   };
 
+  void load_constants(ConstantPool& pool);
   std::shared_ptr<Recording> recording_of(const TwStreamState& state);
   /// Returns whether an operand has moved.
   bool locate_operands(Recording& recording, int step) const;

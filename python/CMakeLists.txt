@@ -21,6 +21,8 @@ set(package ${tilewright_BINARY_DIR}/python/tilewright)
 file(GLOB native_sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(tilewright_native NB_STATIC NB_SUPPRESS_WARNINGS ${native_sources})
 tilewright_configure(tilewright_native)
+set_source_files_properties(native/tuning.cpp PROPERTIES
+  COMPILE_DEFINITIONS TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tilewright_native PRIVATE tilewright)
 target_include_directories(tilewright_native SYSTEM PRIVATE ${TILEWRIGHT_DLPACK_INCLUDE})
 # A wheel keeps the library inside the package; an installation, beside python/.

@@ -19,12 +19,12 @@ bool is_in_tuned_range(WinnerStore& store, const Job& job) {
 }  // namespace
 
 std::optional<GenericForm> Tuner::neighbour_form(const Job& job) {
-  return GenericForm::nearest(context_.store, job, {.ratio = settings_.neighbour_ratio});
+  return GenericForm::nearest(context_.store, job, context_.reach);
 }
 
 bool Tuner::is_near(const Job& job) {
   return settings_.neighbour_ratio > 1 &&
-         (!context_.store.neighbours(job, {.ratio = settings_.neighbour_ratio}).empty() ||
+         (!context_.store.neighbours(job, context_.reach).empty() ||
           is_in_tuned_range(context_.store, job));
 }
 
@@ -75,7 +75,7 @@ std::optional<Tuner::Choice> Tuner::range_choice(const Job& job, core::Device& d
 void Tuner::prepare_for_neighbours(const Job& job, core::Device& device,
                                    const cache::Winner& winner, double seconds) {
   const Task<std::vector<GenericForm>> forms([this, &device, job, winner] {
-    return compile_for_neighbours(context_.store, device, job, winner);
+    return compile_for_neighbours(context_, device, job, winner);
   });
   if (compile_threads(device) == 0) return check_ahead(context_, device, forms.get());
 

@@ -105,7 +105,7 @@ void Tuner::tune_side_by_side(std::span<const Need> needs, std::span<const Job> 
     if (!result) continue;
     choices[open[turn]] = {result->winner.candidate, Origin::tuned, result->executable};
     forms.push_back(pool.submit([this, &device, &job, record = result->winner.record] {
-      return compile_for_neighbours(context_.store, device, job, record);
+      return compile_for_neighbours(context_, device, job, record, Forms::for_neighbours);
     }));
   }
   for (const auto& each : forms) {

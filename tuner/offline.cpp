@@ -2,6 +2,8 @@
 
 #include <tilewright/error.hpp>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <deque>
 #include <string_view>
@@ -30,6 +32,25 @@ ProblemReport report_or_error(const core::Request& request,
     report.error = error.what();
     return report;
   }
+}
+
+// By the places of the problems that are a network's steps.
+std::map<size_t, double> network_shares(std::span<const core::Request> requests,
+                                        std::span<const size_t> steps) {
+  std::map<size_t, int> counts;
+  for (const size_t place : steps) {
+    if (place >= requests.size()) {
+      throw InvalidArgument(
+          fmt::format("network_steps has {}, but there are {} problems", place, requests.size()));
+    }
+    ++counts[place];
+  }
+  std::vector<core::Selector::Need> needs;
+  for (const auto& [place, count] : counts) needs.push_back({&requests[place], count});
+  const std::vector<double> shares = budget_shares(needs);
+  std::map<size_t, double> by_place;
+  for (const auto& [place, count] : counts) by_place.emplace(place, shares[by_place.size()]);
+  return by_place;
 }
 
 class Campaign {
@@ -80,7 +101,10 @@ class Campaign {
     limits.budget_seconds = options_.exhaustive
                                 ? SearchLimits().budget_seconds
                                 : options_.budget_seconds.value_or(limits.budget_seconds);
-    limits.is_network_step = std::ranges::count(options_.network_steps, index) > 0;
+    if (const auto share = network_shares_.find(index); share != network_shares_.end()) {
+      limits.budget_seconds *= share->second;
+      limits.is_network_step = true;
+    }
     for (const DroppedCandidate& dropped : options_.dropped) {
       if (dropped.problem == index) limits.dropped[dropped.name.text()] = dropped.reason;
     }
@@ -122,10 +146,13 @@ class Campaign {
     return start.get();
   }
 
-  void add_generic_forms(const Job& job, const cache::Winner& record) {
-    afterwork_.push_back(pool_.submit([&store = store_, &device = device_, job, record] {
-      return compile_for_neighbours(store, device, job, record);
-    }));
+  void add_generic_forms(size_t index, const Job& job, const cache::Winner& record) {
+    const Forms wanted =
+        network_shares_.contains(index) ? Forms::for_neighbours : Forms::also_for_guesses;
+    afterwork_.push_back(
+        pool_.submit([&context = tuner_.context(), &device = device_, job, record, wanted] {
+          return compile_for_neighbours(context, device, job, record, wanted);
+        }));
   }
 
   void check_generic_forms(bool waits) {
@@ -154,15 +181,15 @@ class Campaign {
       Recheck recheck(tuner_.context(), device_, job, limits_for(index, job));
       const bool is_right = recheck.renew(*older) != nullptr;
       search = search_for(index, job, store_.winners(job));
-      if (is_right && !search) add_generic_forms(job, older->record);
+      if (is_right && !search) add_generic_forms(index, job, older->record);
     }
-    if (!search) return explain(store_, job);
+    if (!search) return explain(tuner_.context(), job);
     const std::optional<SearchResult> result = search->run(hooks_for(index));
     interrupted_ = !result;
     if (interrupted_) return {};
 
     const StoredWinner& winner = result->winner;
-    add_generic_forms(job, winner.record);
+    add_generic_forms(index, job, winner.record);
     return report_of(job, {winner.candidate, winner.origin}, &winner.record);
   }
 
@@ -171,6 +198,8 @@ class Campaign {
   core::Device& device_;
   std::span<const core::Request> requests_;
   const TuneOptions& options_;
+  const std::map<size_t, double> network_shares_ =
+      network_shares(requests_, options_.network_steps);
   TaskPool pool_{compile_threads(device_)};
   std::deque<Task<Start>> ahead_;
   std::deque<Task<std::vector<GenericForm>>> afterwork_;

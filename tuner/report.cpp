@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "tuner/check/conformance.hpp"
+#include "tuner/search/neighbours.hpp"
 
 namespace tilewright {
 
@@ -65,10 +66,14 @@ ProblemReport report_of(const Job& job, const Guess& choice, const cache::Winner
   return report;
 }
 
-ProblemReport explain(WinnerStore& store, const Job& job) {
+ProblemReport explain(TunerContext& context, const Job& job) {
+  WinnerStore& store = context.store;
   if (job.request.problem->has_empty_outputs()) return outline_of(job.request);
   const std::vector<StoredWinner> winners = store.winners(job);
   if (winners.empty()) {
+    if (const auto form = GenericForm::nearest(store, job, context.reach)) {
+      return report_of(job, {form->candidate, Origin::nearest}, nullptr);
+    }
     const Guesses guesses(store, job);
     return report_of(job, *guesses.first(core::Binding::specialized, Guesses::Quality::any),
                      nullptr);

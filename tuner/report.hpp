@@ -2,6 +2,7 @@
 
 #include <tilewright/tuning.hpp>
 
+#include "tuner/search/context.hpp"
 #include "tuner/search/guesses.hpp"
 
 namespace tilewright::tuner {
@@ -13,6 +14,6 @@ ProblemReport outline_of(const core::Request& request);
 ProblemReport report_of(const Job& job, const Guess& choice, const cache::Winner* record);
 
 /// The stored winner, else the guess that a search would start from.
-ProblemReport explain(WinnerStore& store, const Job& job);
+ProblemReport explain(TunerContext& context, const Job& job);
 
 }  // namespace tilewright::tuner

@@ -24,7 +24,8 @@ Tuner::Tuner(Settings settings)
     : settings_(std::move(settings)),
       context_({.path = settings_.cache_path,
                 .readonly_paths = settings_.readonly_caches,
-                .warn = core::warn_once}) {}
+                .warn = core::warn_once},
+               settings_.neighbour_ratio) {}
 
 // What is still to be compiled is stored, and checked by the first size that needs it.
 Tuner::~Tuner() {
@@ -214,7 +215,7 @@ bool Tuner::tune_in_background(const Job& job, core::Device& device, const Repla
       const auto result = Search(context_, device, job, std::move(limits), pool).run(hooks);
       if (!result) return false;
       replace(result->executable);
-      compile_for_neighbours(context_.store, device, job, result->winner.record);
+      compile_for_neighbours(context_, device, job, result->winner.record);
     } catch (const OutOfMemory& error) {
       core::log_debug("{} runs untuned: {}", job.request.line, error.what());
       const Guesses guesses(context_.store, job);

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <ctime>
 
 #include "cli/commands/commands.hpp"
@@ -54,20 +55,24 @@ Exit report_change(const CommonOptions& options, std::string_view verb, const st
 }
 
 /// Of each line that `cache-only` would not wholly serve, the first problem that it would miss.
-std::vector<std::string> uncovered_lines(const WorkloadOptions& options,
-                                         const CapturedWorkload& workload) {
+std::vector<std::string> uncovered_lines(const CacheVerifyCommand& options,
+                                         const Sources& workload) {
   const Runtime runtime(settings_for(options));
   std::vector<std::string> uncovered;
-  for (const WorkloadLine& line : workload.lines) {
-    const Device device = open_device(device_name_for(line.problems().front(), options));
-    for (const ProblemLine& member : line.members()) {
-      if (is_covered(runtime, device, member)) continue;
-      uncovered.push_back(fmt::format("{}: {}", line.place(), member.text()));
-      break;
-    }
-  }
+  const auto note_first_miss = [&](const std::string& place, std::span<const ProblemLine> members) {
+    const auto missed = std::ranges::find_if_not(members, [&](const ProblemLine& member) {
+      return options.target.empty()
+                 ? is_covered(runtime, open_device(device_name_for(member, options)), member)
+                 : is_covered_for_target(runtime, options.target, member);
+    });
+    if (missed != members.end()) uncovered.push_back(fmt::format("{}: {}", place, missed->text()));
+  };
+  for (const WorkloadLine& line : workload.lines) note_first_miss(line.place(), line.members());
+  for (const NetworkRange& range : workload.network_ranges)
+    note_first_miss(range.path, range.members());
   for (const OwnKernelLine& kernel : workload.own_kernels) {
-    if (is_covered(runtime, open_device(options.device), kernel)) continue;
+    if (options.target.empty() && is_covered(runtime, open_device(options.device), kernel))
+      continue;
     uncovered.push_back(fmt::format("{}: {} (an own kernel: its application has to tune it)",
                                     kernel.place, kernel.text));
   }
@@ -88,8 +93,22 @@ Exit CacheMergeCommand::run() const {
 }
 
 Exit CacheExportCommand::run() const {
-  return report_change(*this, "exported", destination,
-                       export_cache(cache_path(*this), destination));
+  const std::string path = cache_path(*this);
+  if (sources.empty()) {
+    if (!shapes.empty()) throw InvalidArgument("--shape is for a saved network, and none is given");
+    return report_change(*this, "exported", destination, export_cache(path, destination));
+  }
+  const Sources workload = read_captures(*this);
+  std::vector<std::string> lines;
+  for (const ProblemLine& problem : problems_of(workload.lines)) lines.push_back(problem.text());
+  for (const WorkloadLine& line : workload.lines) {
+    for (const ProblemLine& member : line.members()) lines.push_back(member.text());
+  }
+  for (const NetworkRange& range : workload.network_ranges) {
+    for (const ProblemLine& member : range.members()) lines.push_back(member.text());
+  }
+  for (const OwnKernelLine& kernel : workload.own_kernels) lines.push_back(kernel.text);
+  return report_change(*this, "exported", destination, export_cache(path, destination, lines));
 }
 
 Exit CachePruneCommand::run() const {
@@ -118,7 +137,8 @@ Exit CacheVerifyCommand::run() const {
     for (const std::string& fault : faults) fmt::print("fault: {}\n", printable(fault));
     for (const std::string& line : uncovered) fmt::print("not covered: {}\n", printable(line));
     fmt::print("{}: {}", path, counted(std::ssize(faults), "fault"));
-    if (const int64_t lines = std::ssize(workload.lines) + std::ssize(workload.own_kernels)) {
+    if (const int64_t lines = std::ssize(workload.lines) + std::ssize(workload.own_kernels) +
+                              std::ssize(workload.network_ranges)) {
       fmt::print(", {} of {} covered", lines - std::ssize(uncovered), counted(lines, "line"));
     }
     fmt::print("\n");

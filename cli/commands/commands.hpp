@@ -66,6 +66,8 @@ struct BenchCommand : WorkloadOptions {
 };
 
 struct ExplainCommand : WorkloadOptions {
+  std::string target;  ///< in place of a device
+
   Exit run() const;
 };
 
@@ -95,7 +97,7 @@ struct CacheMergeCommand : CommonOptions {
   Exit run() const;
 };
 
-struct CacheExportCommand : CommonOptions {
+struct CacheExportCommand : WorkloadOptions {
   std::string destination;
 
   Exit run() const;
@@ -113,6 +115,8 @@ struct CacheUpgradeCommand : CommonOptions {
 };
 
 struct CacheVerifyCommand : WorkloadOptions {
+  std::string target;  ///< in place of a device
+
   Exit run() const;
 };
 

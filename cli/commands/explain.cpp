@@ -20,7 +20,11 @@ void print_field(std::string_view name, std::string_view value) {
 void print_choice(const ProblemResult& result) {
   const ProblemReport& report = result.report;
   print_field("problem", result.problem.text());
-  print_field("device", fmt::format("{} ({})", result.device.name, result.device.model));
+  if (result.device.name.empty()) {
+    print_field("target", result.device.target);
+  } else {
+    print_field("device", fmt::format("{} ({})", result.device.name, result.device.model));
+  }
   if (report.origin == Origin::nothing_to_run) return print_field("choice", result.kernel());
   print_field("choice", fmt::format("{} ({})", result.kernel(), name_of(report.origin)));
   print_field("plan",
@@ -90,16 +94,20 @@ Exit ExplainCommand::run() const {
   const Shard share = Shard::parse(shard);
   const Sources given = read_sources(*this);
   const auto problems = problems_of(share_of(given.lines, share));
-  const auto devices = open_devices(problems, *this, share);
   const Runtime runtime(settings_for(*this, share));
 
   std::vector<ProblemResult> results;
   results.reserve(problems.size());
-  for (size_t i = 0; i < problems.size(); ++i) {
-    ProblemResult result{problems[i], devices[i].description(),
-                         explain(runtime, devices[i], problems[i])};
+  for (const ProblemLine& problem : problems) {
+    if (!target.empty()) {
+      results.push_back(
+          {problem, {.target = target}, explain_for_target(runtime, target, problem)});
+      continue;
+    }
+    const Device opened = open_device(device_name_for(problem, *this), share);
+    ProblemResult result{problem, opened.description(), explain(runtime, opened, problem)};
     if (result.report.kind == "convolution" && result.report.origin != Origin::nothing_to_run) {
-      result.tiling = fields_of(convolution_tiling(runtime, devices[i], problems[i]));
+      result.tiling = fields_of(convolution_tiling(runtime, opened, problem));
     }
     results.push_back(std::move(result));
   }

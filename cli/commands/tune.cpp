@@ -23,13 +23,17 @@ namespace {
 /// By the problem's place in the workload.
 using Results = std::map<size_t, ProblemResult>;
 
+/// How many of the networks' steps have each line.
+using StepCounts = std::map<std::string, size_t>;
+
 class TuneJob final : public Job {
  public:
   TuneJob(Assignment assignment, const TuneCommand& command, const Settings& settings,
-          Results& results, Progress& progress)
+          const StepCounts& steps, Results& results, Progress& progress)
       : Job(std::move(assignment)),
         command_(command),
         settings_(settings),
+        steps_(steps),
         results_(results),
         progress_(progress) {}
 
@@ -43,6 +47,11 @@ class TuneJob final : public Job {
       if (candidate.problem < first) continue;
       candidate.problem -= first;
       options.dropped.push_back(candidate);
+    }
+    for (size_t i = first; i < assignment().problems.size(); ++i) {
+      const auto found = steps_.find(assignment().problems[i].text());
+      if (found == steps_.end()) continue;
+      options.network_steps.insert(options.network_steps.end(), found->second, i - first);
     }
     options.on_start = [&](size_t problem, const CandidateName& name) {
       send(CandidateStarted{{first + problem}, name});
@@ -93,6 +102,7 @@ class TuneJob final : public Job {
 
   const TuneCommand& command_;
   const Settings& settings_;
+  const StepCounts& steps_;
   Results& results_;
   Progress& progress_;
   DeviceDescription device_;
@@ -103,13 +113,20 @@ class TuneJob final : public Job {
 
 std::vector<ProblemResult> tune_in_workers(const TuneCommand& command, const Settings& settings,
                                            const Shard& shard,
-                                           std::span<const ProblemLine> problems) {
+                                           std::span<const ProblemLine> problems,
+                                           std::span<const NetworkCase> networks) {
+  StepCounts steps;
+  for (const NetworkCase& network : networks) {
+    for (const NetworkPlan::Step& step : network.plan.steps_to_tune()) {
+      if (step.problem) ++steps[step.problem->text()];
+    }
+  }
   Results results;
   Progress progress(problems.size(), command.quiet);
   std::vector<std::unique_ptr<Job>> jobs;
   for (Assignment& assignment : deal(problems, command, 1)) {
-    jobs.push_back(
-        std::make_unique<TuneJob>(std::move(assignment), command, settings, results, progress));
+    jobs.push_back(std::make_unique<TuneJob>(std::move(assignment), command, settings, steps,
+                                             results, progress));
   }
   supervise(jobs, command.workers, shard);
 
@@ -120,15 +137,20 @@ std::vector<ProblemResult> tune_in_workers(const TuneCommand& command, const Set
 }
 
 void cover_ranges(const TuneCommand& command, const Settings& settings, const Shard& shard,
-                  std::vector<WorkloadLine> lines) {
+                  std::vector<WorkloadLine> lines, std::span<const NetworkRange> networks) {
   std::erase_if(lines, [](const WorkloadLine& line) { return !line.is_range(); });
-  if (lines.empty()) return;
+  if (lines.empty() && networks.empty()) return;
   const Runtime runtime(settings);
-  Progress progress(lines.size(), command.quiet);
+  Progress progress(lines.size() + networks.size(), command.quiet);
   for (const WorkloadLine& line : lines) {
     progress.show("covering the range of " + line.place());
     const Device device = open_device(device_name_for(line.problems().front(), command), shard);
     cover_range(runtime, device, line.members());
+    progress.finish_step();
+  }
+  for (const NetworkRange& range : networks) {
+    progress.show("covering the range of " + range.path);
+    cover_range(runtime, open_device(command.device, shard), range.members());
     progress.finish_step();
   }
 }
@@ -160,7 +182,7 @@ Exit TuneCommand::run() const {
     require_own_output("--report", report_path, sources, present);
   }
 
-  const auto results = tune_in_workers(*this, settings, share, problems);
+  const auto results = tune_in_workers(*this, settings, share, problems, given.networks);
   const bool complete = results.size() == problems.size();
   json ? print_json(results, complete) : print_table(results);
   std::fflush(stdout);
@@ -170,7 +192,7 @@ Exit TuneCommand::run() const {
     return Exit::failed;
   }
 
-  cover_ranges(*this, settings, share, workload);
+  cover_ranges(*this, settings, share, workload, given.network_ranges);
   if (is_same_file(report_path, settings.cache_path)) {
     throw Error(
         fmt::format("the winners are stored, but --report {} would overwrite their cache; "

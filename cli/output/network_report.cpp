@@ -135,7 +135,8 @@ std::vector<NetworkResult> network_results(std::span<const NetworkCase> networks
       if (found == by_line.end()) continue;  // it is another shard's
       step.kernel = found->second->kernel();
       step.seconds = found->second->report.seconds;
-      if (step.seconds > 0) step.floor = floors.of(*found->second);
+      if (step.seconds > 0 && !found->second->device.name.empty())
+        step.floor = floors.of(*found->second);
     }
   }
   return all;

@@ -5,15 +5,12 @@
 #include <fmt/format.h>
 
 #include "core/dispatch/arenas.hpp"
+#include "core/dispatch/overlap.hpp"
 #include "core/dispatch/packed_weights.hpp"
 #include "core/dispatch/problem_table.hpp"
 
 namespace tilewright::core {
 namespace {
-
-bool overlap(Address a, int64_t a_bytes, Address b, int64_t b_bytes) {
-  return a_bytes > 0 && b_bytes > 0 && a < b + b_bytes && b < a + a_bytes;
-}
 
 void refuse_overlaps(const Call& call, const KnownProblem& known,
                      std::span<const Address> addresses) {

@@ -49,6 +49,11 @@ TILEWRIGHT_API CacheChange merge_caches(const std::string& into, std::span<const
 /// Writes one compact file, fit to be shipped as a read-only cache. It replaces `to` in one step.
 TILEWRIGHT_API CacheChange export_cache(const std::string& path, const std::string& to);
 
+/// The same with only what serves these problems, which are canonical lines: their winners, the
+/// ranges that hold them, and the binaries of both.
+TILEWRIGHT_API CacheChange export_cache(const std::string& path, const std::string& to,
+                                        std::span<const std::string> lines);
+
 TILEWRIGHT_API CacheChange prune_cache(const std::string& path, const PruneLimits& limits);
 
 /// Lets `cache-only` serve a file that another version has filled: compiles and checks its winners,

@@ -106,6 +106,13 @@ class TILEWRIGHT_API OwnKernel {
   std::vector<CheckResult> check(const TensorList& inputs, const TensorList& outputs,
                                  const CheckOptions& options = {}) const;
 
+  struct Specs {
+    std::vector<TensorSpec> inputs;
+    std::vector<TensorSpec> outputs;
+  };
+  /// As in tuning.hpp, for a kernel that is `shape_generic`.
+  int cover_range(Device device, std::span<const Specs> members) const;
+
   const ops::OwnKernelState& internal() const { return *state_; }
 
  private:

@@ -48,7 +48,7 @@ struct VariantRefusal {
 enum class Origin {
   nothing_to_run,  ///< the outputs are empty
   best_guess,
-  nearest,   ///< the configuration of a similar problem
+  nearest,   ///< the configuration of a similar problem, such as the layer at another size
   untimed,   ///< stored by `compile`
   borrowed,  ///< tuned on another model of this architecture
   cached,    ///< tuned earlier on this model
@@ -100,8 +100,8 @@ struct TuneOptions {
   /// A stored winner stands unless this is set, or an exhaustive search would try more than it did.
   bool retune = false;
   std::vector<DroppedCandidate> dropped;
-  /// The places of the problems that are a network's steps. They are timed as they run there: on
-  /// activations that the step before has left in the device's cache.
+  /// For each of a network's steps, the place of its problem. These pool their budgets, and are
+  /// timed as they run there: on activations that the step before has left in the device's cache.
   std::vector<size_t> network_steps;
 
   /// Called, like the other callbacks, on the caller's thread: each time before a candidate runs.
@@ -119,8 +119,8 @@ TILEWRIGHT_API std::vector<ProblemReport> tune(const Runtime& runtime, Device de
                                                std::span<const ProblemLine> problems,
                                                const TuneOptions& options = {});
 
-/// Lets `cache-only` serve a range of shapes. `members` differ only in their numbers; each is given
-/// a shape-generic binary, configured like the nearest tuned problem, so tune a few of them first.
+/// Lets `cache-only` serve a range of shapes for each layer among the `members`. Each is given a
+/// checked shape-generic binary, configured like the nearest tuned problem, so tune a few first.
 /// Other shapes between them are served if one of those binaries fits. Returns how many it added.
 TILEWRIGHT_API int cover_range(const Runtime& runtime, Device device,
                                std::span<const ProblemLine> members);
@@ -137,6 +137,13 @@ TILEWRIGHT_API ProblemReport explain(const Runtime& runtime, Device device,
 TILEWRIGHT_API bool is_covered(const Runtime& runtime, Device device, const ProblemLine& problem);
 /// Without its definition, an own kernel counts only if this model of device has tuned it.
 TILEWRIGHT_API bool is_covered(const Runtime& runtime, Device device, const OwnKernelLine& kernel);
+
+/// `explain` and `is_covered` for the typical device of a target that need not be here, as in
+/// `compile`.
+TILEWRIGHT_API ProblemReport explain_for_target(const Runtime& runtime, const std::string& target,
+                                                const ProblemLine& problem);
+TILEWRIGHT_API bool is_covered_for_target(const Runtime& runtime, const std::string& target,
+                                          const ProblemLine& problem);
 
 /// Does all that the problems' first calls would but launch, and keeps their kernels loaded.
 TILEWRIGHT_API void preload(const Runtime& runtime, Device device,

@@ -11,7 +11,8 @@
 namespace tilewright {
 
 /// A problem line in which a number may be a range, as in `f16[1,80,100..3000]`. Ranges with the
-/// same ends move together, and different ones give every combination.
+/// same ends move together, and different ones give every combination, unless the operator ties
+/// them to each other: then they move in step.
 class TILEWRIGHT_API WorkloadLine {
  public:
   /// `place` says where the line is from. Throws InvalidArgument, which begins with it.

@@ -2,15 +2,12 @@
 
 #include "core/dispatch/packed_weights.hpp"
 #include "ops/call/allocation.hpp"
+#include "ops/call/placement.hpp"
 #include "ops/runtime/runtime_state.hpp"
 #include "ops/syntax/refusal.hpp"
 
 namespace tilewright::ops {
 namespace {
-
-bool is_capturing(Device device, const Stream& stream) {
-  return device.internal()->state_of(core::handle_of(stream)).capture_id != 0;
-}
 
 Device find_target(const std::string& name) {
   if (name.empty()) return {};
@@ -56,22 +53,19 @@ TensorSlots OperatorState::slots(const TensorList& inputs, const TensorList& out
 }
 
 Device OperatorState::serving_device(const TensorSlots& tensors) const {
-  Device device;
+  ServingDevice serving;
   for (int slot = 0; slot < slot_count(); ++slot) {
     if (tensors[slot] == nullptr) continue;
     const Device place = tensors[slot]->device();
-    if (place.is_host() || place == device) continue;
     const bool suits_target =
-        target_.is_host() || place == target_ ||
+        place.is_host() || target_.is_host() || place == target_ ||
         (targets_backend_ && &place.internal()->plugin() == &target_.internal()->plugin());
-    if (!device.is_host() || !suits_target) {
+    if (!suits_target || !serving.admit(*tensors[slot])) {
       refuse("{} is on {}, but the call runs on {}; copy it there, or to the host", slot_name(slot),
-             place.name(), (device.is_host() ? target_ : device).name());
+             place.name(), serving.get(target_).name());
     }
-    device = place;
   }
-  if (!device.is_host()) return device;
-  return target_.is_host() ? Device::best() : target_;
+  return serving.get(target_);
 }
 
 std::vector<Tensor> OperatorState::call(const TensorList& inputs, const Stream& stream) const {
@@ -113,7 +107,7 @@ void OperatorState::run(const TensorSlots& tensors, const Stream& stream,
 
 void OperatorState::check_values(const TensorSlots& tensors, Device device,
                                  const Stream& stream) const {
-  if (is_capturing(device, stream)) {
+  if (stream.is_capturing(device)) {
     refuse("validate_inputs=true synchronises, which a graph capture forbids; set it to false");
   }
   bound_.output_specs(specs_of(tensors));
@@ -125,20 +119,15 @@ void OperatorState::run_through_copies(const TensorSlots& tensors, Device device
   const SpecSlots specs = specs_of(tensors);
   bound_.resolve(specs);
   check_fits(specs, *device.internal());
-  if (is_capturing(device, stream)) {
-    refuse("host tensors cannot take part in a graph capture; put them on {}", device.name());
-  }
+  refuse_host_tensors_in_capture(device, stream);
   if (!validates_inputs_) bound_.rule().check_values(tensors, stream, false);
   std::array<Tensor, std::tuple_size_v<TensorSlots>> copies;
   TensorSlots on_device = tensors;
   for (int slot = 0; slot < slot_count(); ++slot) {
     const Tensor* tensor = tensors[slot];
     if (tensor == nullptr || !tensor->device().is_host()) continue;
-    TensorSpec aligned = tensor->spec();
-    aligned.alignment = kFullAlignment;
-    const bool is_input = slot < bound_.input_count();
-    copies[slot] =
-        is_input ? tensor->to(device, stream) : allocate_output(runtime(), aligned, device, stream);
+    copies[slot] = slot < bound_.input_count() ? tensor->to(device, stream)
+                                               : output_on(device, *tensor, runtime(), stream);
     on_device[slot] = &copies[slot];
   }
   // A copy's address says nothing about which weights it holds.

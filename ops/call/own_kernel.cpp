@@ -11,6 +11,7 @@
 #include "tuner/check/conformance.hpp"
 #include "tuner/offline.hpp"
 #include "tuner/report.hpp"
+#include "tuner/search/generic_forms.hpp"
 
 namespace tilewright {
 namespace ops {
@@ -94,6 +95,8 @@ class OwnKernelState : public core::Lowering {
            definition.inputs.size(), definition.outputs.size());
   }
 
+  const Runtime& runtime() const { return runtime_ ? *runtime_ : Runtime::shared(); }
+
   /// Gives `work` the runtime and the call that these tensors make.
   template <class Work>
   auto with_call(const TensorList& inputs, const TensorList& outputs, const Work& work) const {
@@ -103,7 +106,7 @@ class OwnKernelState : public core::Lowering {
       for (int i = 0; i < inputs.size(); ++i) slots[i] = inputs.find(i);
       for (int i = 0; i < outputs.size(); ++i) slots[inputs.size() + i] = outputs.find(i);
       const auto tensors = std::span(slots).first(inputs.size() + outputs.size());
-      return work((runtime_ ? *runtime_ : Runtime::shared()).internal(),
+      return work(runtime().internal(),
                   core::Call{.lowering = *this, .device = device_of(tensors), .tensors = tensors});
     });
   }
@@ -164,6 +167,22 @@ ProblemReport OwnKernel::tune(const TensorList& inputs, const TensorList& output
       });
 }
 
+int OwnKernel::cover_range(Device device, std::span<const Specs> members) const {
+  if (device.is_host()) ops::refuse("kernels do not run on the host; name a device");
+  std::vector<tuner::Job> jobs;
+  for (const Specs& member : members) {
+    state_->check_counts(member.inputs.size(), member.outputs.size());
+    std::vector<TensorSpec> specs = member.inputs;
+    specs.insert(specs.end(), member.outputs.begin(), member.outputs.end());
+    for (const TensorSpec& spec : specs) spec.validate();
+    core::Request request = state_->request_of(specs);
+    if (!request.problem->has_empty_outputs())
+      jobs.emplace_back(std::move(request), *device.internal());
+  }
+  return tuner::cover_range(state_->runtime().internal().tuner().context(), *device.internal(),
+                            jobs);
+}
+
 ProblemReport OwnKernel::bench(const TensorList& inputs, const TensorList& outputs) const {
   return state_->with_call(inputs, outputs, [](ops::RuntimeState& runtime, const core::Call& call) {
     return tuner::bench(runtime.tuner(), call.device, request_of(call));
@@ -172,7 +191,7 @@ ProblemReport OwnKernel::bench(const TensorList& inputs, const TensorList& outpu
 
 ProblemReport OwnKernel::explain(const TensorList& inputs, const TensorList& outputs) const {
   return state_->with_call(inputs, outputs, [](ops::RuntimeState& runtime, const core::Call& call) {
-    return tuner::explain(runtime.tuner().context().store, {request_of(call), call.device});
+    return tuner::explain(runtime.tuner().context(), {request_of(call), call.device});
   });
 }
 

@@ -76,11 +76,34 @@ std::vector<std::string> LinePattern::expand(const std::function<std::vector<int
     for (size_t rest = number, i = picked.size(); i-- > 0; rest /= picked[i].size()) {
       values[i] = picked[i][rest % picked[i].size()];
     }
-    for (const Gap& gap : gaps_)
-      lines[number] += gap.text_before + std::to_string(values[gap.range]);
-    lines[number] += tail_;
+    lines[number] = with_values(values);
   }
   return lines;
+}
+
+Range LinePattern::widest() const {
+  return std::ranges::max(ranges_, {}, [](Range range) { return range.last - range.first; });
+}
+
+std::string LinePattern::in_step(int64_t value, int shift) const {
+  const Range lead = widest();
+  std::vector<int64_t> values;
+  for (const Range& range : ranges_) {
+    const long double steps = static_cast<long double>(value - lead.first) *
+                              (range.last - range.first) /
+                              std::max<int64_t>(lead.last - lead.first, 1);
+    const int64_t follower = range.first + static_cast<int64_t>(steps);
+    values.push_back(range == lead ? value
+                                   : follower + std::clamp<int64_t>(shift, range.first - follower,
+                                                                    range.last - follower));
+  }
+  return with_values(values);
+}
+
+std::string LinePattern::with_values(const std::vector<int64_t>& values) const {
+  std::string line;
+  for (const Gap& gap : gaps_) line += gap.text_before + std::to_string(values[gap.range]);
+  return line + tail_;
 }
 
 }  // namespace tilewright::ops

@@ -28,8 +28,15 @@ class LinePattern {
   /// InvalidArgument if there are more than `limit`.
   std::vector<std::string> expand(const std::function<std::vector<int64_t>(Range)>& pick,
                                   size_t limit) const;
+  /// The widest range. There has to be one.
+  Range widest() const;
+  /// The line in which the widest range has that value, and the others have come as far in
+  /// proportion: rounded down, and then moved by `shift` as far as their ends allow.
+  std::string in_step(int64_t value, int shift = 0) const;
 
  private:
+  std::string with_values(const std::vector<int64_t>& values) const;
+
   struct Gap {
     std::string text_before;
     size_t range;

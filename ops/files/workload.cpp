@@ -7,8 +7,10 @@
 #include <cerrno>
 #include <cmath>
 #include <fstream>
+#include <optional>
 #include <system_error>
 
+#include "ops/call/bound_operator.hpp"
 #include "ops/files/line_pattern.hpp"
 #include "ops/files/line_reader.hpp"
 #include "ops/syntax/refusal.hpp"
@@ -58,6 +60,14 @@ std::vector<int64_t> sample_of(ops::Range range, int64_t limit) {
   return values;
 }
 
+// The rows of a labelled range would otherwise look alike.
+ProblemLine with_extents_in_label(const ProblemLine& bucket) {
+  if (bucket.label().empty()) return bucket;
+  auto state = std::make_shared<ops::LineState>(bucket.internal());
+  state->label += fmt::format(" [{}]", fmt::join(bucket.inputs().front().spec.shape, ","));
+  return ProblemLine(std::move(state));
+}
+
 ProblemLine parse_bucket(const std::string& line, bool from_range) {
   try {
     return ProblemLine::parse(line);
@@ -67,16 +77,57 @@ ProblemLine parse_bucket(const std::string& line, bool from_range) {
   }
 }
 
+std::optional<ProblemLine> parse_if_valid(const std::string& line) {
+  try {
+    return ProblemLine::parse(line);
+  } catch (const InvalidArgument&) {
+    return std::nullopt;  // no call can have this shape, as when the groups do not divide the
+                          // channels
+  }
+}
+
+// Whether the ranges depend on each other, as the two lengths of a transposed convolution do: the
+// line is valid with all of them at one end, but not with the ends mixed.
+bool moves_in_step(const ops::LinePattern& pattern) {
+  constexpr size_t kMostRanges = 10;
+  if (pattern.ranges().size() < 2 || pattern.ranges().size() > kMostRanges) return false;
+  const auto ends = [](ops::Range range) { return std::vector{range.first, range.last}; };
+  const auto is_valid = [](const std::string& line) { return parse_if_valid(line).has_value(); };
+  const std::vector<std::string> corners = pattern.expand(ends, size_t{1} << kMostRanges);
+  return is_valid(corners.front()) && is_valid(corners.back()) &&
+         !std::ranges::all_of(corners, is_valid);
+}
+
+// A stride rounds one length from the other, so the proportion can be off by one.
+std::vector<ProblemLine> problems_in_step(const ops::LinePattern& pattern,
+                                          const std::vector<int64_t>& values) {
+  std::vector<ProblemLine> problems;
+  for (const int64_t value : values) {
+    for (const int shift : {0, 1, -1}) {
+      const std::optional<ProblemLine> problem = parse_if_valid(pattern.in_step(value, shift));
+      if (!problem) continue;
+      problems.push_back(*problem);
+      break;
+    }
+  }
+  return problems;
+}
+
 }  // namespace
 
 WorkloadLine::WorkloadLine(std::string text, std::string place)
     : text_(std::move(text)), place_(std::move(place)) {
   ops::concerning(place_, [&] {
     const ops::LinePattern pattern(text_);
+    if (moves_in_step(pattern)) {
+      problems_ = problems_in_step(pattern, buckets_of(pattern.widest()));
+      return;
+    }
     for (const std::string& line : pattern.expand(buckets_of, kMaxBuckets)) {
       problems_.push_back(parse_bucket(line, !pattern.ranges().empty()));
     }
   });
+  if (is_range()) std::ranges::transform(problems_, problems_.begin(), with_extents_in_label);
 }
 
 std::vector<ProblemLine> WorkloadLine::members() const {
@@ -90,6 +141,9 @@ bool ops::is_own_kernel_line(std::string_view line) {
 
 std::vector<ProblemLine> ops::members_of(std::string_view text) {
   const ops::LinePattern pattern(text);
+  if (moves_in_step(pattern)) {
+    return problems_in_step(pattern, sample_of(pattern.widest(), kMaxMembers));
+  }
   double all = 1;
   int varying = 0;
   for (const ops::Range& range : pattern.ranges()) {
@@ -102,11 +156,7 @@ std::vector<ProblemLine> ops::members_of(std::string_view text) {
   std::vector<ProblemLine> members;
   const auto pick = [&](ops::Range range) { return sample_of(range, each); };
   for (const std::string& line : pattern.expand(pick, kMaxMembers)) {
-    try {
-      members.push_back(ProblemLine::parse(line));
-    } catch (const InvalidArgument&) {
-      continue;  // no call can have this shape, as when the groups do not divide the channels
-    }
+    if (auto member = parse_if_valid(line)) members.push_back(std::move(*member));
   }
   return members;
 }

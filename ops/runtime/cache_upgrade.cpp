@@ -84,7 +84,8 @@ class Upgrade {
     for (const cache::Range& each : contents.ranges) {
       const auto& [backend, target, fingerprint] = each.scope;
       // One without limits comes with an untimed winner.
-      if (!each.low.empty()) ranges[{backend, target, line_of(each)}].insert(fingerprint);
+      if (each.low.empty() || ops::is_own_kernel_line(each.family)) continue;
+      ranges[{backend, target, line_of(each)}].insert(fingerprint);
     }
 
     for (const auto& each : winners) {
@@ -155,9 +156,9 @@ class Upgrade {
     if (winners.empty() || winners.front().is_older) {
       throw Error("it could not be checked; that needs a compiler, and memory for its tensors");
     }
-    tuner::check_ahead(
-        tuner.context(), *device->internal(),
-        tuner::compile_for_neighbours(store_, *device->internal(), job, winners.front().record));
+    tuner::check_ahead(tuner.context(), *device->internal(),
+                       tuner::compile_for_neighbours(tuner.context(), *device->internal(), job,
+                                                     winners.front().record));
   }
 
   void renew_range(const Entry& entry, const Fingerprints& fingerprints) {

@@ -25,9 +25,11 @@ core::Device& opened(Device device) {
   return *device.internal();
 }
 
-tuner::WinnerStore& store_of(const Runtime& runtime) {
-  return runtime.internal().tuner().context().store;
+tuner::TunerContext& context_of(const Runtime& runtime) {
+  return runtime.internal().tuner().context();
 }
+
+tuner::WinnerStore& store_of(const Runtime& runtime) { return context_of(runtime).store; }
 
 std::vector<core::Request> requests_to_run(std::span<const ProblemLine> lines, Device device) {
   std::vector<core::Request> requests;
@@ -92,7 +94,7 @@ std::vector<ProblemReport> tune(const Runtime& runtime, Device device,
 }
 
 int cover_range(const Runtime& runtime, Device device, std::span<const ProblemLine> members) {
-  return tuner::cover_range(store_of(runtime), jobs_of(members, opened(device)));
+  return tuner::cover_range(context_of(runtime), opened(device), jobs_of(members, opened(device)));
 }
 
 ProblemReport bench(const Runtime& runtime, Device device, const ProblemLine& problem) {
@@ -101,7 +103,7 @@ ProblemReport bench(const Runtime& runtime, Device device, const ProblemLine& pr
 }
 
 ProblemReport explain(const Runtime& runtime, Device device, const ProblemLine& problem) {
-  return tuner::explain(store_of(runtime), {ops::make_request(problem), opened(device)});
+  return tuner::explain(context_of(runtime), {ops::make_request(problem), opened(device)});
 }
 
 bool is_covered(const Runtime& runtime, Device device, const ProblemLine& problem) {
@@ -112,6 +114,19 @@ bool is_covered(const Runtime& runtime, Device device, const ProblemLine& proble
 bool is_covered(const Runtime& runtime, Device device, const OwnKernelLine& kernel) {
   return store_of(runtime).has_whole_winner(kernel.text, opened(device),
                                             kernels::OwnVariant::fingerprint());
+}
+
+ProblemReport explain_for_target(const Runtime& runtime, const std::string& target,
+                                 const ProblemLine& problem) {
+  const auto [plugin, typical] = find_target(target);
+  return tuner::explain(context_of(runtime), {ops::make_request(problem), *plugin, typical});
+}
+
+bool is_covered_for_target(const Runtime& runtime, const std::string& target,
+                           const ProblemLine& problem) {
+  const auto [plugin, typical] = find_target(target);
+  const std::vector<tuner::Job> jobs = jobs_of({&problem, 1}, *plugin, typical);
+  return jobs.empty() || runtime.internal().tuner().covering(jobs.front()).has_value();
 }
 
 void preload(const Runtime& runtime, Device device, std::span<const ProblemLine> problems) {
@@ -139,7 +154,7 @@ std::vector<ProblemReport> compile(const Runtime& runtime, const std::string& ta
   auto failure = failures.begin();
   for (const ProblemLine& problem : problems) {
     ProblemReport& report = reports.emplace_back(
-        tuner::explain(store_of(runtime), {ops::make_request(problem), *plugin, typical}));
+        tuner::explain(context_of(runtime), {ops::make_request(problem), *plugin, typical}));
     if (report.origin != Origin::nothing_to_run) report.error = *failure++;
   }
   return reports;

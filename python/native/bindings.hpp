@@ -23,5 +23,6 @@ void bind_tensor(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_operator(nb::module_& module);
 void bind_network(nb::module_& module);
+void bind_tuning(nb::module_& module);
 
 }  // namespace tilewright::python

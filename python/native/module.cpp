@@ -28,4 +28,5 @@ NB_MODULE(_native, module) {
   tilewright::python::bind_runtime(module);
   tilewright::python::bind_operator(module);
   tilewright::python::bind_network(module);
+  tilewright::python::bind_tuning(module);
 }

@@ -26,14 +26,15 @@ TuningMode mode_named(const std::string& name) {
 void construct(Runtime* self, const std::optional<std::string>& tuning,
                const std::optional<std::string>& cache_path,
                const std::optional<std::vector<std::string>>& readonly_caches,
-               const std::optional<std::string>& capture_path,
-               std::optional<double> budget_seconds) {
+               const std::optional<std::string>& capture_path, std::optional<double> budget_seconds,
+               std::optional<double> neighbour_ratio) {
   Settings settings = Settings::from_environment();
   if (tuning) settings.tuning = mode_named(*tuning);
   settings.cache_path = cache_path.value_or(settings.cache_path);
   settings.readonly_caches = readonly_caches.value_or(settings.readonly_caches);
   settings.capture_path = capture_path.value_or(settings.capture_path);
   settings.budget_seconds = budget_seconds.value_or(settings.budget_seconds);
+  settings.neighbour_ratio = neighbour_ratio.value_or(settings.neighbour_ratio);
   new (self) Runtime(std::move(settings));
 }
 
@@ -48,6 +49,7 @@ nb::tuple reduce(const Runtime& runtime) {
   given["readonly_caches"] = settings.readonly_caches;
   given["capture_path"] = settings.capture_path;
   given["budget_seconds"] = settings.budget_seconds;
+  given["neighbour_ratio"] = settings.neighbour_ratio;
   const nb::object partial = nb::module_::import_("functools").attr("partial");
   return nb::make_tuple(partial(nb::type<Runtime>(), **given), nb::tuple());
 }
@@ -79,7 +81,8 @@ void bind_runtime(nb::module_& module) {
   nb::class_<Runtime>(module, "Runtime", "Settings that are not given come from the environment.")
       .def("__init__", construct, nb::kw_only(), "tuning"_a = nb::none(),
            "cache_path"_a = nb::none(), "readonly_caches"_a = nb::none(),
-           "capture_path"_a = nb::none(), "budget_seconds"_a = nb::none())
+           "capture_path"_a = nb::none(), "budget_seconds"_a = nb::none(),
+           "neighbour_ratio"_a = nb::none())
       .def_static("shared", [] { return Runtime::shared(); })
       .def("__reduce__", reduce)
       .def("statistics", statistics_of)

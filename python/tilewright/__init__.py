@@ -12,7 +12,9 @@ from ._native import Error as Error
 from ._native import InvalidArgument as InvalidArgument
 from ._native import OutOfMemory as OutOfMemory
 from ._native import ProblemLine as ProblemLine
+from ._native import ProblemReport as ProblemReport
 from ._native import Runtime as Runtime
+from ._native import __version__ as __version__
 from ._native import devices as devices
 from ._native import list_operators as list_operators
 from ._network import Network as Network
@@ -20,6 +22,9 @@ from ._network import load as load
 from ._operator import Operator as Operator
 from ._operator import op as op
 from ._tensor import Tensor as Tensor
+from ._tuning import explain as explain
+from ._tuning import preload as preload
+from ._tuning import tune as tune
 
 
 def __getattr__(name: str) -> object:

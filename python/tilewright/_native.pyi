@@ -50,6 +50,7 @@ class Runtime:
         readonly_caches: Sequence[str] | None = None,
         capture_path: str | None = None,
         budget_seconds: float | None = None,
+        neighbour_ratio: float | None = None,
     ) -> None: ...
     @staticmethod
     def shared() -> Runtime: ...
@@ -130,3 +131,37 @@ def needs_capsules(tensor_type: type, /) -> bool: ...
 def signature_of(tensors: list[Any], /) -> bytes | None: ...
 def read_words(objects: list[Any], path: list[int], count: int, /) -> bytes: ...
 def devices() -> list[str]: ...
+
+__version__: str
+
+class CandidateReport:
+    name: str
+    seconds: float
+    reason: str
+
+class ProblemReport:
+    line: str
+    choice: str
+    origin: str
+    seconds: float
+    candidates: list[CandidateReport]
+    error: str
+
+class WorkloadLine:
+    problems: list[ProblemLine]
+    def __init__(self, text: str, place: str) -> None: ...
+
+def read_workload(path: str) -> list[WorkloadLine]: ...
+def tune(
+    runtime: Runtime,
+    target: str | None,
+    lines: Sequence[WorkloadLine],
+    network_steps: Sequence[int],
+    budget_seconds: float | None,
+    exhaustive: bool,
+    retune: bool,
+) -> list[ProblemReport]: ...
+def explain(
+    runtime: Runtime, target: str | None, lines: Sequence[WorkloadLine]
+) -> list[ProblemReport]: ...
+def preload(runtime: Runtime, target: str | None, lines: Sequence[WorkloadLine]) -> None: ...

@@ -80,3 +80,21 @@ def test_compile_stores_the_typical_guess_whatever_devices_are_here(cli):
 
 def test_an_unknown_target_is_bad_input(cli):
     assert "gfx9999" in cli.refusal("compile", "--target", "gfx9999", SUMS[0])
+
+
+def test_a_transposed_convolutions_two_lengths_move_in_step(cli):
+    line = "conv1d_backward_input grad_output=f32[1,2,{}] weight=f32[2,2,4] input_size=1,2,{}"
+    line += " stride=2 padding=1 # up"
+    rows = cli.json("tune", line.format("5..9", "10..18"), "--budget", "0")["problems"]
+    assert [row["label"] for row in rows] == ["up [1,2,5]", "up [1,2,8]", "up [1,2,9]"]
+    cli("cache", "verify", "--workload", line.format(7, 14))
+    cli("cache", "verify", "--workload", line.format(10, 20), status=1)
+
+
+def test_a_target_stands_in_for_a_device_that_is_absent(cli):
+    line, target = "softmax input=f32[3,50] dim=1", ("--target", "spirv")
+    assert cli.json("explain", line, "--target", "sm_80")["problems"][0]["origin"] == "best guess"
+    cli("compile", line, *target)
+    assert cli.json("explain", line, *target)["problems"][0]["origin"] == "untimed"
+    cli("cache", "verify", *target, "--workload", line)
+    cli("cache", "verify", "--target", "sm_80", "--workload", line, status=1)

@@ -90,3 +90,16 @@ def test_a_compiled_network_is_covered(cli: Any) -> None:
 )
 def test_bad_input(cli: Any, arguments: tuple[str, ...], cause: str) -> None:
     assert cause in cli.refusal(*arguments)
+
+
+def test_a_range_of_sizes_ships_alone(cli: Any) -> None:
+    shape, other = ("--shape", "x=2..4,2,1,3"), "cumsum input=f32[7]"
+    cli("tune", NET, other, *shape, "--budget", "0")
+    cli("cache", "export", "--workload", NET, *shape, "shipped.sqlite")
+    shipped = ("--cache", "shipped.sqlite")
+    cli("cache", "verify", *shipped, "--workload", NET, *shape)
+    cli("cache", "verify", *shipped, "--workload", NET, "--shape", "x=2..5,2,1,3", status=1)
+    cli("cache", "verify", *shipped, "--workload", other, status=1)
+    cli("run", NET, *FILES, *shipped, env=SHIPPED)
+    assert load(cli.folder / "out.safetensors") == {"y": [7, 7, 7]}
+    assert "goes up" in cli.refusal("tune", NET, "--shape", "x=4..2,2,1,3")

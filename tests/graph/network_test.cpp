@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "tests/graph/counted_new.hpp"
 #include "tests/graph/random_graph.hpp"
 #include "tests/graph/support.hpp"
 
@@ -138,6 +139,28 @@ TEST_P(Networks, FollowTheBackgroundWorkerAndKeepOneArena) {
   }
   EXPECT_GT(tuning.statistics().problems_tuned, 0);
   EXPECT_EQ(allocations, 1);
+}
+
+TEST_P(Networks, AWarmCallAllocatesNothingEvenOnOtherTensors) {
+  const int64_t at_first = heap_allocations();
+  const Network network = network_of(two_branches());
+  const Stream stream = Stream::create(device());
+  const Tensor inputs[] = {filled(1, 1), filled(1, 2)};
+  const Tensor y = Tensor::empty(DType::f32, {1, 4, 3}, device());
+  const auto allocations_of_a_round = [&] {
+    int64_t count = 0;
+    for (const Tensor& x : inputs) {
+      count -= heap_allocations();
+      network.run({&x, 1}, {&y, 1}, stream);
+      count += heap_allocations();
+      stream.synchronize(device());
+    }
+    return count;
+  };
+  for (int round = 0; round < 3; ++round) allocations_of_a_round();
+  EXPECT_GT(heap_allocations(), at_first);
+  EXPECT_EQ(allocations_of_a_round(), 0);
+  EXPECT_THAT(y.values(stream), Each(12));
 }
 
 TEST_P(Networks, RunAnOwnKernelOnContiguousTensors) {

@@ -51,3 +51,14 @@ def test_the_lines_are_those_that_the_backend_runs():
 def test_a_layer_that_cannot_be_served_is_listed():
     workload = tilewright.workload.from_torch(nn.Softmax(0), torch.ones(2).double())
     assert (workload.labels, ["float64" in each for each in workload.skipped]) == ({}, [True])
+
+
+def test_a_range_of_lengths_gives_each_layer_its_own(tmp_path, monkeypatch):
+    model = "from torch import nn\nmodel = nn.ConvTranspose1d(2, 4, 4, 2, 1, bias=False)"
+    (tmp_path / "model.py").write_text(model)
+    output = tmp_path / "model.txt"
+    arguments = ("--input", "f32[1,2,10..30]", "-o", output)
+    assert run(monkeypatch, tmp_path / "model.py:model", *arguments) == 0
+    assert "[1,2,10..30]" in output.read_text() and "20..60" in output.read_text()
+    buckets = [report.line for report in tilewright.explain(output)]
+    assert "[1,2,10]" in buckets[0] and "[1,2,30]" in buckets[-1]

@@ -1,4 +1,5 @@
 // A real device behind a table whose entries fail when a test says so.
+#include "core/dispatch/dispatcher.hpp"
 #include "tests/tuner/doubling.hpp"
 #include "tests/tuner/fixture.hpp"
 #include "tuner/check/conformance.hpp"
@@ -18,11 +19,14 @@ std::atomic<TwStatus> launch_status = TW_OK;
 std::atomic<TwStatus> allocate_status = TW_OK;
 /// While there is one, that binary does not load. If it is empty, the next binary takes its place.
 std::optional<std::string> refused_binary;
+/// This many of the next launches fail.
+std::atomic<int> refused_launches = 0;
 
 core::Device& open_failing_twin(const core::Device& real) {
   TwPlugin table = real.plugin().table();
   table.last_error = [] { return "as the test wanted"; };
-  table.launch = [](TwDevice* device, TwStream* stream, const TwLaunch* launch) {
+  table.launch = [](TwDevice* device, TwStream* stream, const TwLaunch* launch) -> TwStatus {
+    if (refused_launches > 0 && refused_launches-- > 0) return TwStatus{TW_FAILED};
     return launch_status != TW_OK ? launch_status.load()
                                   : real_table->launch(device, stream, launch);
   };
@@ -94,6 +98,35 @@ TEST_P(FailingDeviceTest, AStoredWinnerThatDoesNotLoadGivesWay) {
   const Tuner::Choice choice = tuner.choose({request, device}, device, true);
   EXPECT_NE(choice.origin, Origin::cached);
   EXPECT_NE(choice.executable, nullptr);
+}
+
+TEST_P(FailingDeviceTest, AStoredWinnerThatDoesNotLaunchGivesWay) {
+  struct Lowering : core::Lowering {
+    explicit Lowering(core::Request request) : request(std::move(request)) {}
+    const std::string& identity() const override { return request.line; }
+    core::Request lower(std::span<const Tensor* const>) const override { return request; }
+    core::Request request;
+  } const lowering(request);
+  ASSERT_EQ(tuned(TW_OK).origin, Origin::tuned);
+  core::Device& device = failing_device();
+  const TensorSpec spec = request.problem->operands()[0];
+  const core::Buffer input = device.allocate(spec.span_bytes());
+  const core::Buffer output = device.allocate(spec.span_bytes());
+  const Tensor x = Tensor::view(input.memory().get(), spec, this->device());
+  const Tensor y = Tensor::view(output.memory().get(), spec, this->device());
+  const Tensor* const tensors[] = {&x, &y};
+  const core::Call call{.lowering = lowering, .device = device, .tensors = tensors};
+
+  Tuner tuner(settings(TuningMode::off));
+  core::Dispatcher dispatcher(tuner, {});
+  refused_launches = 1;  // a passing fault is not the kernel's
+  EXPECT_THROW(dispatcher.dispatch(call), Error);
+  EXPECT_THAT(warnings, testing::IsEmpty());
+  refused_launches = 2;
+  dispatcher.dispatch(call);
+  device.synchronize(nullptr);
+  EXPECT_THAT(warnings, testing::ElementsAre(HasSubstr("gives way")));
+  EXPECT_NE(tuner.choose({request, device}, device, true).origin, Origin::cached);
 }
 
 TEST_P(FailingDeviceTest, CheckNamesACandidateThatFaults) {

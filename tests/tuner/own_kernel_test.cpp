@@ -76,6 +76,22 @@ TEST_P(OwnKernelTest, AChangedSourceIsAnotherProblemAndNoneIsCapturedAsOne) {
   EXPECT_THAT(read_file(capturing.capture_path), testing::StartsWith("# tripling"));
 }
 
+TEST_P(OwnKernelTest, ARangeServesCacheOnly) {
+  const auto specs = [](int64_t count) -> OwnKernel::Specs {
+    return {{{DType::f16, {count}, {2}}}, {TensorSpec::contiguous(DType::f32, {count})}};
+  };
+  const OwnKernel shipped(tripling(), Runtime(settings(TuningMode::cache_only)));
+  EXPECT_THROW(shipped.run(input(), output()), CacheMiss);
+
+  const OwnKernel kernel(tripling(), Runtime(settings()));
+  const std::vector members = {specs(2), specs(40)};
+  EXPECT_THAT([&] { kernel.cover_range(device(), members); },
+              ThrowsMessage<Error>(HasSubstr("factor=2")));  // the best guess, which is wrong
+  kernel.tune(input().as_strided({2}, {2}), output().as_strided({2}, {1}));
+  kernel.cover_range(device(), members);
+  expect_triples(OwnKernel(tripling(), Runtime(settings(TuningMode::cache_only))));
+}
+
 TEST_P(OwnKernelTest, MistakesAreNamed) {
   const auto expect_error = [&](void (*spoil)(KernelDefinition&), const char* words) {
     KernelDefinition definition = tripling();

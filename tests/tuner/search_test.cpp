@@ -71,7 +71,7 @@ TEST_P(SearchTest, TheFastestRightCandidateWinsAndTheOthersKeepTheirReasons) {
   EXPECT_EQ(tuned(kind).origin, Origin::tuned);
 
   Tuner later(settings());
-  const ProblemReport report = explain(later.context().store, {kind.request(), core_device()});
+  const ProblemReport report = explain(later.context(), {kind.request(), core_device()});
   EXPECT_EQ(report.origin, Origin::cached);
   EXPECT_EQ(report.choice.config, kFast.text());
   EXPECT_EQ(report.best_guess.config, kSlow.text());

@@ -20,8 +20,10 @@ using Built = std::shared_ptr<const core::Executable>;
 
 /// What the searches of a runtime share.
 struct TunerContext {
-  explicit TunerContext(cache::Cache::Options options) : store(std::move(options)) {}
+  TunerContext(cache::Cache::Options options, double neighbour_ratio)
+      : reach{.ratio = neighbour_ratio}, store(std::move(options)) {}
 
+  const Reach reach;
   WinnerStore store;
   core::Jit jit{&store};
   CompileTimes compile_times;

@@ -6,8 +6,10 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "tuner/search/guesses.hpp"
+#include "tuner/search/neighbours.hpp"
 #include "tuner/search/task_pool.hpp"
 
 namespace tilewright::tuner {
@@ -73,25 +75,27 @@ std::vector<core::Candidate> generic_guesses(const Job& job) {
   return candidates;
 }
 
-// One for each family among the members: a default value drops out of a line.
+// One for each layer and family among the members: a default value drops out of a line.
 std::vector<cache::Range> ranges_of(std::span<const Job> members) {
   struct Box {
     const Job* job;
     std::vector<int64_t> low;
     std::vector<int64_t> high;
   };
-  std::map<std::string, Box> boxes;
+  std::map<std::pair<std::string, std::string>, Box> boxes;
   for (const Job& job : members) {
     const auto [family, numbers] = FamilyMember::of(job.request.line);
-    Box& box = boxes.try_emplace(family, Box{&job, numbers, numbers}).first->second;
+    const auto split = job.request.split_sizes;
+    const std::string layer = split != nullptr ? split(job.request.line).layer : "";
+    Box& box = boxes.try_emplace({family, layer}, Box{&job, numbers, numbers}).first->second;
     for (size_t i = 0; i < numbers.size(); ++i) {
       box.low[i] = std::min(box.low[i], numbers[i]);
       box.high[i] = std::max(box.high[i], numbers[i]);
     }
   }
   std::vector<cache::Range> ranges;
-  for (const auto& [family, box] : boxes) {
-    ranges.push_back({family, box.job->scope, fmt::to_string(fmt::join(box.low, ",")),
+  for (const auto& [key, box] : boxes) {
+    ranges.push_back({key.first, box.job->scope, fmt::to_string(fmt::join(box.low, ",")),
                       fmt::to_string(fmt::join(box.high, ","))});
   }
   return ranges;
@@ -100,31 +104,55 @@ std::vector<cache::Range> ranges_of(std::span<const Job> members) {
 }  // namespace
 
 // Besides the fastest, that of the last variant, which asks the least of a shape.
-void store_generic_forms(WinnerStore& store, const Job& job, const cache::Winner& winner,
-                         std::span<const std::pair<const Job*, core::Candidate>> more) {
+std::vector<core::Candidate> forms_for_guesses(const Job& job, const cache::Winner& winner) {
+  const auto fastest = Guesses(winner, job).first(Binding::generic, Guesses::Quality::any);
+  if (!fastest) return {};
+  return {fastest->candidate, generic_guesses(job).back()};
+}
+
+void compile_and_store(WinnerStore& store,
+                       std::span<const std::pair<const Job*, core::Candidate>> candidates) {
   Batch batch(store);
-  for (const auto& [resized, candidate] : more) batch.add(*resized, candidate);
-  if (const auto fastest = Guesses(winner, job).first(Binding::generic, Guesses::Quality::any)) {
-    batch.add(job, fastest->candidate);
-    batch.add(job, generic_guesses(job).back());
-  }
+  for (const auto& [job, candidate] : candidates) batch.add(*job, candidate);
   std::vector<cache::Binary> binaries = batch.all();
   if (batch.compiled() > 0) store.cache().store({.binaries = std::move(binaries)});
 }
 
-int cover_range(WinnerStore& store, std::span<const Job> members) {
+int cover_range(TunerContext& context, core::Device& device, std::span<const Job> members) {
+  WinnerStore& store = context.store;
   Batch batch(store);
+  std::map<std::pair<std::set<std::string>, std::string>, GenericForm> forms;
   for (const Job& job : members) {
-    const auto guess = Guesses(store, job).first(Binding::generic, Guesses::Quality::any);
+    const Guesses guesses(store, job);
+    const auto guess = guesses.first(Binding::generic, Guesses::Quality::any);
     if (!guess) {
       throw InvalidArgument(fmt::format(
           "'{}' cannot be part of a range, since no variant for it takes its extents as arguments; "
           "list the shapes one by one",
           job.request.line));
     }
+    const std::optional<cache::Winner>& nearest = guesses.nearest();
+    std::pair key(job.binary_keys(guess->candidate), nearest ? nearest->line : "");
+    if (forms.contains(key)) continue;
     batch.add(job, guess->candidate);
+    const auto tuned = nearest ? std::make_shared<const cache::Winner>(*nearest) : nullptr;
+    forms.emplace(std::move(key), GenericForm{job, guess->candidate, tuned});
   }
-  store.cache().store({.binaries = batch.all(), .ranges = ranges_of(members)});
+  store.cache().store({.binaries = batch.all()});
+
+  // Each tuned problem names the binaries that go by it, so that they travel with it.
+  std::map<std::set<std::string>, Built> checked;
+  for (const auto& [key, form] : forms) {
+    Built& executable = checked[key.first];
+    if (!executable && form.tuned) executable = form.load(context.jit, device);
+    if (!executable) executable = form.check(context, device);
+    if (!executable) {
+      throw Error(fmt::format("{} has failed its check on '{}', so the range is not stored",
+                              form.candidate.text(), form.job.request.line));
+    }
+    if (form.tuned) store.store_generic_forms(*form.tuned, {}, binaries_of(*executable));
+  }
+  store.cache().store({.ranges = ranges_of(members)});
   if (const auto trouble = store.cache().save()) throw Error("the range is lost: " + *trouble);
   return batch.compiled();
 }

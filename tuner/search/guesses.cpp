@@ -9,6 +9,8 @@ namespace {
 
 /// A candidate that was slower than this many times the winner holds no promise.
 constexpr double kPromisingRatio = 1.5;
+/// Within this factor of its sizes, a layer says more about itself than any other does.
+constexpr double kSameLayerRatio = 2;
 
 }  // namespace
 
@@ -28,7 +30,9 @@ bool is_promising(const cache::Measurement& timed, const cache::Winner& winner) 
 
 Guesses::Guesses(WinnerStore& store, const Job& job)
     : job_(job), nearest_(store.unfused_winner(job)) {
-  if (!nearest_) nearest_ = store.nearest(job);
+  if (nearest_) return;
+  const auto neighbours = store.neighbours(job, {.ratio = kSameLayerRatio});
+  nearest_ = neighbours.empty() ? store.nearest(job) : *neighbours.front();
 }
 
 std::optional<Guess> Guesses::first(core::Binding binding, Quality quality,

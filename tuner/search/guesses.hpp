@@ -27,7 +27,7 @@ class Guesses {
     any,
   };
 
-  /// Goes by the same problem without its epilogue, else by the nearest.
+  /// Goes by the same problem without its epilogue, else by the same layer, else by the nearest.
   Guesses(WinnerStore& store, const Job& job);
   /// Goes by `nearest`, which may be the problem's own winner.
   Guesses(cache::Winner nearest, const Job& job) : job_(job), nearest_(std::move(nearest)) {}

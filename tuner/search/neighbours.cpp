@@ -66,8 +66,15 @@ std::optional<GenericForm> GenericForm::of(const Job& job,
     return (variant.name() == tuned->variant || !variant.has_slow_generic_form()) &&
            !has_failed(*tuned, job, candidate);
   };
-  const std::optional<Guess> guess =
-      Guesses(*tuned, job).first(core::Binding::generic, Guesses::Quality::promising, will_do);
+  // The plainest variant is far too slow for matrix work, but bearable where memory sets the pace.
+  const core::Problem& problem = *job.request.problem;
+  const auto is_bearable = [&](const core::Candidate& candidate) {
+    return will_do(candidate) &&
+           (problem.flops() == 0 || candidate.variant != problem.kind().variants.back());
+  };
+  const Guesses guesses(*tuned, job);
+  auto guess = guesses.first(core::Binding::generic, Guesses::Quality::promising, will_do);
+  if (!guess) guess = guesses.first(core::Binding::generic, Guesses::Quality::any, is_bearable);
   if (!guess) return std::nullopt;
   return GenericForm{job, guess->candidate, std::move(tuned)};
 }
@@ -91,6 +98,7 @@ Built GenericForm::check(TunerContext& context, core::Device& device) const {
                   {.budget_seconds = kCheckBudgetSeconds, .dropped = context.store.faults(job)},
                   expectation);
   Built executable = recheck.checked(candidate);
+  if (!tuned) return executable;
   if (executable) {
     context.store.store_generic_forms(*tuned, {}, binaries_of(*executable));
   } else {
@@ -102,13 +110,20 @@ Built GenericForm::check(TunerContext& context, core::Device& device) const {
   return executable;
 }
 
-std::vector<GenericForm> compile_for_neighbours(WinnerStore& store, const core::Device& device,
-                                                const Job& job, const cache::Winner& winner) {
+std::vector<GenericForm> compile_for_neighbours(TunerContext& context, const core::Device& device,
+                                                const Job& job, const cache::Winner& winner,
+                                                Forms wanted) {
   try {
-    std::vector<GenericForm> forms = distinct_forms(job, winner);
+    std::vector<GenericForm> forms;
+    if (context.reach.ratio > 1) forms = distinct_forms(job, winner);
     std::vector<std::pair<const Job*, core::Candidate>> candidates;
     for (const GenericForm& form : forms) candidates.emplace_back(&form.job, form.candidate);
-    store_generic_forms(store, job, winner, candidates);
+    if (wanted == Forms::also_for_guesses) {
+      for (const core::Candidate& each : forms_for_guesses(job, winner)) {
+        candidates.emplace_back(&job, each);
+      }
+    }
+    compile_and_store(context.store, candidates);
     if (!checks_ahead(device)) return {};
     for (GenericForm& form : forms) {
       const auto& problem = form.job.request.problem;

@@ -15,10 +15,11 @@ namespace tilewright::tuner {
 struct GenericForm {
   Job job;
   core::Candidate candidate;
-  std::shared_ptr<const cache::Winner> tuned;
+  std::shared_ptr<const cache::Winner> tuned;      ///< null only in a range with nothing tuned
   std::shared_ptr<const Expectation> expectation;  ///< if one has been made ahead
 
-  /// The winner if it can be reused, else one that was nearly as fast, else the best guess.
+  /// The winner if it can be reused, else one that was nearly as fast, else the best guess,
+  /// else any that is not known to be slow.
   static std::optional<GenericForm> of(const Job& job, std::shared_ptr<const cache::Winner> tuned);
   /// From the nearest tuned size within reach that has one.
   static std::optional<GenericForm> nearest(WinnerStore& store, const Job& job, Reach reach);
@@ -30,10 +31,14 @@ struct GenericForm {
   Built check(TunerContext& context, core::Device& device) const;
 };
 
+/// A network has too many problems to compile for the guesses of other modes as well.
+enum class Forms { for_neighbours, also_for_guesses };
+
 /// Compiles and stores the forms that the neighbours of a tuned problem will need, one for each set
 /// of binaries, and returns those to `check_ahead`. It leaves the device alone.
-std::vector<GenericForm> compile_for_neighbours(WinnerStore& store, const core::Device& device,
-                                                const Job& job, const cache::Winner& winner);
+std::vector<GenericForm> compile_for_neighbours(TunerContext& context, const core::Device& device,
+                                                const Job& job, const cache::Winner& winner,
+                                                Forms wanted = Forms::also_for_guesses);
 
 /// A form that cannot be checked now is left to the first size that needs it.
 void check_ahead(TunerContext& context, core::Device& device, std::span<const GenericForm> forms);

@@ -50,12 +50,6 @@ std::string family_key(const std::string& family, const cache::Scope& scope) {
 
 std::string operator_of(const std::string& line) { return line.substr(0, line.find(' ')); }
 
-bool contains(const cache::Range& range, const std::vector<int64_t>& numbers) {
-  if (range.low.empty() && range.high.empty()) return true;
-  return std::ranges::equal(FamilyMember::of(range.low).numbers, numbers, std::less_equal()) &&
-         std::ranges::equal(numbers, FamilyMember::of(range.high).numbers, std::less_equal());
-}
-
 cache::Scope scope_of(const core::Plugin& plugin, const core::Target& target,
                       const std::string& fingerprint) {
   return {plugin.name(), target.name, core::digest({fingerprint, plugin.prelude_digest()})};
@@ -199,7 +193,7 @@ std::vector<std::shared_ptr<const cache::Winner>> WinnerStore::neighbours(const 
 std::vector<cache::Range> WinnerStore::ranges(const Job& job) {
   const FamilyMember member = FamilyMember::of(job.request.line);
   std::vector<cache::Range> ranges = cache_.ranges(member.family, job.scope);
-  std::erase_if(ranges, [&](const auto& range) { return !contains(range, member.numbers); });
+  std::erase_if(ranges, [&](const auto& range) { return !contains(range, member); });
   return ranges;
 }
 
@@ -257,6 +251,10 @@ void WinnerStore::store_generic_forms(const cache::Winner& winner,
     return each.device == winner.device && each.scope.fingerprint == winner.scope.fingerprint;
   });
   cache::Winner latest = found != stored.end() ? *found : winner;
+  const auto is_named = [&](const cache::Binary& each) {
+    return std::ranges::count(latest.binary_keys, each.key) > 0;
+  };
+  if (failures.empty() && std::ranges::all_of(binaries, is_named)) return;
   // It may come from a read-only cache, and a file holds the binaries that its winners name.
   for (const std::string& key : std::exchange(latest.binary_keys, {})) {
     if (std::ranges::count(binaries, key, &cache::Binary::key) > 0) continue;
@@ -281,6 +279,14 @@ void WinnerStore::store_binaries(const core::Executable& executable) {
 cache::Binary WinnerStore::compile(const Job& job, const core::Launch& launch) {
   ++compile_count_;
   return stored_form(core::compile(*job.plugin, *job.target, launch));
+}
+
+bool contains(const cache::Range& range, const FamilyMember& member) {
+  if (range.family != member.family) return false;
+  if (range.low.empty() && range.high.empty()) return true;
+  const std::vector<int64_t>& numbers = member.numbers;
+  return std::ranges::equal(FamilyMember::of(range.low).numbers, numbers, std::less_equal()) &&
+         std::ranges::equal(numbers, FamilyMember::of(range.high).numbers, std::less_equal());
 }
 
 std::string model_of(const DeviceDescription& device) {

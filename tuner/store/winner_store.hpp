@@ -118,6 +118,7 @@ inline bool is_generic_check(const cache::Measurement& measurement) {
   return measurement.config.ends_with(cache::kGenericMark);
 }
 
+bool contains(const cache::Range& range, const FamilyMember& member);
 /// What a winner's row calls the device.
 std::string model_of(const DeviceDescription& device);
 /// The packing, then the launches.

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -15,7 +16,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m tilewright.workload", description=__doc__)
     add = parser.add_argument
     add("model", help="FILE.onnx; or MODULE:NAME or FILE.py:NAME, a model or a function making one")
-    add("--input", action="append", default=[], help="a PyTorch model's: f16[8,3,224,224]")
+    add("--input", action="append", default=[], help="a PyTorch model's: f16[1,80,100..3000]")
     add("--size", action="append", default=[], metavar="NAME=N", help="an ONNX file's open extent")
     add("--value", action="append", default=[], metavar="NAME=X,...", help="an ONNX input's")
     add("--precision", choices=("tf32", "f32", "f16"), default="tf32", help="the ONNX provider's")
@@ -82,14 +83,31 @@ def parse_values(items: list[str]) -> dict[str, Any]:
     return values
 
 
+def record_model(arguments: argparse.Namespace) -> Workload:
+    """Once, or at both ends of the ranges among the extents."""
+
+    def at_end(group: str) -> Workload:
+        sizes, inputs = (
+            [re.sub(r"(\d+)\.\.(\d+)", group, text) for text in texts]
+            for texts in (arguments.size, arguments.input)
+        )
+        if arguments.model.lower().endswith(".onnx"):
+            return from_onnx(
+                arguments.model,
+                parse_sizes(sizes),
+                parse_values(arguments.value),
+                arguments.precision,
+            )
+        return record_torch_model(arguments.model, inputs)
+
+    has_range = any(".." in text for text in arguments.size + arguments.input)
+    return at_end(r"\1").up_to(at_end(r"\2")) if has_range else at_end(r"\1")
+
+
 def main() -> int:
     arguments = parse_arguments()
     try:
-        if arguments.model.lower().endswith(".onnx"):
-            sizes, values = parse_sizes(arguments.size), parse_values(arguments.value)
-            workload = from_onnx(arguments.model, sizes, values, arguments.precision)
-        else:
-            workload = record_torch_model(arguments.model, arguments.input)
+        workload = record_model(arguments)
         if arguments.output:
             arguments.output.write_text(str(workload), encoding="utf-8")
         else:
