@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "ops/rules/definition.hpp"
+#include "ops/syntax/items.hpp"
 #include "ops/syntax/literals.hpp"
 #include "ops/syntax/refusal.hpp"
 
@@ -128,10 +128,14 @@ bool has_parameter(const Node& node, std::string_view name) {
 
 std::string parameter_of(const Node& node, const std::string& name) {
   const auto given = node.parameters.find(name);
-  if (given == node.parameters.end()) return find_parameter(node, name)->default_value;
-  const auto& parameters = ops::find_definition(node.op).parameters;
-  return ops::text_of(
-      std::ranges::find(parameters, name, &ops::Parameter::name)->parse(given->second));
+  return given != node.parameters.end() ? given->second : find_parameter(node, name)->default_value;
+}
+
+void respell_parameters(Node& node) {
+  if (find_operator(node.op) == nullptr) return;
+  const ops::LineParts canonical = ops::split_line(Operator(call_text(node)).text());
+  node.parameters.clear();
+  for (const auto& [name, value] : canonical.items) node.parameters.emplace(name, value);
 }
 
 int check_operator(const Node& node, bool has_sizes) {

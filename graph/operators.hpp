@@ -22,8 +22,10 @@ bool has_epilogue(const Node& node);
 /// Whether an epilogue's operands may give its output more elements than its own result has.
 inline bool broadcasts_its_result(const Node& node) { return node.op == "squeeze_excite"; }
 bool has_parameter(const Node& node, std::string_view name);
-/// In its canonical spelling: as the node gives it, or else the operator's default.
+/// As the node gives it, or else the operator's default.
 std::string parameter_of(const Node& node, const std::string& name);
+/// A line may spell a parameter in many ways, and the passes read only the canonical one.
+void respell_parameters(Node& node);
 
 /// Throws InvalidArgument for an operator that there is not or, unless they `have_sizes`, for
 /// parameters that it refuses. Returns how many outputs it has.

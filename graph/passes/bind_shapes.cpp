@@ -60,6 +60,7 @@ void bind_node(Dataflow& flow, Node& node, const ShapeOf& shape_of) {
     spec = TensorSpec::contiguous(specs.at(i).dtype, specs.at(i).shape);
     spec.validate();
   }
+  respell_parameters(node);
   extract_expression(node);
 }
 

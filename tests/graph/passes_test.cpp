@@ -68,6 +68,13 @@ TEST(FoldPadding, TakesUnevenZerosButNoOtherValue) {
               ElementsAre(StartsWith("pad"), StartsWith("conv2d")));
 }
 
+TEST(FoldPadding, ReadsAnySpellingThatALineMayHave) {
+  EXPECT_EQ(lines("%a = pad input=%x pad=0,1,0,1 mode=Constant\n"
+                  "%y = conv2d input=%a weight=%w3 Stride=(2,2) activation='ReLU'"),
+            lines("%a = pad input=%x pad=0,1,0,1\n"
+                  "%y = conv2d input=%a weight=%w3 stride=2 activation=relu"));
+}
+
 TEST(FoldUpsampling, MakesATransposedConvolutionOfWholeFactorsOnly) {
   const std::string conv = "\n%y = conv2d input=%a weight=%w3 bias=%c padding=1";
   EXPECT_THAT(lines("%a = interpolate input=%x scale_factor=2" + conv),
