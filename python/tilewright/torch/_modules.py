@@ -273,6 +273,7 @@ def serve(module: Any, translation: Translation, input: Any) -> Any:
     if torch._C._is_any_autocast_enabled():
         tensors = _autocast(translation, tensors)
     key = shortcut = None
+    results: Any
     if not is_compiling:
         try:
             shortcut = _shortcuts.get(key := _key_of(module, translation, tensors))
