@@ -58,7 +58,7 @@ class PortableBands final : public ConvolutionVariant {
     }
     if (configs(conv, target).empty()) return Fit::refused("the bands do not fit shared memory");
     // Every workgroup writes out its bands, which a small plane does not repay.
-    return Fit::good_if(suits_bands(conv) && conv.output_pixels() * conv.taps() >= 100'000);
+    return Fit::good_if(suits_bands(conv) && conv.output_pixels() * conv.taps() >= 250'000);
   }
 
   std::vector<Config> configs(const Convolution& conv, const Target& target) const override {

@@ -12,6 +12,7 @@ using core::power_of_two_factor;
 constexpr int kWarps = 4;
 constexpr int kUnitChannels = 4;
 constexpr int kUnitBytes = 8;
+constexpr int kRun = 8;  // the neighbouring pixels that a lane has after the trade
 /// Of the filter, in one warp's registers; each takes four.
 constexpr int64_t kMostFragments = 28;
 
@@ -83,11 +84,20 @@ class Tiling {
   bool is_channels_last() const { return conv_.output.strides[1] == 1; }
 
   int64_t input_vector() const {
+    if (binding_ == Binding::generic) return 1;
     return widest_pack(conv_.input, 1) > 1 ? 1 : std::min(widest_pack(conv_.input, 4), 2);
   }
 
   /// In a tile of whole rows, a run may go on into the next row.
   void define_runs(Launch& launch) const {
+    const bool checks_rows =
+        binding_ == Binding::generic && !is_channels_last() && conv_.output.strides[4] == 1;
+    launch.constant("CHECKS_ROWS", checks_rows);
+    if (checks_rows) {
+      launch.extent("IS_ALIGNED", widest_pack(conv_.output, 4) == kRun);
+      define_epilogue(launch, as_bound(conv_, binding_), kRun, kAlongRow);
+      return;
+    }
     AxisRange axes = kAlongRow;
     int64_t neighbours = tile_.columns;
     if (is_channels_last()) {
@@ -97,8 +107,9 @@ class Tiling {
       axes = kAcrossRows;
       neighbours *= tile_.rows;
     }
-    define_epilogue(launch, conv_,
-                    power_of_two_factor(neighbours, conv_.epilogue.longest_run(axes)), axes);
+    const Convolution bound = as_bound(conv_, binding_);
+    define_epilogue(launch, bound,
+                    power_of_two_factor(neighbours, bound.epilogue.longest_run(axes)), axes);
   }
 
   /// Half a warp reads four units each of four pixels at once, and there are banks for sixteen.
@@ -182,8 +193,7 @@ class Patches final : public ConvolutionVariant {
 
   Plan plan(const Convolution& conv, const Target& /*target*/, const Config& config,
             Binding binding) const override {
-    const Convolution view = as_bound(conv, binding);
-    const Tiling tiling(view, config, binding);
+    const Tiling tiling(conv, config, binding);
     Plan plan;
     std::optional<Place> packed;
     if (config["packs"] != 0) {

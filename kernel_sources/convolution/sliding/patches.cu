@@ -8,6 +8,8 @@
 //   flag      LOADS_UNITS     whether four input channels come in one load
 //   constant  INPUT_VECTOR    otherwise, the pixels in one load
 //   constant  PIXEL_PITCH, ROW_PITCH    of the patch, in units of four channels
+//   flag      CHECKS_ROWS     whether a run may be unaligned, and end with its row
+//   extent    IS_ALIGNED      if CHECKS_ROWS: 1 if none is or does
 //   require   BLOCKS % BLOCK_WARPS == 0 && SUBGROUPS % BLOCK_WARPS == 0
 //   require   INPUT_VECTOR <= 2
 //   require   (CHANNELS_LAST ? QUAD_CHANNELS : 8) % EPILOGUE_RUN == 0
@@ -200,7 +202,7 @@ struct Run {
         (PIXELS % CHUNK == 0 || in_tile < PIXELS) &&
         (OUTPUT_HEIGHT % ROWS == 0 || y < OUTPUT_HEIGHT) &&
         (OUTPUT_WIDTH % COLUMNS == 0 || x < OUTPUT_WIDTH);
-    count = exists ? EPILOGUE_RUN : 0;
+    count = !exists ? 0 : CHECKS_ROWS ? min(OUTPUT_WIDTH - x, idx(EPILOGUE_RUN)) : EPILOGUE_RUN;
     at = offsets_at(tile.image, tile.group * OUTPUT_CHANNELS + in_group, tile.z, y, x);
   }
 };
@@ -232,6 +234,17 @@ FN void finish_runs(Accumulators& accumulators, const Filter& filter,
   }
 }
 
+FN void store_loosely(u64 address, i32 count, u32x4 pack) {
+  if (count == 8 && address % 4 == 0) {
+    UNROLL for (i32 i = 0; i < 4; ++i)
+      store_u32(address + 4 * i, pack[i]);
+    return;
+  }
+  UNROLL for (i32 i = 0; i < 8; ++i) {
+    if (i < count) store_pack(DTYPE, address, i, 1, part_of_pack(pack, i, 1));
+  }
+}
+
 // The same along pixels, with the epilogue before the trade: outputs take half the shuffles.
 FN void finish_channelwise(Accumulators& accumulators, const Filter& filter, Tile tile,
                            i32 first_pixel) {
@@ -247,6 +260,12 @@ FN void finish_channelwise(Accumulators& accumulators, const Filter& filter, Til
     UNROLL for (i32 i = 0; i < 8; i += EPILOGUE_RUN) {
       const Run run(tile, first_pixel, (8 * channel + i) / EPILOGUE_RUN);
       if (run.count == 0) continue;
+#if CHECKS_ROWS
+      if (IS_ALIGNED == 0) {
+        store_loosely(output_address(0, run.at), run.count, pack);
+        continue;
+      }
+#endif
       store_pack(DTYPE, output_address(0, run.at), 0, EPILOGUE_RUN,
                  part_of_pack(pack, i, EPILOGUE_RUN));
     }

@@ -86,9 +86,12 @@ class Tiling {
     tile_.define(launch);
     define_epilogue(launch, as_bound(conv_, binding_), tile_.columns, kAlongRow);
     if (checks_rows()) launch.extent("IS_ALIGNED", widest_pack(conv_.input, 4) >= tile_.vector());
+    if (checks_stores())
+      launch.extent("STORES_ALIGN", widest_pack(conv_.output, 4) >= tile_.columns);
     launch.grid(ceil_div(count(), threads), threads)
         .constant("CHANNELS", channels_)
         .constant("CHECKS_ROWS", checks_rows())
+        .constant("CHECKS_STORES", checks_stores())
         .extent("TILE_COUNT", count())
         .constant("WEIGHT_VECTOR", weight_vector())
         .constant("WEIGHT_PACKS", weight_packs());
@@ -98,6 +101,10 @@ class Tiling {
 
  private:
   bool checks_rows() const { return tile_.expects_aligned_rows && tile_.vector() > 1; }
+  bool checks_stores() const {
+    return binding_ == Binding::generic && conv_.output.strides[4] == 1 && tile_.columns > 1 &&
+           compiles_quickly(target_, 0, 5 * channels_ * tile_.rows);
+  }
   int64_t accumulators() const { return int64_t{channels_} * tile_.rows * tile_.columns; }
   int64_t planes() const { return step_.channels * (step_.all_layers ? conv_.axes[0].filter : 1); }
   int64_t step_taps() const { return planes() * tile_.height.taps * tile_.width.taps; }

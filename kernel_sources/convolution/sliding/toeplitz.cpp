@@ -50,7 +50,7 @@ class Tiling {
         down_(conv.axes[1], conv.backward),
         across_(conv.axes[2], conv.backward),
         octets_(config["channels"] / kOctet),
-        segment_strips_(config["columns"] / 8),
+        segment_panels_(config["columns"] / 8),
         band_blocks_(equal_part(down_.blocks(), config["rows"] / 2)) {}
 
   int64_t fragment_words() const {
@@ -90,7 +90,7 @@ class Tiling {
         .dynamic_shared(static_cast<int>(storage_bytes()))
         .resident_workgroups(static_cast<int>(resident_workgroups(target)))
         .constant("STORAGE_BYTES", storage_bytes())
-        .constant("SEGMENT_STRIPS", segment_strips_)
+        .constant("SEGMENT_PANELS", segment_panels_)
         .constant("STAGES", stages())
         .extent("BAND_BLOCKS", band_blocks_)
         .extents("INPUT_SIZE", both(&BlockAxis::input))
@@ -111,8 +111,8 @@ class Tiling {
   int64_t open_blocks() const { return ceil_div(down_.window, down_.step); }
   int64_t step_rows() const { return conv_.axes[0].filter * std::min(down_.step, down_.window); }
   int64_t stage_pixels() const {
-    return 4 / segment_strips_ * step_rows() *
-           ((4 * segment_strips_ - 1) * across_.step + 4 * chunks());
+    return 4 / segment_panels_ * step_rows() *
+           ((4 * segment_panels_ - 1) * across_.step + 4 * chunks());
   }
   int64_t copies() const { return ceil_div(stage_pixels(), kWarp); }
   /// A warp keeps about 4 KiB on its way.
@@ -133,16 +133,16 @@ class Tiling {
 
   int64_t workgroups() const {
     const int64_t segments =
-        conv_.batch * conv_.axes[0].output * ceil_div(across_.blocks(), 4 * segment_strips_);
+        conv_.batch * conv_.axes[0].output * ceil_div(across_.blocks(), 4 * segment_panels_);
     return ceil_div(conv_.groups * conv_.output_channels, kOctet * octets_) *
-           ceil_div(down_.blocks(), band_blocks_) * ceil_div(segments, 4 / segment_strips_);
+           ceil_div(down_.blocks(), band_blocks_) * ceil_div(segments, 4 / segment_panels_);
   }
 
   const Convolution& conv_;
   BlockAxis down_;
   BlockAxis across_;
   int64_t octets_;
-  int64_t segment_strips_;
+  int64_t segment_panels_;
   int64_t band_blocks_;
 };
 

@@ -2,31 +2,31 @@
 // holds two channels of a pixel, as memory does, and the filter is a Toeplitz matrix between such
 // pairs, so nothing is transposed. The rows of an mma are 16 blocks of 2 x 2 outputs.
 //
-// A warp takes an *octet* of channels of four *strips*, each eight outputs wide, and goes down a
+// A warp takes an *octet* of channels of four *panels*, each eight outputs wide, and goes down a
 // band of the image. Each step reads a few new input rows once, from a ring that cp.async fills
 // ahead, and adds them to every row of blocks that they lie under. The oldest of those is then
 // whole, and crosses shared memory so that neighbouring threads store neighbouring channels.
 //
 // Parameters
-//   constant  SEGMENT_STRIPS   the strips that lie side by side, and share their input
+//   constant  SEGMENT_PANELS   the panels that lie side by side, and share their input
 //   constant  STAGES           of the ring
 //   extent    OUTPUT_SIZE(i)   the output's rows and columns
 //   extent    BAND_BLOCKS      the rows of blocks in a band
 //   constant  STORAGE_BYTES    the dynamic shared memory
-//   require   4 % SEGMENT_STRIPS == 0 && STAGES >= 2
+//   require   4 % SEGMENT_PANELS == 0 && STAGES >= 2
 //   require   EPILOGUE_RUN == 8; a run is an octet
 #include "convolution/sliding/toeplitz_filter.cu"
 #include "ptx/cp_async.cu"
 
 CONST i32 OCTETS = SUBGROUPS;
 CONST idx ALL_OCTETS = ALL_CHANNELS / 8;
-CONST i32 SEGMENTS = 4 / SEGMENT_STRIPS;
+CONST i32 SEGMENTS = 4 / SEGMENT_PANELS;
 CONST i32 STEP_ROWS = MIN_OF(BLOCK_STEP(DOWN), WINDOW(DOWN));
 // The rows of blocks that a step adds to.
 CONST i32 OPEN_BLOCKS = CEIL_DIV(WINDOW(DOWN), BLOCK_STEP(DOWN));
 
 // A stage has STEP_ROWS lines of input for each segment and each of the filter's layers.
-CONST i32 LAST_WINDOW = (4 * SEGMENT_STRIPS - 1) * BLOCK_STEP(ACROSS);
+CONST i32 LAST_WINDOW = (4 * SEGMENT_PANELS - 1) * BLOCK_STEP(ACROSS);
 CONST i32 LINE_PIXELS = LAST_WINDOW + 4 * CHUNKS;
 CONST i32 SEGMENT_LINES = FILTER(0) * STEP_ROWS;
 CONST i32 STAGE_PIXELS = SEGMENTS * SEGMENT_LINES * LINE_PIXELS;
@@ -76,17 +76,17 @@ struct Segment {
 
 FN Segment locate_segment(Band band, i32 number) {
   idx rest = band.first_segment + (SEGMENTS == 1 ? 0 : number);
-  idx across = CEIL_DIV(OUTPUT_SIZE(ACROSS), 8 * SEGMENT_STRIPS);
+  idx across = CEIL_DIV(OUTPUT_SIZE(ACROSS), 8 * SEGMENT_PANELS);
   Segment segment;
-  segment.first_block = take_coordinate(rest, across) * (4 * SEGMENT_STRIPS);
+  segment.first_block = take_coordinate(rest, across) * (4 * SEGMENT_PANELS);
   segment.z = take_coordinate(rest, OUTPUT_DEPTH);
   segment.image = rest;
   return segment;
 }
 
-// Quads 2 s and 2 s + 1 have the first two blocks of strip s, and as rows 8 to 15 the other two.
-FN i32 segment_of_quad(u32 quad) { return quad / (2 * SEGMENT_STRIPS); }
-FN i32 block_of_quad(u32 quad) { return quad / 2 % SEGMENT_STRIPS * 4 + quad % 2; }
+// Quads 2 s and 2 s + 1 have the first two blocks of panel s, and as rows 8 to 15 the other two.
+FN i32 segment_of_quad(u32 quad) { return quad / (2 * SEGMENT_PANELS); }
+FN i32 block_of_quad(u32 quad) { return quad / 2 % SEGMENT_PANELS * 4 + quad % 2; }
 
 // A thread's share of each stage.
 class Loader {

@@ -3,14 +3,18 @@
 #include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <cstdlib>
 #include <random>
 
 #include "core/device/registry.hpp"
+#include "core/dispatch/jit.hpp"
 #include "core/plan/candidates.hpp"
+#include "core/plan/unspecified.hpp"
 #include "ops/call/request.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/devices.hpp"
+#include "tuner/check/checker.hpp"
 
 namespace tilewright {
 namespace {
@@ -136,6 +140,64 @@ TEST_P(SlidingConvolution, OnWarpProducts) {
   expect_right("thin_layer_mma", kThinLines);
 }
 
+/// A channels-last depthwise problem with infinities in its first channel, whose outputs are left
+/// unchecked.
+class InfiniteChannel final : public core::Problem {
+ public:
+  explicit InfiniteChannel(const core::Problem& problem) : problem_(problem) {
+    for (const core::Operand& operand : problem.operands()) {
+      operand.is_output ? add_output(operand.name, operand) : add_input(operand.name, operand);
+    }
+  }
+
+  const core::Kind& kind() const override { return problem_.kind(); }
+  int64_t reference_cost() const override { return problem_.reference_cost(); }
+  bool terms_may_cancel() const override { return true; }
+
+  void draw_input(const core::Operand& input, core::InputStyle style, uint64_t seed,
+                  std::span<double> values) const override {
+    problem_.draw_input(input, style, seed, values);
+    if (input.slot != 0) return;
+    for (size_t i = 0; i < values.size(); i += 23 * input.shape[1]) values[i] = INFINITY;
+  }
+
+  void reference(std::span<const core::InputValues> inputs, const core::Operand& output,
+                 std::span<const int64_t> elements, std::span<double> results) const override {
+    problem_.reference(inputs, output, elements, results);
+    const int64_t pixels = output.shape[2] * output.shape[3];
+    for (size_t i = 0; i < elements.size(); ++i) {
+      if (elements[i] / pixels % output.shape[1] == 0) results[i] = core::unspecified();
+    }
+  }
+
+ private:
+  const core::Problem& problem_;
+};
+
+TEST_P(SlidingConvolution, AnInfinityStaysInItsGroup) {
+  const core::Target& target = core_device().target();
+  const core::Request request = request_of(
+      "conv2d input=f16[2,8,11,13]:channels_last weight=f16[8,1,5,3] bias=f16[8] stride=2,1 "
+      "padding=1 groups=8");
+  const auto spoiled = std::make_shared<const InfiniteChannel>(*request.problem);
+  const auto expectation =
+      std::make_shared<const tuner::Expectation>(spoiled, core::InputStyle::plain, 0, 1 << 24);
+  const auto stream = core_device().create_stream();
+  tuner::GuardedBuffers buffers(core_device(), stream.get(), *spoiled, 1);
+  core::Jit jit(nullptr);
+  int variants = 0;
+  for (const core::Offer& offer : core::offers(request, target)) {
+    if (offer.configs.empty() || !offer.variant->name().starts_with("channels_last")) continue;
+    const core::Candidate candidate{offer.variant, offer.configs.front()};
+    const auto executable =
+        core::Executable::build(jit, core_device(), candidate.plan(*request.problem, target));
+    EXPECT_EQ(tuner::Checker(buffers).check(*executable, expectation).failure, "")
+        << candidate.text();
+    ++variants;
+  }
+  EXPECT_EQ(variants, target.cuda_architecture() >= 80 ? 2 : 1);
+}
+
 std::string random_line(std::mt19937& random) {
   const auto draw = [&](int low, int high) { return low + int(random() % (high - low + 1)); };
   const int rank = draw(1, 3);
@@ -206,7 +268,6 @@ struct RowStep {
 
 /// The most of each in one unrolled step, over the configurations of `row_window` for a 3x3 filter.
 RowStep longest_row_step(const char* line, const core::Target& target) {
-  constexpr std::string_view kDefinition = "#define STEP_CHANNELS ";
   const core::Request request = request_of(line);
   RowStep longest;
   for (const core::Offer& offer : core::offers(request, target)) {
@@ -214,8 +275,12 @@ RowStep longest_row_step(const char* line, const core::Target& target) {
     for (const core::Config& config : offer.configs) {
       const core::Plan plan = core::Candidate{offer.variant, config}.plan(*request.problem, target);
       const std::string text = plan.launches.front().definitions(target);
-      const int64_t channels = std::stoll(text.substr(text.find(kDefinition) + kDefinition.size()));
-      const int64_t weights = channels * 9 * config["channels"];
+      const auto constant = [&](const std::string& name) {
+        const std::string definition = "#define " + name + " ";
+        return std::stoll(text.substr(text.find(definition) + definition.size()));
+      };
+      const int64_t weights =
+          constant("STEP_CHANNELS") * constant("ROW_TAPS") * 3 * config["channels"];
       longest = {std::max(longest.weights, weights),
                  std::max(longest.products, weights * config["rows"] * config["columns"])};
     }
