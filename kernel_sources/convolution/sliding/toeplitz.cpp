@@ -215,7 +215,7 @@ class Toeplitz final : public ConvolutionVariant {
     const int64_t products =
         conv.input_channels * conv.taps() / (conv.axes[1].stride * conv.axes[2].stride);
     return products >= (conv.axes[2].output > 8 ? 25 : 36) &&
-           products * conv.output.elements() >= 8'000'000;
+           products * conv.output.elements() >= 6'000'000;
   }
 
   static std::string obstacle_to(const Convolution& conv, const Target& target) {
