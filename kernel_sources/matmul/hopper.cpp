@@ -206,9 +206,13 @@ class HopperMatmul final : public core::VariantOf<Matmul> {
     Lowering lowering(problem);
     TmaOperand &a = lowering.a, &b = lowering.b;
     const sm90::Tiling tiling = lowering.tiling(config);
-    const sm90::Gemm gemm(target, tiling, lowering.work(tiling, config["m"], binding));
+    sm90::Work work = lowering.work(tiling, config["m"], binding);
+    work.reverses = work.a_is_constant &&
+                    sm90::reads_last_first(target, problem.a, problem.epilogue.outputs.front());
+    const sm90::Gemm gemm(target, tiling, work);
     const int64_t tile_k = tiling.line_bytes / size_of(problem.dtype());
     Plan plan;
+    if (work.reverses) plan.prefetch_bytes = problem.b.span_bytes();
     if (a.is_copied) a.add_copy(plan, problem.constant_weight, binding);
     if (gemm.work.a_is_constant) gemm::settle_constant_weights(plan);
     if (b.is_copied) b.add_copy(plan, false, binding);

@@ -137,8 +137,11 @@ class HopperBoxes final : public ConvolutionVariant {
     const Shape shape = Shape::from(config);
     const Geometry geometry(conv, shape.fold);
     const BoxLoads box_loads(geometry, shape);
-    const sm90::Gemm gemm(target, shape.tiling, work_of(geometry, shape, box_loads, binding));
+    sm90::Work work = work_of(geometry, shape, box_loads, binding);
+    work.reverses = work.a_is_constant && sm90::reads_last_first(target, conv.input, conv.output);
+    const sm90::Gemm gemm(target, shape.tiling, work);
     Plan plan;
+    if (work.reverses) plan.prefetch_bytes = conv.weight.span_bytes();
     Launch launch =
         convolution_launch(shape.tiling.tma_store ? "convolution/sm90/boxes_tma_store.cu"
                                                   : "convolution/sm90/boxes.cu",

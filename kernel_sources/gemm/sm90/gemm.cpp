@@ -107,6 +107,10 @@ bool can_store_by_tma(const Epilogue& epilogue, int channel_axis) {
          std::ranges::all_of(epilogue.full_operands, is_served);
 }
 
+bool reads_last_first(const Target& target, const TensorSpec& input, const TensorSpec& output) {
+  return input.elements() >= output.elements() && input.span_bytes() > target.cache_bytes / 3;
+}
+
 Gemm::Gemm(const Target& target, const Tiling& tiling, const Work& work)
     : target(target),
       tiling(tiling),
@@ -214,6 +218,7 @@ void Gemm::define(Launch& launch) const {
       .extent("TILE_COUNT", tiles)
       .extent("WORKGROUPS", workgroups)
       .constant("PERSISTENT", is_persistent)
+      .constant("REVERSES", work.reverses)
       .constant("M_WARPGROUPS", tiling.m_warpgroups)
       .constant("N_WARPGROUPS", tiling.n_warpgroups)
       .constant("M_BLOCKS", tiling.m_blocks)

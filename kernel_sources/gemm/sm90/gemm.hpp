@@ -60,12 +60,18 @@ std::vector<Tiling> arrangements(int64_t rows, int line_bytes, bool may_store_by
 /// Whether tma_store.cu can serve an epilogue whose channels lie along that axis of its tensors.
 bool can_store_by_tma(const Epilogue& epilogue, int channel_axis);
 
+/// Whether a network's layer should take its tiles last first. Most kernels write a tensor front to
+/// back, which leaves its end in L2. A layer that reads at least as much as it writes starts there,
+/// and in turn leaves the front of its own output for the next.
+bool reads_last_first(const Target& target, const TensorSpec& input, const TensorSpec& output);
+
 /// The tiles of a launch. The defaults are those of a plain GEMM.
 struct Work {
   DType dtype;
   int64_t m_tiles, n_tiles, batch = 1;  ///< GEMMs in all, and the tiles of each
   /// Tiles differ in cost with this period, of which a persistent grid is a multiple.
   int64_t tile_period = 1;
+  bool reverses = false;  ///< see `reads_last_first`
   /// If not 0, tiles that far apart take the same loads of A.
   int64_t a_period = 0;
   bool a_is_constant = false;  ///< the plan then needs `settle_constant_weights`

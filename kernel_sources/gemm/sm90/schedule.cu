@@ -5,6 +5,7 @@
 //   extent    TILE_COUNT  of the whole launch
 //   extent    WORKGROUPS  the grid
 //   flag      PERSISTENT  whether a workgroup goes on to further tiles
+//   flag      REVERSES    whether the tiles are taken last first
 //   flag      MULTICASTS_A, MULTICASTS_B  which operand a pair shares, if any
 //   require   PERSISTENT ? SPLITS == 1 : WORKGROUPS == TILE_COUNT * SPLITS
 //   require   if PAIR > 1: CLUSTER_SIZE == PAIR && TILE_COUNT % PAIR == 0 && WORKGROUPS % PAIR == 0
@@ -26,9 +27,12 @@ FN i32 take(u32& number, u32 extent) {
   return coordinate;
 }
 
-// The number of the workgroup's tile in that round, which may be past the last.
-FN u32 tile_number(u32 round) { return u32(workgroup_id()) / SPLITS + round * ROUND_TILES; }
-FN bool has_round(u32 round) { return PERSISTENT ? tile_number(round) < TILE_COUNT : round == 0; }
+FN u32 turn_of(u32 round) { return u32(workgroup_id()) / SPLITS + round * ROUND_TILES; }
+FN bool has_round(u32 round) { return PERSISTENT ? turn_of(round) < TILE_COUNT : round == 0; }
+// Of the workgroup's tile in a round that it has.
+FN u32 tile_number(u32 round) {
+  return REVERSES ? u32(TILE_COUNT) - 1 - turn_of(round) : turn_of(round);
+}
 
 // The user's Tile is made from its number.
 template <class Tile, class Visit>
