@@ -217,11 +217,10 @@ class HopperMatmul final : public core::VariantOf<Matmul> {
     if (gemm.work.a_is_constant) gemm::settle_constant_weights(plan);
     if (b.is_copied) b.add_copy(plan, false, binding);
 
-    Launch launch = start_launch(
-        tiling.tma_store ? "matmul/hopper_tma_store.cu" : "matmul/hopper.cu", problem, binding);
+    Launch launch = start_launch(gemm.kernel_path("matmul/hopper"), problem, binding);
     launch.tensor_map("A_MAP", a.tensor.place, a.map(tiling.tile_m(), tile_k))
         .tensor_map("B_MAP", b.tensor.place, b.map(config["m"], tile_k));
-    if (tiling.tma_store) {
+    if (tiling.stores_by_tma()) {
       Dims axes = {problem.n_axis(), problem.m_axis()};
       for (int axis = 0; axis < problem.batch.size(); ++axis) axes.push_back(axis);
       gemm.define_epilogue_maps(launch, axes, {config["m"], 1, 1, 1}, {1, 1, 1, 1});

@@ -142,13 +142,10 @@ class HopperBoxes final : public ConvolutionVariant {
     const sm90::Gemm gemm(target, shape.tiling, work);
     Plan plan;
     if (work.reverses) plan.prefetch_bytes = conv.weight.span_bytes();
-    Launch launch =
-        convolution_launch(shape.tiling.tma_store ? "convolution/sm90/boxes_tma_store.cu"
-                                                  : "convolution/sm90/boxes.cu",
-                           conv, binding);
+    Launch launch = convolution_launch(gemm.kernel_path("convolution/sm90/boxes"), conv, binding);
     define_loads(launch, geometry, shape, box_loads, prepare_sources(geometry, binding, plan));
     if (gemm.work.a_is_constant) gemm::settle_constant_weights(plan);
-    if (shape.tiling.tma_store) define_stores(launch, geometry, shape, gemm);
+    if (shape.tiling.stores_by_tma()) define_stores(launch, geometry, shape, gemm);
     define_axes(launch, geometry);
     gemm.define(launch);
     plan.launches.push_back(std::move(launch));

@@ -11,6 +11,7 @@ constexpr double kLaunchCycles = 2000;
 constexpr double kSetUpCycles = 130;  // that a compact launch shares with the one before
 constexpr double kPairCycles = 560;
 constexpr double kClusterCycles = 1200;
+constexpr double kExchangeCycles = 70, kExchangeBytesPerCycle = 10, kElementsPerCycle = 14;
 constexpr double kPersistenceCycles = 210;
 constexpr double kTileCycles = 160;
 constexpr double kLeastStepCycles = 130;
@@ -125,12 +126,17 @@ EpilogueCycles epilogue_cycles(const Gemm& gemm, double operations) {
   const bool tiles_share_sectors =
       !work.output_is_n_major && work.m_tiles > 1 && work.rows % 16 != 0;
   const double passes = tensors * (tiles_share_sectors ? 2.3 : 1);
-  if (tiling.tma_store) {
+  if (tiling.stores_by_tma()) {
     const double staging = outputs * tensors / kStagedPerCycle * (work.has_column_gaps ? 1.5 : 1);
     const double stored = real(std::min<int64_t>(tiling.tile_m(), work.rows) * work.tile_n);
     return {
         kTileCycles + staging + arithmetic + (tiling.m_blocks > gemm.slabs ? kSlabWaitCycles : 0),
         stored * passes * 2 / kTmaStoreBytesPerCycle};
+  }
+  if (tiling.store == Store::reduce_scatter) {
+    return {kTileCycles + kExchangeCycles + outputs * 4 / kExchangeBytesPerCycle +
+                arithmetic / tiling.split,
+            outputs / tiling.split * tensors / kElementsPerCycle};
   }
   const bool stages_slowly = work.has_column_gaps || work.interleaved_rows > 1;
   const double joining = tiling.split > 1 ? kClusterCycles + outputs * 4 / kJoinBytesPerCycle : 0;
@@ -190,6 +196,10 @@ std::vector<Estimate> estimate_splits(const Target& target, Tiling tiling, const
       for (const Schedule schedule : {Schedule::single, Schedule::compact}) {
         tiling.schedule = schedule;
         add();
+        if (tiling.store != Store::staged || split == 1) continue;
+        tiling.store = Store::reduce_scatter;
+        add();
+        tiling.store = Store::staged;
       }
       if (split >= work.b_loads * work.k_blocks || tiles * split >= target.compute_units) break;
     }

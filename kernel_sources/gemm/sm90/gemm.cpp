@@ -23,6 +23,8 @@ constexpr int kMostStages = 24;
 constexpr int kMostStagesInAll = 48;
 /// That a consumer keeps in registers through the main loop, beside the accumulators.
 constexpr size_t kMostHeldOperands = 4;
+/// Of all tensors, whose places a thread of reduce_scatter.cu keeps through the main loop.
+constexpr int kMostHeldFragments = 8;
 /// As many as the argument block has room for.
 constexpr size_t kMostEpilogueMaps = 4;
 
@@ -62,12 +64,12 @@ Tiling Tiling::from(const Config& config, int tile_m, int line_bytes) {
           .split = config["split"],
           .schedule = static_cast<Schedule>(config["schedule"]),
           .sharing = static_cast<Sharing>(config["sharing"]),
-          .tma_store = config["tma_store"] != 0,
+          .store = static_cast<Store>(config["store"]),
           .m_blocks = config["blocks"]};
 }
 
 bool Tiling::is_in(const Config& config) {
-  return std::ranges::count(config.items(), "sharing", &Config::Item::first) > 0;
+  return std::ranges::count(config.items(), "store", &Config::Item::first) > 0;
 }
 
 void Tiling::add_to(Config& config) const {
@@ -76,7 +78,7 @@ void Tiling::add_to(Config& config) const {
   config.set("split", split);
   config.set("schedule", static_cast<int>(schedule));
   config.set("sharing", static_cast<int>(sharing));
-  config.set("tma_store", tma_store);
+  config.set("store", static_cast<int>(store));
 }
 
 std::vector<Tiling> arrangements(int64_t rows, int line_bytes, bool may_store_by_tma) {
@@ -84,7 +86,7 @@ std::vector<Tiling> arrangements(int64_t rows, int line_bytes, bool may_store_by
   for (const auto& [along_m, along_n] : {std::pair{1, 1}, {2, 1}, {1, 2}}) {
     Tiling tiling{along_m, along_n, line_bytes};
     all.push_back(tiling);
-    tiling.tma_store = true;
+    tiling.store = Store::tma;
     for (; may_store_by_tma && tiling.m_blocks <= 2; ++tiling.m_blocks) {
       if (tiling.m_blocks == 1 || tiling.warpgroups() > 1) all.push_back(tiling);
       if (tiling.warpgroups() == 1) all.emplace_back(tiling).schedule = Schedule::ping_pong;
@@ -129,8 +131,10 @@ Gemm::Gemm(const Target& target, const Tiling& tiling, const Work& work)
           (work.b_rows + wgmma_n * tiling.n_warpgroups - work.multiplied_n) * tiling.line_bytes,
           kSwizzlePeriod)) {
   if (!is_valid()) return;
-  if (!tiling.tma_store) lay_out_staging();
-  fits = tiling.tma_store ? lay_out_slabs() : lay_out_pipelines(3);
+  if (tiling.store == Store::staged) lay_out_staging();
+  fits = tiling.store == Store::staged ? lay_out_pipelines(3)
+         : tiling.stores_by_tma()      ? lay_out_slabs()
+                                       : lay_out_inbox();
 }
 
 bool Gemm::is_valid() const {
@@ -140,8 +144,9 @@ bool Gemm::is_valid() const {
       tiling.m_blocks * wgmma_n / 2 <= (tiling.warpgroups() > 1 ? 32 : 64);
   return wgmma_n <= kMostWgmmaN && tiling.m_blocks * wgmma_n / 2 <= kMostAccumulators &&
          (work.b_is_k_major || has_whole_panels) && tiles * tiling.split < INT32_MAX &&
-         (!tiling.tma_store || (work.box_channels > 0 && tiling.split == 1)) &&
-         (!tiling.a_is_resident() || can_keep_a) && (tiling.pair() == 1 || tiling.tma_store) &&
+         (!tiling.stores_by_tma() || (work.box_channels > 0 && tiling.split == 1)) &&
+         (!tiling.a_is_resident() || can_keep_a) &&
+         (tiling.pair() == 1 || tiling.stores_by_tma()) &&
          (tiling.schedule != Schedule::compact || has_half_the_registers);
 }
 
@@ -188,6 +193,14 @@ bool Gemm::lay_out_slabs() {
   return (!epilogue.full_operands.empty() && lay_out(tiling.m_blocks, 3)) || lay_out(1, 3);
 }
 
+bool Gemm::lay_out_inbox() {
+  const int64_t own_fragments = ceil_div(wgmma_n / 8, tiling.split);
+  staging_bytes = own_fragments * tiling.split * tiling.warpgroups() * 128 * 16;
+  const int64_t tensors =
+      std::ssize(work.epilogue.outputs) + std::ssize(work.epilogue.full_operands);
+  return tiling.split > 1 && own_fragments * tensors <= kMostHeldFragments && lay_out_pipelines(3);
+}
+
 // Both pipelines reach equally far ahead, as far as shared memory allows and the work can use.
 bool Gemm::lay_out_pipelines(int64_t least_stages) {
   const int64_t b_loads = ceil_div(work.b_loads * work.k_blocks, tiling.split);
@@ -205,13 +218,19 @@ bool Gemm::lay_out_pipelines(int64_t least_stages) {
 // With room to align the first stage.
 int64_t Gemm::shared_bytes() const {
   const int64_t operands = a_stages * a_stage_bytes + b_stages * b_stage_bytes;
-  const bool stages_over_operands = !is_persistent && !tiling.tma_store;
+  const bool stages_over_operands = !is_persistent && tiling.store == Store::staged;
   return (stages_over_operands ? std::max(operands, staging_bytes) : operands + staging_bytes) +
          kSwizzlePeriod;
 }
 
+std::string Gemm::kernel_path(std::string_view stem) const {
+  constexpr const char* kEndings[] = {"", "_tma_store", "_reduce_scatter"};
+  return fmt::format("{}{}.cu", stem, kEndings[static_cast<int>(tiling.store)]);
+}
+
 void Gemm::define(Launch& launch) const {
-  launch.grid(workgroups, 128 * (tiling.warpgroups() * players + 1))
+  const int helpers = tiling.store == Store::reduce_scatter ? 64 : 128;
+  launch.grid(workgroups, 128 * tiling.warpgroups() * players + helpers)
       .resident_workgroups(tiling.schedule == Schedule::compact ? 2 : 1)
       .cluster(tiling.split * tiling.pair())
       .dynamic_shared(static_cast<int>(shared_bytes()))
@@ -241,16 +260,16 @@ void Gemm::define(Launch& launch) const {
                         .bias_in_accumulator = true,
                         .assumes_alignment = work.has_ragged_runs};
   work.epilogue.define(launch, use);
-  if (tiling.tma_store) {
+  if (tiling.stores_by_tma()) {
     launch.constant("PING_PONG", players > 1)
         .constant("SLABS", slabs)
         .constant("BOX_CHANNELS", work.box_channels)
         .constant("BOX_LINES", box_lines);
     return;
   }
-  launch.constant("INTERLEAVED_ROWS", work.interleaved_rows)
-      .constant("STAGES_F32", stages_f32)
-      .constant("STAGING_PITCH", staging_pitch);
+  launch.constant("INTERLEAVED_ROWS", work.interleaved_rows);
+  if (tiling.store == Store::reduce_scatter) return;
+  launch.constant("STAGES_F32", stages_f32).constant("STAGING_PITCH", staging_pitch);
   if (work.has_ragged_runs) {
     launch.extent("RUNS_ARE_ALIGNED", work.epilogue.has_aligned_runs(use.run, use.axes));
   } else {

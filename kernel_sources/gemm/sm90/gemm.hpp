@@ -1,8 +1,9 @@
-// Hopper's GEMM (warp_specialized.cu and tma_store.cu) as a plan sees it. A user describes its
+// Hopper's GEMM as a plan sees it. A user describes its
 // tiles as a Work, and has a Gemm complete the launch of a kernel that defines their loads and
 // their destinations.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "kernel_sources/epilogue/epilogue.hpp"
@@ -17,15 +18,22 @@ constexpr int kPanelRows = 64;  ///< of an operand that is not K-major
 enum class Schedule {
   single,      ///< a workgroup, or a cluster, for each tile
   persistent,  ///< a workgroup for each multiprocessor, which goes from tile to tile
-  ping_pong,   ///< the same, and its two warpgroups take tiles in turn; needs `tma_store`
+  ping_pong,   ///< the same, and its two warpgroups take tiles in turn; needs Store::tma
   compact,     ///< as `single`, in half a multiprocessor: the next launch can set up in the other
+};
+
+/// The way out of the accumulators, and so which kernel.
+enum class Store {
+  staged,          ///< warp_specialized.cu
+  tma,             ///< tma_store.cu
+  reduce_scatter,  ///< reduce_scatter.cu
 };
 
 /// How tiles share their loads.
 enum class Sharing {
   none,
   resident_a,   ///< as in main_loop.cu
-  multicast_a,  ///< as in schedule.cu; these two need `tma_store`
+  multicast_a,  ///< as in schedule.cu; these two need Store::tma
   multicast_b,
 };
 
@@ -40,6 +48,7 @@ struct Tiling {
   /// That share a tile.
   int warpgroups() const { return m_warpgroups * n_warpgroups; }
   bool a_is_resident() const { return sharing == Sharing::resident_a; }
+  bool stores_by_tma() const { return store == Store::tma; }
   int pair_along_m() const { return sharing == Sharing::multicast_b ? 2 : 1; }
   int pair_along_n() const { return sharing == Sharing::multicast_a ? 2 : 1; }
   int pair() const { return pair_along_m() * pair_along_n(); }
@@ -49,8 +58,8 @@ struct Tiling {
   int split = 1;                           ///< split-K: the workgroups of a cluster
   Schedule schedule = Schedule::single;
   Sharing sharing = Sharing::none;
-  bool tma_store = false;  ///< which of the two kernels
-  int m_blocks = 1;        ///< of a warpgroup; 2 needs `tma_store`
+  Store store = Store::staged;
+  int m_blocks = 1;  ///< of a warpgroup; 2 needs Store::tma
 };
 
 /// The arrangements of warpgroups for a GEMM with that many rows, with no split or schedule yet
@@ -108,6 +117,8 @@ struct Gemm {
   Gemm(const Target& target, const Tiling& tiling, const Work& work);
 
   int64_t shared_bytes() const;
+  /// A user has a kernel for each Store: `stem`, and that name with an ending.
+  std::string kernel_path(std::string_view stem) const;
   /// All but the tensor maps.
   void define(Launch& launch) const;
   /// For tma_store.cu. `axes` are those of the epilogue's tensors, the channels first. A tile has
@@ -132,13 +143,14 @@ struct Gemm {
   bool stages_f32 = false;
   int64_t run = 1;
   int64_t staging_pitch = 0, staging_bytes = 0;
-  int64_t box_lines = 0, slabs = 0;  ///< with `tma_store`; its slabs are the staging
+  int64_t box_lines = 0, slabs = 0;  ///< with Store::tma; its slabs are the staging
 
  private:
   bool is_valid() const;
   int64_t shared_budget() const;
   void lay_out_staging();
   bool lay_out_slabs();
+  bool lay_out_inbox();
   bool lay_out_pipelines(int64_t least_stages);
 };
 
