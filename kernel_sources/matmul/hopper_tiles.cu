@@ -59,7 +59,7 @@ FN void load_a(u32 to, u32 barrier, const Tile& tile, Load term, i32) {
 }
 
 FN void load_b(u32 to, u32 barrier, const Tile& tile, Load term) {
-  tma_load_matrix<B_IS_K_MAJOR, TILE_N, MULTICASTS_B>(
+  tma_load_matrix<B_IS_K_MAJOR, TILE_N, MULTICASTS_B, EVICTS_B>(
       to, barrier, argument_address(B_MAP), tile.first_column, term, tile.at[2] * B_VARIES(2),
       tile.at[1] * B_VARIES(1), tile.at[0] * B_VARIES(0));
 }

@@ -14,27 +14,29 @@ FN bool elect_one() {
 FN void prefetch_tensor_map(u64 map) { asm volatile("prefetch.tensormap [%0];" ::"l"(map)); }
 
 // With MULTICAST, both workgroups of a cluster of two get the box, and its bytes at their barriers.
+// Else EVICT_FIRST tells L2 that it will not be read again.
+#define TMA_LOAD_WITH(setup, rank, qualifier, coordinates, operand, ...)        \
+  asm volatile("{" setup "cp.async.bulk.tensor." rank                           \
+               ".shared::cluster.global.mbarrier::complete_tx::bytes" qualifier \
+               " [%0], [%2, " coordinates "], [%1]" operand ";}" ::"r"(to),     \
+               "r"(barrier), "l"(map), __VA_ARGS__                              \
+               : "memory")
 #define TMA_LOAD(rank, coordinates, ...)                                                        \
   if constexpr (MULTICAST) {                                                                    \
-    asm volatile("cp.async.bulk.tensor." rank                                                   \
-                 ".shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"      \
-                 " [%0], [%2, " coordinates "], [%1], 3;" ::"r"(to),                            \
-                 "r"(barrier), "l"(map), __VA_ARGS__                                            \
-                 : "memory");                                                                   \
+    TMA_LOAD_WITH("", rank, ".multicast::cluster", coordinates, ", 3", __VA_ARGS__);            \
+  } else if constexpr (EVICT_FIRST) {                                                           \
+    TMA_LOAD_WITH(".reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy, 1.0;", \
+                  rank, ".L2::cache_hint", coordinates, ", policy", __VA_ARGS__);               \
   } else {                                                                                      \
-    asm volatile("cp.async.bulk.tensor." rank                                                   \
-                 ".shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%2, " coordinates \
-                 "], [%1];" ::"r"(to),                                                          \
-                 "r"(barrier), "l"(map), __VA_ARGS__                                            \
-                 : "memory");                                                                   \
+    TMA_LOAD_WITH("", rank, "", coordinates, "", __VA_ARGS__);                                  \
   }
 
-template <bool MULTICAST = false>
+template <bool MULTICAST = false, bool EVICT_FIRST = false>
 FN void tma_load(u32 to, u32 barrier, u64 map, i32 a, i32 b, i32 c) {
   TMA_LOAD("3d", "{%3, %4, %5}", "r"(a), "r"(b), "r"(c))
 }
 
-template <bool MULTICAST = false>
+template <bool MULTICAST = false, bool EVICT_FIRST = false>
 FN void tma_load(u32 to, u32 barrier, u64 map, i32 a, i32 b, i32 c, i32 d, i32 e){
     TMA_LOAD("5d", "{%3, %4, %5, %6, %7}", "r"(a), "r"(b), "r"(c), "r"(d), "r"(e))}
 

@@ -161,7 +161,8 @@ FN void load_b(u32 to, u32 barrier, const Tile& tile, const Load& load) {
   const i32 channel = tile.group * INPUT_CHANNELS + load.channel;
   const i32* at = load.origin;
   if (B_IS_K_MAJOR) {
-    tma_load<MULTICASTS_B>(to, barrier, map, channel, at[WIDTH], at[HEIGHT], at[DEPTH], at[IMAGE]);
+    tma_load<MULTICASTS_B, EVICTS_B>(to, barrier, map, channel, at[WIDTH], at[HEIGHT], at[DEPTH],
+                                     at[IMAGE]);
   } else {
     tma_load_matrix<false, B_ROWS, MULTICASTS_B>(to, barrier, map, at[WIDTH], channel, at[IMAGE]);
   }

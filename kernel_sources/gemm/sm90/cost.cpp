@@ -194,6 +194,7 @@ std::vector<Estimate> estimate_splits(const Target& target, Tiling tiling, const
     for (const int split : {1, 2, 3, 4, 6, 8}) {
       tiling.split = split;
       for (const Schedule schedule : {Schedule::single, Schedule::compact}) {
+        if (schedule == Schedule::compact && !work.a_is_constant) continue;
         tiling.schedule = schedule;
         add();
         if (tiling.store != Store::staged || split == 1) continue;

@@ -9,6 +9,7 @@
 //   constant  M_WARPGROUPS  that share a tile's rows
 //   constant  M_BLOCKS      of 64 rows, for each of them
 //   constant  LINE_BYTES    of K, in a stage
+//   flag      EVICTS_B      whether L2 should let go of B first
 //   require   LINE_BYTES == 32 || LINE_BYTES == 64 || LINE_BYTES == 128; the swizzles that exist
 #include "common/types.kernel"
 #include "ptx/tma.cu"
@@ -21,12 +22,12 @@ CONST i32 PANEL_BYTES = TILE_K * 128;
 
 // Loads ROW_COUNT rows of a batch of plain matrices. The map's axes are (term, row, batch...) if it
 // is K-major, and else (row, term, batch...).
-template <bool IS_K_MAJOR, int ROW_COUNT, bool MULTICAST, class... Index>
+template <bool IS_K_MAJOR, int ROW_COUNT, bool MULTICAST, bool EVICT_FIRST = false, class... Index>
 FN void tma_load_matrix(u32 to, u32 barrier, u64 map, i32 row, i32 term, Index... batch) {
-  if (IS_K_MAJOR) return tma_load<MULTICAST>(to, barrier, map, term, row, batch...);
+  if (IS_K_MAJOR) return tma_load<MULTICAST, EVICT_FIRST>(to, barrier, map, term, row, batch...);
   UNROLL for (i32 panel = 0; panel < ROW_COUNT / PANEL_ROWS; ++panel) {
-    tma_load<MULTICAST>(to + panel * PANEL_BYTES, barrier, map, row + panel * PANEL_ROWS, term,
-                        batch...);
+    tma_load<MULTICAST, EVICT_FIRST>(to + panel * PANEL_BYTES, barrier, map,
+                                     row + panel * PANEL_ROWS, term, batch...);
   }
 }
 

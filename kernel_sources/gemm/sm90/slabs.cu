@@ -9,6 +9,7 @@
 // Parameters
 //   constant    BOX_CHANNELS     16, 32 or 64
 //   constant    BOX_LINES        the room for a box
+//   flag        A_IS_CONSTANT    marks a network's layer, and so most likely a residual's last use
 //   tensor_map  EPILOGUE_MAP(i)  of each output and full operand
 //   function    OutputBox        OutputBox(tile, i32 row): `at`, the five coordinates of the box
 //                                that starts at that row; outside the tensor, past the last row
@@ -45,7 +46,7 @@ FN void load_slab(u32 slab, u32 barrier, const Tile& tile, i32 first_row) {
   mbarrier_arrive_expect_tx(barrier, EPILOGUE_FULL_OPERANDS * TILE_N * 128);
   for_each_box<EPILOGUE_OUTPUTS, EPILOGUE_FULL_OPERANDS>(
       slab, tile, first_row, [&](u32 to, u64 map, const i32* at) {
-        tma_load(to, barrier, map, at[0], at[1], at[2], at[3], at[4]);
+        tma_load<false, A_IS_CONSTANT>(to, barrier, map, at[0], at[1], at[2], at[3], at[4]);
       });
 }
 
