@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string_view>
+#include <utility>
 
 namespace tilewright::kernels::gemm::sm90 {
 namespace {
@@ -205,6 +206,10 @@ std::vector<Estimate> estimate_splits(const Target& target, Tiling tiling, const
       if (split >= work.b_loads * work.k_blocks || tiles * split >= target.compute_units) break;
     }
   }
+  // So that a short list has several tiles, and not one tile's every schedule.
+  std::ranges::stable_sort(estimates, {}, &Estimate::cycles);
+  double handicap = 1;
+  for (Estimate& estimate : estimates) estimate.cycles *= std::exchange(handicap, handicap + 0.03);
   return estimates;
 }
 
