@@ -97,6 +97,7 @@ class Unroller {
   Unroller(Code module, uint32_t id_bound) : next_id_(id_bound) {
     uint32_t function = 0;
     for (const Instruction& each : module) {
+      if (each.opcode() == spv::OpTypeCooperativeMatrixKHR) has_matrices_ = true;
       if (each.declares_type()) types_.insert(each.operand(0));
       if (each.opcode() == spv::OpConstant && each.words.size() == 4) {
         constants_[each.operand(1)] = static_cast<int32_t>(each.operand(2));
@@ -140,9 +141,10 @@ class Unroller {
   }
 
   /// Drivers unroll a short innermost loop, and are much quicker if they simplify its body first.
-  /// NVIDIA's does not unroll one that steps by a product.
+  /// NVIDIA's does not unroll one that steps by a product. And a single short loop, even in an
+  /// epilogue, can make its cooperative matrices seven times slower.
   bool is_left_to_driver(Code body, int trips, Op step) const {
-    return trips <= kFewTrips && (step == spv::OpIAdd || step == spv::OpISub) &&
+    return !has_matrices_ && trips <= kFewTrips && (step == spv::OpIAdd || step == spv::OpISub) &&
            std::ranges::none_of(body, [&](const Instruction& each) { return leads_to_loop(each); });
   }
 
@@ -263,6 +265,7 @@ class Unroller {
   }
 
   uint32_t next_id_;
+  bool has_matrices_ = false;
   std::unordered_set<uint32_t> types_;
   std::unordered_set<uint32_t> functions_with_loops_;
   std::unordered_map<uint32_t, int32_t> constants_;
