@@ -13,7 +13,6 @@ namespace tilewright::kernels::normalization {
 namespace {
 
 constexpr int kRegisterFile = 1 << 16;
-constexpr int kInterleavedMailboxes = 32;
 
 /// A problem's tensors with the axes of slab.kernel: images, rows and columns.
 struct Columns {
@@ -36,6 +35,7 @@ struct Columns {
   int pack_bytes() const { return pack * size_of(tensors.input.dtype); }
   int64_t bytes() const { return images() * rows() * row_packs() * pack_bytes(); }
   int run() const { return static_cast<int>(std::gcd<int64_t>(pack, width)); }
+  int64_t mailbox_bytes() const { return round_up(state_bytes, kPackBytes); }
   int runs() const { return pack / run(); }
   /// The fewest packs that are whole lines.
   int64_t period() const { return width / run(); }
@@ -89,7 +89,7 @@ struct Tiling {
 
   int64_t steps() const { return ceil_div(rows_per_thread, packs); }
   int64_t workgroups() const { return parties * splits; }
-  int64_t mailboxes() const { return round_up(lines * splits, kInterleavedMailboxes); }
+  int64_t mailboxes() const { return lines * splits; }
   int resident() const {
     const auto fitting = static_cast<int>(kRegisterFile / (threads * round_up(registers, 8)));
     return stashed > 0 ? 1 : std::max(fitting, 1);
@@ -110,7 +110,7 @@ bool is_valid(const Columns& columns, const Config& config, const Target& target
   constexpr int64_t kMostSteps = 1 << 14;  // an f32 sum of more would lose digits
   if (config["lanes"] % columns.period() != 0 || config["lanes"] > config["threads"]) return false;
   const Tiling tiling(columns, config, target);
-  const int64_t board_bytes = tiling.parties * tiling.mailboxes() * columns.state_bytes;
+  const int64_t board_bytes = tiling.parties * tiling.mailboxes() * columns.mailbox_bytes();
   return tiling.lines <= tiling.threads && tiling.shared_bytes <= target.shared_bytes &&
          tiling.steps() <= kMostSteps &&
          (tiling.splits == 1 || board_bytes <= columns.bytes() / 24 + (512 << 10));
@@ -120,11 +120,14 @@ bool is_valid(const Columns& columns, const Config& config, const Target& target
 double estimate(const Columns& columns, const Tiling& tiling, const Target& target) {
   constexpr double kUnitBytes = 60e3, kShareOfMemoryBytes = 23e3, kInstructions = 170e3;
   constexpr double kMergeInstructions = 40, kElementInstructions = 12;
-  constexpr double kLoadLatency = 1, kExchangeLatency = 1.3, kMailboxTime = 0.004;
+  constexpr double kLoadLatency = 1, kExchangeLatency = 1.3, kBoardLatency = 0.08;
   const auto real = [](int64_t value) { return static_cast<double>(value); };
   const int64_t slab_bytes = int64_t{tiling.lanes} * columns.pack_bytes();
+  // Narrow slabs use part of each cache line, or even of a sector.
   const double scattering =
-      tiling.slabs == 1 ? 1 : 1 + (slab_bytes % 32 == 0 ? 16 : 48) / real(slab_bytes);
+      tiling.slabs == 1
+          ? 1
+          : 1 + (slab_bytes % 32 == 0 ? 640 / real(slab_bytes) : 48) / real(slab_bytes);
   const double rows = real(tiling.rows_per_thread);
   const double passes = 2 + std::max(1 - real(tiling.packs + tiling.stashed) / rows, 0.0);
   const double memory =
@@ -145,7 +148,7 @@ double estimate(const Columns& columns, const Tiling& tiling, const Target& targ
   // Only other workgroups on the unit can hide a wait.
   const double exposed = waiting / std::min<double>(tiling.resident(), per_unit);
   return std::max({memory, moving, issuing}) + (exposed + issuing) / 3 +
-         waves * board * kMailboxTime;
+         waves * std::sqrt(board) * kBoardLatency;
 }
 
 /// Slabs of about 32 to 1024 bytes, if possible such that they divide a row.
@@ -184,7 +187,7 @@ class ColumnsAcrossParty final : public core::VariantOf<NormProblem> {
       for (const auto& [wanted, packs] : kTiles) {
         const int threads = workgroup_size_up_to(wanted, target);
         for (int stash = 0;
-             stash <= (can_stash(columns, target) && wanted == 512 && packs >= 8 ? 1 : 0);
+             stash <= (can_stash(columns, target) && wanted == 512 && packs == 8 ? 1 : 0);
              ++stash) {
           const Config config{
               {"lanes", lanes}, {"threads", threads}, {"packs", packs}, {"stash", stash}};
@@ -234,6 +237,8 @@ class ColumnsAcrossParty final : public core::VariantOf<NormProblem> {
         .constant("RUN", columns.run())
         .constant("JOINED_LAYERS", tiling.joined_layers)
         .constant("TEAM", team)
+        .constant("POLLS_IN_FLIGHT", tiling.packs > 8 ? 3 : 5)
+        .constant("HAS_ATOMIC_PACKS", target.backend == "cuda")
         .constant("STASHED", tiling.stashed)
         .constant("HAS_ROW_OPERANDS", has_row_operands)
         .extent("SLABS", tiling.slabs)
@@ -242,7 +247,7 @@ class ColumnsAcrossParty final : public core::VariantOf<NormProblem> {
         .extent("FIRST_STASHED",
                 std::max<int64_t>(tiling.rows_per_thread - tiling.stashed, tiling.packs))
         .address("BOARDS",
-                 plan.add_counters(exchanging * tiling.mailboxes() * columns.state_bytes / 4))
+                 plan.add_counters(exchanging * tiling.mailboxes() * columns.mailbox_bytes() / 4))
         .address("TICKETS", plan.add_counters(exchanging));
     plan.launches = {std::move(launch)};
     return plan;

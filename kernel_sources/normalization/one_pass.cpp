@@ -108,7 +108,17 @@ class RowInRegisters : public OnePass {
   }
 
   std::vector<Config> configs(const NormProblem& problem, const Target& target) const override {
-    return whole_row_configs(shape_of(problem), target);
+    const RowShape shape = shape_of(problem);
+    std::vector<Config> configs = whole_row_configs(shape, target);
+    // A pack past the line's end costs as many instructions as any other, so half the team with
+    // three packs each beats one that idles for a quarter of its two.
+    const RowTiling first = RowTiling::of(configs.front());
+    if (first.packs == 2 && 2 * shape.packs == 3 * first.team && first.team >= 8) {
+      const Config exact = RowTiling{first.pack, first.team / 2, 3}.config();
+      std::erase(configs, exact);
+      configs.insert(configs.begin(), exact);
+    }
+    return configs;
   }
 
   Plan plan(const NormProblem& problem, const Target& target, const Config& config,

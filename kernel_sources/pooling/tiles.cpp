@@ -30,13 +30,14 @@ struct Tiling {
            tile.columns <= tile.max_columns() && words() <= kMostStripWords;
   }
 
-  Launch launch(std::string_view kernel, const PoolingProblem& problem, bool packed_words) const {
-    Launch launch = window_launch(kernel, problem, view, Binding::specialized);
+  Launch launch(std::string_view kernel, const PoolingProblem& problem, Binding binding,
+                bool packed_words) const {
+    Launch launch = window_launch(kernel, problem, view, binding);
     tile.define(launch, packed_words);
     problem.define_epilogue(launch, std::min(widest_access(view.output, {4, 4}), tile.columns),
-                            Binding::specialized);
+                            binding);
     const int index_vector = view.indices ? widest_pack(*view.indices, 4) : 1;
-    launch.constant("TILE_COUNT", count())
+    launch.extent("TILE_COUNT", count())
         .constant("INDEX_VECTOR", std::min(index_vector, tile.columns));
     return launch;
   }
@@ -87,6 +88,8 @@ int guess_rows(const View& view, const Target& target, int columns, int64_t most
 class RegisterTile final : public core::VariantOf<PoolingProblem> {
  public:
   std::string_view name() const override { return "register_tile"; }
+  /// It has a binary for each alignment of the rows.
+  bool has_generic_form() const override { return true; }
 
   Fit fit(const PoolingProblem& problem, const Target& /*target*/) const override {
     if (std::string obstacle = obstacle_to_tiles(problem); !obstacle.empty()) {
@@ -125,12 +128,20 @@ class RegisterTile final : public core::VariantOf<PoolingProblem> {
     return configs;
   }
 
+  bool can_reuse(const PoolingProblem& problem, const Target& target,
+                 const Config& config) const override {
+    return has_power_of_two(config, "threads", target.max_workgroup_size) &&
+           config["threads"] >= target.subgroup_size && has_power_of_two(config, "columns", 8) &&
+           has_power_of_two(config, "rows", 8) &&
+           Tiling(view_of(problem), config["rows"], config["columns"]).is_sound();
+  }
+
   Plan plan(const PoolingProblem& problem, const Target& target, const Config& config,
-            Binding /*binding*/) const override {
+            Binding binding) const override {
     const Tiling tiling(view_of(problem), config["rows"], config["columns"]);
-    Launch launch = tiling.launch("pooling/register_tile.kernel", problem, false);
+    Launch launch = tiling.launch("pooling/register_tile.kernel", problem, binding, false);
     launch.grid(ceil_div(tiling.count(), config["threads"]), config["threads"]);
-    if (!problem.epilogue()) {
+    if (binding == Binding::specialized && !problem.epilogue()) {
       allow_registers(launch, target, tiling.words() + (problem.has_indices() ? 28 : 14));
     }
     return {.launches = {std::move(launch)}};
@@ -139,6 +150,7 @@ class RegisterTile final : public core::VariantOf<PoolingProblem> {
  private:
   static View view_of(const PoolingProblem& problem) {
     View view(problem);
+    view.keeps_windows = true;
     if (view.axes[1].is_identity() && view.axes[1].input == 1) view.swap_channels_and_height();
     return view;
   }
@@ -206,7 +218,8 @@ class StagedTile final : public core::VariantOf<PoolingProblem> {
     const Tiling tiling(View(problem), config["rows"], config["columns"]);
     const int64_t tiles =
         tiles_in_run(tiling, target, int64_t{config["threads"]} * config["rounds"]);
-    Launch launch = tiling.launch("pooling/staged_tile.kernel", problem, true);
+    Launch launch =
+        tiling.launch("pooling/staged_tile.kernel", problem, Binding::specialized, true);
     launch.grid(ceil_div(tiling.count(), tiles), config["threads"])
         .constant("TILES", tiles)
         .constant("LONGEST_RUN", longest_run(tiling.tile, tiles))

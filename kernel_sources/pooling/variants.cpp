@@ -57,7 +57,8 @@ void define_windows(Launch& launch, const PoolingProblem& problem, View view, Bi
     launch.constants("TAPS", generic ? per_axis(view, &PoolingAxis::window)
                                      : per_axis(view, &PoolingAxis::taps));
   }
-  if (generic && problem.is_adaptive()) view.axes.fill({.rule = Rule::adaptive});
+  if (generic && problem.is_adaptive() && !view.keeps_windows)
+    view.axes.fill({.rule = Rule::adaptive});
   const auto overhangs = [&](const PoolingAxis& axis) {
     return generic ? axis.window > 1 || axis.stride > 1 : axis.overhangs();
   };

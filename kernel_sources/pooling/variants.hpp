@@ -25,6 +25,8 @@ struct View {
   std::array<PoolingAxis, PoolingProblem::kAxes> axes;
   /// What a step in depth and in height adds to an index.
   std::array<int64_t, 2> index_steps;
+  /// Whether adaptive windows that come out evenly spaced stay so in a generic kernel.
+  bool keeps_windows = false;
 };
 
 /// Whether a generic kernel knows how many taps a window has.

@@ -1,5 +1,6 @@
 // The variants of padding and interpolation.
 #include <algorithm>
+#include <array>
 
 #include "kernel_sources/configs.hpp"
 #include "kernel_sources/resize/view.hpp"
@@ -166,7 +167,8 @@ class Separable final : public ResizeVariant {
   std::vector<Config> configs(const ResizeProblem& problem, const Target& target) const override {
     const Strips strips(problem, Binding::specialized);
     std::vector<Config> configs;
-    for (const int rows : {8, 16, 4}) {
+    const bool has_narrow_rows = strips.view.is_inner_resized() && strips.pieces > 1;
+    for (const int rows : has_narrow_rows ? std::array{4, 8, 16} : std::array{8, 16, 4}) {
       if (rows == 4 || strips.fills(rows, target)) configs.push_back({{"rows", rows}});
     }
     return configs;

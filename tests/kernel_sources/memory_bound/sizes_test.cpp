@@ -16,6 +16,7 @@ struct Family {
   std::string line;  ///< with {0} for the length
   std::string variant;
   int length;
+  bool has_one_binary = true;
 };
 
 core::Request request_of(const Family& family, int length) {
@@ -31,7 +32,7 @@ core::Config best_config(const Family& family, const core::Target& target) {
 
 class OtherSizes : public DeviceTest {
  protected:
-  /// At lengths from half to twice the family's, odd and even, which must all share one binary.
+  /// At lengths from half to twice the family's, odd and even.
   void check(const Family& family) {
     core::Device& device = core_device();
     const core::Config config = best_config(family, device.target());
@@ -55,7 +56,7 @@ class OtherSizes : public DeviceTest {
       std::string keys;
       for (const auto& module : executable->modules()) keys += module->binary.key;
       if (binaries.empty()) binaries = keys;
-      EXPECT_EQ(keys, binaries);
+      EXPECT_TRUE(keys == binaries || !family.has_one_binary);
     }
   }
 
@@ -67,6 +68,13 @@ TEST_P(OtherSizes, OfElementwiseExpressions) {
   check({"elementwise a=f16[2,6,{0}] b=f16[6,1] expression=relu(add(a,b))", "runs", 200});
   check(
       {"elementwise a=f16[2,16,{0}]:channels_last b=f16[2,16,1] expression=mul(a,b)", "runs", 50});
+}
+
+TEST_P(OtherSizes, OfTransposes) {
+  check(
+      {"elementwise a=f16[2,67,{0}]:channels_last b=f16[67,1] output=f16[2,67,{0}] "
+       "expression=mul(a,b)",
+       "shared_transpose", 70});
 }
 
 TEST_P(OtherSizes, OfResizes) {
@@ -91,6 +99,10 @@ TEST_P(OtherSizes, OfReductionsAndPooling) {
   check({"adaptive_avg_pool2d input=f16[2,16,7,{0}]:channels_last output_size=1", "reduce_columns",
          20});
   check({"max_pool1d input=f16[2,16,{0}]:channels_last kernel_size=3 stride=2", "direct", 60});
+  check({"max_pool2d input=f16[2,3,9,{0}] kernel_size=3 stride=2 padding=1", "register_tile", 64,
+         false});
+  check({"avg_pool1d input=f16[2,3,{0}] kernel_size=4 stride=2 padding=2 count_include_pad=false",
+         "register_tile", 200, false});
   check({"softmax input=f16[{0},200] dim=1", "row_in_registers", 30});
 }
 
