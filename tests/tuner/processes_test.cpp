@@ -22,6 +22,7 @@ TEST(Child, DISABLED_Calls) {
   const Device device(std::getenv("DEVICE"));
   Settings settings = Settings::from_environment();
   settings.budget_seconds = settings.tuning == TuningMode::background ? 100 : 0;
+  settings.neighbour_ratio = 1;
   // Like the shared runtime, it is still there at exit.
   static const Runtime* const runtime = new Runtime(settings);
   const int done = open(std::getenv("DONE"), O_WRONLY | O_CREAT | O_APPEND, 0600);

@@ -8,8 +8,6 @@ namespace tilewright::tuner {
 namespace {
 
 constexpr double kFirstEstimateSeconds = 0.3;
-/// Compiles that begin within this share of a budget on the clock are always admitted.
-constexpr double kFirstWaveShare = 0.1;
 
 /// What a network gets for each of its problems, since none leaves the compilers idle.
 constexpr double kSharePerProblem = 0.4;
@@ -50,7 +48,9 @@ bool Budget::admit(double estimate, bool is_owed) {
   const double elapsed = elapsed_seconds();
   const std::lock_guard lock(mutex_);
   if (!core_seconds_) {
-    return is_owed || elapsed < kFirstWaveShare * seconds_ || elapsed + estimate < seconds_;
+    // The call waits for the first compile in any case, and those beside it cost no more.
+    const bool is_of_first_wave = seconds_ > 0 && admitted_++ < threads_;
+    return is_owed || is_of_first_wave || elapsed + estimate < seconds_;
   }
   if (!is_owed && *core_seconds_ <= 0) return false;
   *core_seconds_ -= estimate;

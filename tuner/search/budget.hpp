@@ -29,11 +29,15 @@ class CompileTimes {
 /// Safe from any thread.
 class Budget {
  public:
-  /// Seconds on the clock, from `start`: for a search that has the compilers to itself.
-  Budget(CompileTimes& times, double seconds) : times_(times), seconds_(seconds) {}
-  /// The work of `threads` for that long, whenever it is done: for one of many searches.
-  Budget(CompileTimes& times, double seconds, int threads)
-      : times_(times), seconds_(seconds), core_seconds_(seconds * threads) {}
+  enum class Measure {
+    clock,  ///< from `start`: for a search that has the compilers to itself
+    work,   ///< that of all threads for that long, whenever it is done: for one of many searches
+  };
+
+  Budget(CompileTimes& times, double seconds, int threads, Measure measure)
+      : times_(times), seconds_(seconds), threads_(threads) {
+    if (measure == Measure::work) core_seconds_ = seconds * threads;
+  }
 
   /// Only the first call counts.
   void start();
@@ -46,7 +50,9 @@ class Budget {
 
   CompileTimes& times_;
   const double seconds_;
+  const int threads_;
   std::mutex mutex_;
+  int admitted_ = 0;
   std::optional<Stopwatch> stopwatch_;
   std::optional<double> core_seconds_;  ///< that are left
 };

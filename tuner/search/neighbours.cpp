@@ -15,6 +15,8 @@ namespace tilewright::tuner {
 namespace {
 
 constexpr size_t kMostFormsAhead = 8;
+/// About how much longer a slow generic form takes than its specialized one.
+constexpr double kSlowFormRatio = 3;
 /// It bounds the reference, as a search's does.
 constexpr double kCheckBudgetSeconds = 1;
 
@@ -33,6 +35,14 @@ bool has_failed(const cache::Winner& tuned, const Job& job, const core::Candidat
            return each.variant == candidate.variant->name() &&
                   each.config == config + cache::kGenericMark;
          });
+}
+
+bool was_timed_within(const cache::Winner& tuned, const core::Candidate& candidate, double ratio) {
+  const std::string config = candidate.config.text();
+  return std::ranges::any_of(tuned.measurements, [&](const cache::Measurement& each) {
+    return each.variant == candidate.variant->name() && each.config == config &&
+           each.failure.empty() && each.seconds <= ratio * tuned.seconds;
+  });
 }
 
 // Those that differ in their binaries: a generic one still fixes such things as the loads' width.
@@ -61,19 +71,23 @@ std::vector<GenericForm> distinct_forms(const Job& job, const cache::Winner& win
 
 std::optional<GenericForm> GenericForm::of(const Job& job,
                                            std::shared_ptr<const cache::Winner> tuned) {
-  const auto will_do = [&](const core::Candidate& candidate) {
-    const core::Variant& variant = *candidate.variant;
-    return (variant.name() == tuned->variant || !variant.has_slow_generic_form()) &&
-           !has_failed(*tuned, job, candidate);
+  const core::Problem& problem = *job.request.problem;
+  const auto is_fast = [&](const core::Candidate& candidate) {
+    return !candidate.variant->has_slow_generic_form() && !has_failed(*tuned, job, candidate);
+  };
+  const auto beats_a_slow_form = [&](const core::Candidate& candidate) {
+    return is_fast(candidate) && was_timed_within(*tuned, candidate, kSlowFormRatio);
   };
   // The plainest variant is far too slow for matrix work, but bearable where memory sets the pace.
-  const core::Problem& problem = *job.request.problem;
   const auto is_bearable = [&](const core::Candidate& candidate) {
-    return will_do(candidate) &&
+    if (candidate.variant->name() == tuned->variant) return !has_failed(*tuned, job, candidate);
+    return is_fast(candidate) &&
            (problem.flops() == 0 || candidate.variant != problem.kind().variants.back());
   };
   const Guesses guesses(*tuned, job);
-  auto guess = guesses.first(core::Binding::generic, Guesses::Quality::promising, will_do);
+  auto guess = guesses.first(core::Binding::generic, Guesses::Quality::promising, is_fast);
+  if (!guess)
+    guess = guesses.first(core::Binding::generic, Guesses::Quality::any, beats_a_slow_form);
   if (!guess) guess = guesses.first(core::Binding::generic, Guesses::Quality::any, is_bearable);
   if (!guess) return std::nullopt;
   return GenericForm{job, guess->candidate, std::move(tuned)};

@@ -54,9 +54,10 @@ Search::Search(TunerContext& context, core::Device& device, Job job, SearchLimit
   const int64_t effort = reference_effort(*job_->request.problem, limits_);
   // With no values to compare, speed must not decide: the first that passes the other checks stays.
   const double seconds = effort > 0 ? limits_.budget_seconds : 0;
-  budget_ = limits_.is_awaited || pool.threads() == 0
-                ? std::make_shared<Budget>(context.compile_times, kCompileShare * seconds)
-                : std::make_shared<Budget>(context.compile_times, seconds, pool.threads());
+  const bool is_on_clock = limits_.is_awaited || pool.threads() == 0;
+  budget_ = std::make_shared<Budget>(
+      context.compile_times, is_on_clock ? kCompileShare * seconds : seconds, pool.threads(),
+      is_on_clock ? Budget::Measure::clock : Budget::Measure::work);
   if (limits_.is_awaited) budget_->start();
 
   expectation_ = pool.submit([problem = job_->request.problem, effort] {

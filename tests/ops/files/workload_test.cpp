@@ -80,7 +80,7 @@ TEST(Workload, CutsARangeIntoBuckets) {
   const WorkloadLine line("sum input=f16[80, 100 .. 600] # 1..2", "here");
   EXPECT_THAT(shapes_of(line.problems()),
               ElementsAre("80,100", "80,128", "80,256", "80,512", "80,600"));
-  EXPECT_EQ(line.problems()[0].label(), "1..2");
+  EXPECT_EQ(line.problems()[0].label(), "1..2 [80,100]");
   EXPECT_EQ(line.members().size(), 501U);
   EXPECT_FALSE(WorkloadLine("sum input=f16[7..7]", "here").is_range());
 }
