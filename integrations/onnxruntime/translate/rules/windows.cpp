@@ -78,7 +78,8 @@ Results convolution(Call& call) {
     line.op = "onnx_conv";
     line.parameters.insert(
         {{"strides", window.strides}, {"dilations", window.dilations}, {"group", groups}});
-    line.parameters.insert(window.is_same() ? std::pair("auto_pad", Text(window.auto_pad))
+    const Text same = window.auto_pad == "SAME_UPPER" ? "same_upper" : "same_lower";
+    line.parameters.insert(window.is_same() ? std::pair("auto_pad", same)
                                             : std::pair("pads", Text(window.pads)));
   }
   const Shape& input = line.operands[0].value.shape;
