@@ -30,6 +30,7 @@ CONSTANTS = {
     "far": np.array([-99]),
     "counting": np.arange(6),
     "scattered": np.array([5, 0, 1, -2]),
+    "shorter": np.array([0, 0, 3, 3]),
     "twice": np.array([1, 1, 2, 2], np.float32),
     "half_more": np.array([1, 1, 1.5, 1], np.float32),
     "margins": np.array([0, 0, 1, 2, 0, 0, 2, 1]),
@@ -51,6 +52,8 @@ BODIES = [
     "y = InstanceNormalization (x, gain, gain)",
     'y = Resize <mode = "linear"> (x, "", half_more)',
     'y = Resize (x, "", twice)',
+    's = Shape (x) sizes = Sub (s, shorter) y = Resize <mode = "linear",'
+    ' coordinate_transformation_mode = "pytorch_half_pixel"> (x, "", "", sizes)',
     'y = Pad <mode = "reflect"> (x, margins)',
     "y = Slice (x, back, far, at2, back)",
     "y = Gather <axis = 1> (x, scattered)",
@@ -61,6 +64,7 @@ BODIES = [
     "y = ArgMax <axis = 2, select_last_index = 1> (x)",
     "y = CumSum <reverse = 1, exclusive = 1> (x, at3)",
     "y = Trilu (x)",
+    "count = Size (x) real = Cast <to = 1> (count) y = Div (x, real)",
     "t = Transpose <perm = [0, 1, 3, 2]> (x) y = MatMul (x, t)",
 ]
 

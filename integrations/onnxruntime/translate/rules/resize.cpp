@@ -95,6 +95,21 @@ void check_linear(const std::string& coordinates, const std::vector<Axis>& axes)
   }
 }
 
+// With pytorch_half_pixel, an axis that shrinks to one element takes the first, not the middle.
+Value first_where_single(Value x, const std::vector<Axis>& axes) {
+  int place = kFirstSpatialAxis;
+  for (const auto& [inputs, outputs, scale] : axes) {
+    if (!outputs.number() && !scale) {
+      x = slice(x, place, 0, max(outputs - 1, 0) * inputs + 1);
+    } else {
+      require(outputs.number() > 1 || inputs == 1 || scale >= 1,
+              "with pytorch_half_pixel, it may shrink an axis to one element");
+    }
+    ++place;
+  }
+  return x;
+}
+
 Shape given_sizes(Call& call, const Value& x, const std::optional<Integers>& axes) {
   Shape shape = spread(call.sizes(3), axes, x, x.shape);
   for (int axis = 0; axis < kFirstSpatialAxis; ++axis) {
@@ -144,10 +159,7 @@ Results resize(Call& call) {
       call.word("coordinate_transformation_mode", is_old ? "asymmetric" : "half_pixel");
   const std::string rounding = call.word("nearest_mode", is_old ? "floor" : "round_prefer_floor");
   require(mode == "nearest" || mode == "linear", "mode " + mode + " is not served");
-  for (const Axis& axis : axes) {
-    require(coordinates != "pytorch_half_pixel" || axis.outputs != 1 || axis.inputs == 1,
-            "pytorch_half_pixel to one element is not served");
-  }
+  if (coordinates == "pytorch_half_pixel") line.operands[0].value = first_where_single(x, axes);
   if (mode == "linear") {
     check_linear(coordinates, axes);
     line.parameters.insert({{"mode", mode}, {"align_corners", coordinates == "align_corners"}});
