@@ -20,7 +20,7 @@ def _transpose_last_axes(graph: Any, value: Any) -> Any:
 def export(model: nn.Module, x: torch.Tensor, path: Path, free_batch: bool = False) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        torch.onnx.register_custom_op_symbolic("aten::mT", _transpose_last_axes, _OPSET)
+        torch.onnx.register_custom_op_symbolic("aten::mT", _transpose_last_axes, _OPSET)  # type: ignore[attr-defined]
         torch.onnx.export(
             model,
             (x,),
@@ -63,6 +63,7 @@ def contender(
     stream = torch.cuda.current_stream().cuda_stream
     session = open_session(path, {"device": str(x.device), "user_compute_stream": stream})
     # ONNX has no strides.
+    tensors: dict[str, torch.Tensor]
     tensors = {"x": x.contiguous(), "y": model(x).contiguous().fill_(torch.nan)}
     binding = session.io_binding()
     for bind, name in ((binding.bind_input, "x"), (binding.bind_output, "y")):

@@ -63,6 +63,13 @@ def assert_stands_alone(prefix):
             assert tuple(map(int, version.split("."))) <= OLDEST_SYSTEM[library], binary
 
 
+def assert_has_the_provider(cli, prefix, **options):
+    if not (cli.build / "lib" / "libtilewright_onnxruntime.so").exists():
+        return  # the build had no headers for it
+    script = "from tilewright.onnxruntime import *; register(); print(library_path())"
+    assert cli("-c", script, **options).stdout.startswith(str(prefix))
+
+
 @pytest.fixture(scope="module")
 def package(build_folder, tmp_path_factory):
     """CPack's archive, unpacked where it was never meant to be."""
@@ -79,6 +86,11 @@ def test_the_command_line_finds_the_package_s_own_plugins(cli, package):
     plugins = cli.json("devices", program=package / "bin" / "tilewright")["plugins"]
     assert "vulkan" in {plugin["name"] for plugin in plugins if plugin["devices"]}
     assert all(plugin["path"].startswith(str(package)) for plugin in plugins)
+
+
+def test_the_package_has_the_provider(cli, package):
+    path = {"PYTHONPATH": str(package / "python")}
+    assert_has_the_provider(cli, package, program=sys.executable, env=path)
 
 
 def test_the_package_stands_alone(cli, package):
@@ -169,3 +181,4 @@ def test_the_wheel_in_a_new_virtual_environment(cli):
     (installed,) = (cli.folder / "venv").glob("lib/*/site-packages")
     assert {each.name.split("-")[0] for each in installed.iterdir()} == {"tilewright"}
     assert_stands_alone(installed)
+    assert_has_the_provider(cli, installed, program=python)

@@ -18,8 +18,12 @@ Tensor bytes_of(const OrtValue* given) {
 
 bool can_copy(const OrtDataTransferImpl* /*table*/, const OrtMemoryDevice* from,
               const OrtMemoryDevice* to) noexcept {
-  if (is_host_memory(from)) return find_device(to) != nullptr;
-  return find_device(from) != nullptr && (is_host_memory(to) || find_device(to) != nullptr);
+  try {
+    if (is_host_memory(from)) return find_device(to) != nullptr;
+    return find_device(from) != nullptr && (is_host_memory(to) || find_device(to) != nullptr);
+  } catch (...) {
+    return false;
+  }
 }
 
 void copy(const OrtValue* source, OrtValue* destination, const Stream& stream) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -39,9 +40,6 @@ class Factory : public OrtEpFactory {
     IsStreamAware = [](const OrtEpFactory*) noexcept { return true; };
     CreateSyncStreamForDevice = kEntry<&Factory::create_stream>;
   }
-  Factory(const Factory&) = delete;
-  Factory& operator=(const Factory&) = delete;
-  ~Factory() { std::ranges::for_each(hardware_, Ort::GetEpApi().ReleaseHardwareDevice); }
 
  private:
   OrtEpDevice* declare(const DeviceDescription& device, uint32_t vendor_id, size_t place) {
@@ -51,7 +49,7 @@ class Factory : public OrtEpFactory {
     Ort::ThrowOnError(api.CreateHardwareDevice(
         device.is_gpu ? OrtHardwareDeviceType_GPU : OrtHardwareDeviceType_CPU, vendor_id, place,
         kVendor, metadata, &hardware));
-    hardware_.push_back(hardware);
+    hardware_.emplace_back(hardware, api.ReleaseHardwareDevice);
     OrtEpDevice* declared = nullptr;
     Ort::ThrowOnError(api.CreateEpDevice(this, hardware, metadata, nullptr, &declared));
     return declared;
@@ -99,7 +97,7 @@ class Factory : public OrtEpFactory {
   }
 
   int release_;
-  std::vector<OrtHardwareDevice*> hardware_;
+  std::vector<std::shared_ptr<OrtHardwareDevice>> hardware_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 namespace tilewright::onnx {
@@ -269,11 +270,11 @@ Builder::Finished Builder::finish(const std::vector<size_t>& inputs) const {
     needed.insert(value);
   }
   std::deque<std::string> lines;
-  for (auto line = lines_.rbegin(); line != lines_.rend(); ++line) {
+  for (const Line& line : std::views::reverse(lines_)) {
     const auto is_needed = [&](const std::string& name) { return needed.contains(name); };
-    if (std::ranges::none_of(line->results, is_needed)) continue;
-    add_names(lines.emplace_front(text_of(*line)), needed);
-    finished.only_copies = finished.only_copies && is_copy(*line);
+    if (std::ranges::none_of(line.results, is_needed)) continue;
+    add_names(lines.emplace_front(text_of(line)), needed);
+    finished.only_copies = finished.only_copies && is_copy(line);
   }
 
   std::string text;

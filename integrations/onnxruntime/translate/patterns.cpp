@@ -50,8 +50,8 @@ Rewrite norm(const char* op) {
 }
 
 void add_norm(Patterns& patterns, const char* op, const std::string& centred) {
-  for (const std::string& square :
-       {"pow(" + centred + ",2)", "mul(" + centred + ',' + centred + ')'}) {
+  const std::string squares[] = {"pow(" + centred + ",2)", "mul(" + centred + ',' + centred + ')'};
+  for (const std::string& square : squares) {
     const std::string deviation = "sqrt(add(mean(" + square + "),k))";
     patterns.emplace_back(std::string("div(").append(centred).append(',' + deviation + ')'),
                           norm(op));
@@ -67,7 +67,7 @@ std::optional<Shape> parameter_shape(const Value& result, const Value& given) {
   if (line.op == "group_norm") return Shape{result.shape[1]} + Shape(result.rank() - 2, 1);
   if (line.op != "layer_norm" && line.op != "rms_norm") return std::nullopt;
   for (int count = 1; count <= std::min(result.rank(), given.rank()); ++count) {
-    const Shape last = part(result.shape, -count);
+    Shape last = part(result.shape, -count);
     if (line.parameters.at("normalized_shape") == Text(last)) return last;
   }
   return std::nullopt;

@@ -145,7 +145,7 @@ std::optional<Scalar> unwrapped(std::string_view function, const Scalars& argume
 
 std::optional<Scalar> evaluate(std::string_view function, const Scalars& arguments, DType dtype) {
   try {
-    const std::optional<Scalar> result = unwrapped(function, arguments, dtype);
+    std::optional<Scalar> result = unwrapped(function, arguments, dtype);
     if (!result || result->real || !result->is_number()) return result;
     const int64_t number = *result->numerator.number();
     if (is_floating(dtype)) return rounded(result->value() / result->denominator, dtype);

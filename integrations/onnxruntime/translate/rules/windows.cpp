@@ -1,6 +1,7 @@
 // Convolutions and pools.
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "integrations/onnxruntime/translate/call.hpp"
 
@@ -172,8 +173,8 @@ Results average_pool(Call& call) {
 Value column_major(Value offsets, const Shape& plane) {
   Builder& builder = *offsets.builder;
   Value result = builder.scalar(0);
-  for (auto axis = plane.rbegin(); axis != plane.rend(); ++axis) {
-    const Value extent = builder.scalar(*axis);
+  for (const Size& size : std::views::reverse(plane)) {
+    const Value extent = builder.scalar(size);
     result = elementwise("add(mul($1,$2),remainder($0,$2))", {offsets, result, extent});
     offsets = compute("floor_divide", {offsets, extent});
   }
