@@ -122,7 +122,8 @@ def convolutions(options: Options) -> None:
 
 def resnet50(options: Options) -> None:
     """From reading the file to the first result, each in a new process whose device is open."""
-    model = NETWORKS["resnet50"].build().eval().half().to(memory_format=torch.channels_last)
+    model: Any = NETWORKS["resnet50"].build().eval().half()
+    model.to(memory_format=torch.channels_last)
     image = torch.zeros(1, 3, 224, 224).half().contiguous(memory_format=torch.channels_last)
     path = Path(options.folder, "resnet50.safetensors")
     tilewright.torch.save(model, (image,), path)

@@ -2,8 +2,6 @@
 
 #include <tilewright/cache.hpp>
 
-#include <tilewright/cache.hpp>
-
 #include <functional>
 #include <string>
 

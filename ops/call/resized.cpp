@@ -40,14 +40,11 @@ ProblemLine with_extent(const ProblemLine& line, int axis, int64_t extent) {
     for (const auto& [name, spec] : tensors) {
       const bool follows =
           spec.rank() == first.rank() && !is_weight(line.operator_name(), name, spec);
+      const bool is_like_output = &spec != &first && follows && result.rank() == first.rank() &&
+                                  spec.shape[axis] == result.shape[axis];
       TensorSpec resized = spec;
-      if (&spec == &first) {
-        resized = with_extent(spec, axis, extent);
-      } else if (follows && result.rank() == first.rank() &&
-                 spec.shape[axis] == result.shape[axis]) {
-        resized = with_extent(spec, axis, output_extent);
-      } else if (follows && spec.shape[axis] == first.shape[axis]) {
-        resized = with_extent(spec, axis, extent);
+      if (follows && (is_like_output || spec.shape[axis] == first.shape[axis])) {
+        resized = with_extent(spec, axis, is_like_output ? output_extent : extent);
       }
       text += fmt::format(" {}={}", name, resized.text());
     }
@@ -83,7 +80,7 @@ std::vector<core::Request> resized_requests(const core::Request& request) {
   const ProblemLine line = ProblemLine::parse(request.line);
   const std::string layer = split_sizes(request.line).layer;
   const Dims& shape = line.inputs().front().spec.shape;
-  if (shape.size() == 0) return {};
+  if (shape.empty()) return {};
 
   // The length, whether the channels are before or after it, and the batch.
   const std::set<int, std::greater<>> axes = {shape.size() - 1, std::max(shape.size() - 2, 0), 0};
