@@ -4,13 +4,15 @@
 #include <functional>
 #include <numeric>
 #include <random>
+#include <vector>
 
 namespace tilewright::kernels {
 namespace {
 
 /// The inverse of TensorSpec::offset_of, for a tensor that does not overlap itself.
 int64_t element_at(const TensorSpec& tensor, int64_t offset) {
-  Dims order = tensor.shape, coordinates = Dims::filled(tensor.rank(), 0);
+  Dims coordinates = Dims::filled(tensor.rank(), 0);
+  std::vector<int> order(tensor.rank());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, std::greater(), [&](int axis) { return tensor.strides[axis]; });
   for (const int axis : order) {

@@ -24,8 +24,9 @@ void add_bias_gradient(Plan& plan, const WeightGradient& problem, const Target& 
                                                       ReductionParameters{.axes = {0, 2, 3, 4}});
   const core::Request request{
       .line = "the bias gradient", .problem = sum, .scratch_limit = plan.scratch_bytes};
-  const core::Candidate guess = core::best_guess(request, target, binding);
-  Plan bias = guess.variant->plan(*sum, target, guess.config, binding);
+  core::Candidate guess = core::best_guess(request, target, binding);
+  guess.binding = binding;
+  Plan bias = guess.plan(*sum, target);
   for (Launch& launch : bias.launches) {
     plan.launches.push_back(launch.redirect(sum->result(), *problem.grad_bias));
   }

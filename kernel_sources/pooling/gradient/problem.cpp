@@ -1,5 +1,6 @@
 #include "kernel_sources/pooling/gradient/problem.hpp"
 
+#include <array>
 #include <cmath>
 #include <random>
 #include <vector>
@@ -111,10 +112,10 @@ void PoolingGradient::draw_input(const core::Operand& input, core::InputStyle st
   if (style == core::InputStyle::plain) return;
 
   // What is not finite must reach only its own window's taps. A wrong index must reach nothing.
-  const double gradients[] = {NAN, HUGE_VAL, -HUGE_VAL};
-  const double moves[] = {-1, 3, 0x1p32};
+  using Faults = std::array<double, 3>;
+  const Faults faults = is_gradient ? Faults{NAN, HUGE_VAL, -HUGE_VAL} : Faults{-1, 3, 0x1p32};
   for (double& value : values) {
-    if (random() % 50 == 0) value += (is_gradient ? gradients : moves)[random() % 3];
+    if (random() % 50 == 0) value += faults[random() % faults.size()];
   }
 }
 
