@@ -29,6 +29,9 @@ def export(model: nn.Module, x: torch.Tensor, path: Path, free_batch: bool = Fal
             output_names=["y"],
             opset_version=_OPSET,
             dynamic_axes={"x": [0], "y": [0]} if free_batch else None,
+            # Batch norms stay: the exporter would fold them in f16.
+            training=torch.onnx.TrainingMode.PRESERVE,
+            do_constant_folding=False,
             dynamo=False,  # the other exporter needs more packages
         )
 
@@ -40,7 +43,10 @@ def open_session(path: Path, options: dict[str, object]) -> Any:
     settings = onnxruntime.SessionOptions()
     settings.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
     tilewright.onnxruntime.add_provider(settings, options)
-    session = onnxruntime.InferenceSession(path, settings, enable_fallback=False)
+    # ONNX Runtime, too, folds in the model's dtype. In f16 that alone can exceed the allowed error.
+    session = onnxruntime.InferenceSession(
+        path, settings, enable_fallback=False, disabled_optimizers=["ConvBNFusion"]
+    )
     parts = session.get_provider_graph_assignment_info()
     if [each.ep_name for each in parts] != [tilewright.onnxruntime.PROVIDER]:
         left = [each.get_nodes()[0].op_type for each in parts if "CPU" in each.ep_name]

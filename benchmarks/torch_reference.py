@@ -117,17 +117,30 @@ def _with_last_windows(
     return functional.pad(grad, ends) if any(ends) else grad
 
 
+def _input_gradient(size: Sequence[int], weight: Tensor, grad: Tensor, **given: Any) -> Any:
+    """As autograd calls it. `nn.grad` would make cuDNN transpose channels-last tensors."""
+    axes = weight.dim() - 2
+    layout = {2: torch.channels_last, 3: torch.channels_last_3d}.get(axes)
+    if layout is None or grad.is_contiguous() or not grad.is_contiguous(memory_format=layout):
+        return getattr(gradients, f"conv{axes}d_input")(size, weight, grad, **given)
+    x = torch.empty(tuple(size), dtype=grad.dtype, device=grad.device, memory_format=layout)
+    defaults = {"stride": 1, "padding": 0, "dilation": 1}
+    window = [_per_axis(given.get(name, value), axes) for name, value in defaults.items()]
+    return torch.ops.aten.convolution_backward(
+        grad, x, weight, None, *window, False, [0], given.get("groups", 1), (True, False, False)
+    )[0]
+
+
 def _backward_input(
     grad: Tensor, weight: Tensor, bias: Tensor | None, input_size: Sequence[int], **given: Any
 ) -> Tensor:
     axes = weight.dim() - 2
-    gradient = getattr(gradients, f"conv{axes}d_input")
     grad = _with_last_windows(grad, weight, input_size, given)
     if (pads := given.pop("pads", None)) is None:
-        return _add_bias(gradient(input_size, weight, grad, **given), bias, axes)
+        return _add_bias(_input_gradient(input_size, weight, grad, **given), bias, axes)
     pads = _per_axis(pads, 2 * axes)
     padded = [extent + sum(pads[axis::axes]) for axis, extent in enumerate(input_size[2:])]
-    y = gradient([*input_size[:2], *padded], weight, grad, **given)
+    y = _input_gradient([*input_size[:2], *padded], weight, grad, **given)
     for axis, extent in enumerate(input_size[2:]):
         y = y.narrow(2 + axis, pads[axis], extent)
     return _add_bias(y, bias, axes)
