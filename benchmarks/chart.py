@@ -8,7 +8,7 @@ from pathlib import Path
 
 from report import Report
 
-_WIDTH, _LEFT, _RIGHT, _TOP, _BAND = 760, 130, 20, 44, 46
+_WIDTH, _LEFT, _RIGHT, _TOP, _BAND = 800, 170, 20, 44, 46
 _LEAST, _MOST = 0.5, 64
 _LEVELS = 5  # a band's dots take these heights in turn, so that close ones stay apart
 
