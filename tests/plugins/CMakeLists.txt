@@ -7,7 +7,9 @@ find_package(VulkanHeaders REQUIRED)
 tilewright_add_test(plugins tilewright_kernels Vulkan::Headers ${CMAKE_DL_LIBS})
 file(GLOB_RECURSE vulkan_tests CONFIGURE_DEPENDS vulkan/*.cpp)
 target_sources(test_plugins PRIVATE
-  ${vulkan_tests} ${tilewright_SOURCE_DIR}/plugins/vulkan/pipelines/pipeline_store.cpp)
+  ${vulkan_tests} ${tilewright_SOURCE_DIR}/plugins/vulkan/pipelines/pipeline_store.cpp
+  ${tilewright_SOURCE_DIR}/plugins/vulkan/spirv/instructions.cpp
+  ${tilewright_SOURCE_DIR}/plugins/vulkan/spirv/unrolling.cpp)
 target_include_directories(test_plugins SYSTEM PRIVATE ${SPIRV_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 
 # Lavapipe reads its subgroup size when it starts, so each size needs a process of its own.
