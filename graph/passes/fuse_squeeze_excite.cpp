@@ -59,7 +59,7 @@ std::optional<Expression> activation_of(const Node& layer) {
   const Expression sum = Expression::operand(kAccumulator), bias = Expression::operand("bias");
   if (!layer.find("bias")) return layer.expression;
   const Expression biased = biased_sum();
-  const Expression activation = layer.expression->replace(biased, sum);
+  Expression activation = layer.expression->replace(biased, sum);
   if (activation.reads("bias") || layer.expression->replace(biased, bias).reads(kAccumulator)) {
     return std::nullopt;
   }
@@ -71,8 +71,8 @@ class SqueezeExciteFuser {
   explicit SqueezeExciteFuser(Dataflow flow) : flow_(std::move(flow)), uses_(flow_) {}
 
   Dataflow run() && {
-    for (size_t index = 0; index < flow_.nodes.size(); ++index) {
-      if (is_global_average(flow_, flow_.nodes[index])) fuse(flow_.nodes[index]);
+    for (const Node& node : flow_.nodes) {
+      if (is_global_average(flow_, node)) fuse(node);
     }
     if (views_.empty()) return std::move(flow_);
     std::ranges::move(views_, std::back_inserter(flow_.nodes));

@@ -224,10 +224,10 @@ class BatchNorm : public Norm {
 };
 
 template <class ConcreteRule, class... Settings>
-Definition norm(std::string_view name, const Names& inputs, std::vector<Parameter> parameters,
-                Settings... settings) {
+Definition norm(std::string_view name, const Names& inputs,
+                const std::vector<Parameter>& parameters, Settings... settings) {
   return with_epilogue({.name = std::string(name),
-                        .parameters = std::move(parameters),
+                        .parameters = parameters,
                         .make_rule = rule<ConcreteRule>(inputs, settings...),
                         .inputs = inputs});
 }

@@ -26,7 +26,10 @@ core::Device& open_failing_twin(const core::Device& real) {
   TwPlugin table = real.plugin().table();
   table.last_error = [] { return "as the test wanted"; };
   table.launch = [](TwDevice* device, TwStream* stream, const TwLaunch* launch) -> TwStatus {
-    if (refused_launches > 0 && refused_launches-- > 0) return TwStatus{TW_FAILED};
+    if (refused_launches > 0) {
+      --refused_launches;
+      return TwStatus{TW_FAILED};
+    }
     return launch_status != TW_OK ? launch_status.load()
                                   : real_table->launch(device, stream, launch);
   };

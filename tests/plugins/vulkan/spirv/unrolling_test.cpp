@@ -28,7 +28,8 @@ TEST(Spirv, LeavesAShortLoopToTheDriverOnlyWithoutCooperativeMatrices) {
   const auto without = loops_after_unrolling(words);
 
   // The pass looks only at the opcode.
-  words.insert(words.begin() + vulkan::kHeaderWords, {2U << spv::WordCountShift | spv::OpTypeCooperativeMatrixKHR, 0});
+  words.insert(words.begin() + vulkan::kHeaderWords,
+               {2U << spv::WordCountShift | spv::OpTypeCooperativeMatrixKHR, 0});
   EXPECT_EQ(loops_after_unrolling(words), without - 1);
 }
 
