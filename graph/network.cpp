@@ -69,7 +69,7 @@ class NetworkState {
   NetworkPlan plan(std::span<const TensorSpec> inputs, std::span<const TensorSpec> outputs) const {
     const Forms forms = Forms::build(graph_.internal(), inputs, outputs);
     const Rivalry rivalry(forms);
-    if (!forms.lean || !rivalry.is_open()) return plan_of(forms.plain, {});
+    if (!rivalry.is_open()) return plan_of(forms.plain, {});
     const bool is_lean =
         !device_.is_host() &&
         rivalry.is_lean_faster(runtime_.internal().tuner(), *device_.internal()).value_or(false);
@@ -167,14 +167,14 @@ class NetworkState {
     };
     const Rivalry rivalry(forms);
     tuner::Tuner& tuner = runtime_.internal().tuner();
+    const auto verdict = [&] { return rivalry.is_lean_faster(tuner, *device.internal()); };
+    if (const auto is_lean = verdict()) return make(*is_lean ? *forms.lean : forms.plain);
+
     std::shared_ptr<Specialization> plain = make(forms.plain);
-    std::optional<bool> verdict = rivalry.is_lean_faster(tuner, *device.internal());
-    if (!verdict && tuner.mode() == TuningMode::first_call && !stream.is_capturing(device)) {
-      plain->select(tuner, /*capturing=*/false);
-      rivalry.tune_lean(tuner, *device.internal());
-      verdict = rivalry.is_lean_faster(tuner, *device.internal());
-    }
-    return forms.lean && verdict.value_or(false) ? make(*forms.lean) : plain;
+    if (tuner.mode() != TuningMode::first_call || stream.is_capturing(device)) return plain;
+    plain->select(tuner, /*capturing=*/false);
+    rivalry.tune_lean(tuner, *device.internal());
+    return verdict().value_or(false) ? make(*forms.lean) : plain;
   }
 
   std::shared_ptr<Specialization> specialization(Device device, Tensors inputs, Tensors outputs,

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "graph/operators.hpp"
+#include "graph/passes/new_nodes.hpp"
 #include "graph/passes/passes.hpp"
-#include "graph/views.hpp"
 #include "graph/windows.hpp"
 #include "ops/syntax/literals.hpp"
 
@@ -75,8 +75,7 @@ class SqueezeExciteFuser {
       if (is_global_average(flow_, node)) fuse(node);
     }
     if (views_.empty()) return std::move(flow_);
-    std::ranges::move(views_, std::back_inserter(flow_.nodes));
-    sort_nodes(flow_, values_read_by);
+    views_.insert_into(flow_);
     return fuse_elementwise(remove_dead_nodes(fold_constants(std::move(flow_))));
   }
 
@@ -90,10 +89,6 @@ class SqueezeExciteFuser {
     Node* next = only_reader(node);
     while (next != nullptr && next->op == "reshape") next = only_reader(*next);
     return next != nullptr && is_dense_layer(flow_, *next, images) ? next : nullptr;
-  }
-
-  ValueId viewed(const std::string& op, ValueId value, const Dims& list) {
-    return views_.emplace_back(make_view(flow_, op, value, list)).outputs[0];
   }
 
   void fuse(const Node& average) {
@@ -123,10 +118,12 @@ class SqueezeExciteFuser {
     }
     node.parameters["hidden"] = activation->text();
     node.expression = second->expression;
-    const ValueId weight = viewed("reshape", *second->find("weight"), {channels, hidden});
+    const ValueId weight =
+        views_.view(flow_, "reshape", *second->find("weight"), {channels, hidden});
     node.inputs = {{"input", input},
-                   {"hidden_weight", viewed("reshape", *first->find("weight"), {hidden, channels})},
-                   {"weight", viewed("permute", weight, {1, 0})}};
+                   {"hidden_weight",
+                    views_.view(flow_, "reshape", *first->find("weight"), {hidden, channels})},
+                   {"weight", views_.view(flow_, "permute", weight, {1, 0})}};
     if (const auto bias = first->find("bias")) node.inputs.push_back({"hidden_bias", *bias});
     if (const auto bias = second->find("bias")) node.inputs.push_back({"bias", *bias});
     if (is_accepted(flow_, node)) *last = std::move(node);
@@ -134,7 +131,7 @@ class SqueezeExciteFuser {
 
   Dataflow flow_;
   const Uses uses_;
-  std::vector<Node> views_;  ///< of weights; they join the graph at the end
+  NewNodes views_;
 };
 
 }  // namespace

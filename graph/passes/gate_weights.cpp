@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "graph/operators.hpp"
+#include "graph/passes/new_nodes.hpp"
 #include "graph/passes/passes.hpp"
-#include "graph/views.hpp"
 #include "graph/windows.hpp"
 
 namespace tilewright::graph {
@@ -58,8 +58,7 @@ class WeightGater {
         rewrite(node, *tensor, flow_.nodes[reader]);
       }
     }
-    std::ranges::move(views_, std::back_inserter(flow_.nodes));
-    sort_nodes(flow_, values_read_by);
+    views_.insert_into(flow_);
     return std::move(flow_);
   }
 
@@ -73,15 +72,12 @@ class WeightGater {
            input.shape.from(2).product() >= kPixelsPerFilter * weight.shape[0];
   }
 
-  ValueId viewed(const std::string& op, ValueId value, const Dims& list) {
-    return views_.emplace_back(make_view(flow_, op, value, list)).outputs[0];
-  }
-
   /// With the channels as the last of `rank` axes.
   ValueId as_rows(ValueId value, int rank) {
     Dims padded = Dims::filled(rank - flow_.spec(value).rank(), 1);
     for (const int64_t extent : flow_.spec(value).shape) padded.push_back(extent);
-    return viewed("permute", viewed("reshape", value, padded), with_axis_moved(rank, 1, rank - 1));
+    return views_.view(flow_, "permute", views_.view(flow_, "reshape", value, padded),
+                       with_axis_moved(rank, 1, rank - 1));
   }
 
   ValueId add_like(ValueId value, const Dims& shape) {
@@ -95,7 +91,7 @@ class WeightGater {
     // [1, C, filters, 1, ...]: the filters stand where the pixels stood.
     Dims swap = with_axis_moved(rank, 0, 0);
     std::swap(swap[0], swap[2]);
-    const ValueId weight = viewed("permute", *conv.find("weight"), swap);
+    const ValueId weight = views_.view(flow_, "permute", *conv.find("weight"), swap);
     std::ranges::find(excite.inputs, operand_name(tensor), &Node::Input::name)->value = weight;
     Dims shape = flow_.spec(weight).shape;
     shape[0] = flow_.spec(tensor).shape[0];
@@ -109,7 +105,7 @@ class WeightGater {
     Node product{.names = conv.names, .op = "matmul", .expression = conv.expression};
     product.parameters["allow_tf32"] = parameter_of(conv, "allow_tf32");
     product.inputs = {{"input", as_rows(tensor, rank)},
-                      {"other", viewed("permute", excite.outputs[0], as_matrices)}};
+                      {"other", views_.view(flow_, "permute", excite.outputs[0], as_matrices)}};
     for (const auto& [name, value] : conv.inputs) {
       if (name == "bias") product.inputs.push_back({name, value});
       if (is_operand_name(name)) product.inputs.push_back({name, as_rows(value, rank)});
@@ -120,15 +116,17 @@ class WeightGater {
         rows.push_back(flow_.spec(result).shape[static_cast<int>(axis)]);
       }
       product.outputs.push_back(add_like(result, rows));
-      viewed("permute", product.outputs.back(), with_axis_moved(rank, rank - 1, 1));
-      views_.back().outputs = {result};
+      Node back =
+          make_view(flow_, "permute", product.outputs.back(), with_axis_moved(rank, rank - 1, 1));
+      back.outputs = {result};
+      views_.add(std::move(back));
     }
     conv = std::move(product);
   }
 
   Dataflow flow_;
   const Uses uses_;
-  std::vector<Node> views_;  ///< they join the graph at the end
+  NewNodes views_;
 };
 
 }  // namespace

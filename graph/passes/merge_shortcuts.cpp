@@ -9,6 +9,7 @@
 
 #include "graph/constants.hpp"
 #include "graph/operators.hpp"
+#include "graph/passes/new_nodes.hpp"
 #include "graph/passes/passes.hpp"
 #include "graph/windows.hpp"
 
@@ -49,8 +50,7 @@ class ShortcutMerger {
       }
     }
     if (views_.empty()) return std::move(flow_);
-    std::ranges::move(views_, std::back_inserter(flow_.nodes));
-    sort_nodes(flow_, values_read_by);
+    views_.insert_into(flow_);
     return fold_constants(remove_dead_nodes(std::move(flow_)));
   }
 
@@ -73,7 +73,7 @@ class ShortcutMerger {
     const ValueInfo input = flow_.values[node.inputs[0].value];
     node.names = {input.name};
     node.outputs = {flow_.add_value({input.name, TensorSpec::contiguous(input.spec.dtype, shape)})};
-    return views_.emplace_back(std::move(node)).outputs[0];
+    return views_.add(std::move(node));
   }
 
   /// The pixels of its input that the convolution's stride picks.
@@ -127,7 +127,7 @@ class ShortcutMerger {
 
   Dataflow flow_;
   const Uses uses_;
-  std::vector<Node> views_;  ///< they join the graph at the end
+  NewNodes views_;
 };
 
 }  // namespace
