@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "graph/constants.hpp"
 #include "graph/operators.hpp"
+#include "graph/passes/constants.hpp"
 #include "graph/passes/passes.hpp"
 #include "ops/syntax/literals.hpp"
 

@@ -8,8 +8,8 @@
 
 #include "core/base/hash.hpp"
 #include "core/tensor/element.hpp"
-#include "graph/constants.hpp"
 #include "graph/operators.hpp"
+#include "graph/passes/constants.hpp"
 #include "graph/passes/passes.hpp"
 #include "graph/views.hpp"
 #include "ops/call/request.hpp"

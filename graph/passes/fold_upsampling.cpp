@@ -9,10 +9,10 @@
 
 #include <utility>
 
-#include "graph/constants.hpp"
 #include "graph/operators.hpp"
+#include "graph/passes/constants.hpp"
 #include "graph/passes/passes.hpp"
-#include "graph/windows.hpp"
+#include "graph/passes/windows.hpp"
 #include "ops/syntax/items.hpp"
 #include "ops/syntax/literals.hpp"
 

@@ -6,7 +6,7 @@
 #include "graph/operators.hpp"
 #include "graph/passes/new_nodes.hpp"
 #include "graph/passes/passes.hpp"
-#include "graph/windows.hpp"
+#include "graph/passes/windows.hpp"
 #include "ops/syntax/literals.hpp"
 
 namespace tilewright::graph {

@@ -8,7 +8,7 @@
 #include "graph/operators.hpp"
 #include "graph/passes/new_nodes.hpp"
 #include "graph/passes/passes.hpp"
-#include "graph/windows.hpp"
+#include "graph/passes/windows.hpp"
 
 namespace tilewright::graph {
 namespace {

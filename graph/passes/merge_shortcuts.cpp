@@ -7,11 +7,11 @@
 #include <functional>
 #include <utility>
 
-#include "graph/constants.hpp"
 #include "graph/operators.hpp"
+#include "graph/passes/constants.hpp"
 #include "graph/passes/new_nodes.hpp"
 #include "graph/passes/passes.hpp"
-#include "graph/windows.hpp"
+#include "graph/passes/windows.hpp"
 
 namespace tilewright::graph {
 namespace {

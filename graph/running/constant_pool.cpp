@@ -1,4 +1,4 @@
-#include "graph/constant_pool.hpp"
+#include "graph/running/constant_pool.hpp"
 
 #include <fmt/format.h>
 

@@ -10,8 +10,8 @@
 
 #include "core/dispatch/arenas.hpp"
 #include "core/dispatch/launch_graph.hpp"
-#include "graph/constant_pool.hpp"
 #include "graph/memory_plan.hpp"
+#include "graph/running/constant_pool.hpp"
 
 namespace tilewright::graph {
 

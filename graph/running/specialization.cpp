@@ -1,4 +1,4 @@
-#include "graph/specialization.hpp"
+#include "graph/running/specialization.hpp"
 
 #include <algorithm>
 #include <map>

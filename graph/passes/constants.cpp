@@ -1,4 +1,4 @@
-#include "graph/constants.hpp"
+#include "graph/passes/constants.hpp"
 
 #include <fmt/format.h>
 

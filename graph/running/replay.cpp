@@ -1,4 +1,4 @@
-#include "graph/replay.hpp"
+#include "graph/running/replay.hpp"
 
 #include <algorithm>
 #include <set>

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/dispatch/problem_table.hpp"
-#include "graph/replay.hpp"
+#include "graph/running/replay.hpp"
 
 namespace tilewright::graph {
 

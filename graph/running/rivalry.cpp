@@ -1,4 +1,4 @@
-#include "graph/rivalry.hpp"
+#include "graph/running/rivalry.hpp"
 
 #include <map>
 #include <span>

@@ -1,4 +1,4 @@
-#include "graph/windows.hpp"
+#include "graph/passes/windows.hpp"
 
 #include <algorithm>
 #include <utility>
