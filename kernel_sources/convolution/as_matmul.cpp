@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "kernel_sources/convolution/variant.hpp"
+#include "kernel_sources/delegating_variant.hpp"
 #include "kernel_sources/matmul/variants.hpp"
 
 namespace tilewright::kernels {
@@ -45,29 +46,21 @@ Matmul matmul_of(const Convolution& conv) {
   return Matmul(call);
 }
 
-class SkinnyConvolution final : public ConvolutionVariant {
-  std::string_view name() const override { return "pointwise_gemm_skinny"; }
-  bool has_generic_form() const override { return true; }
+class SkinnyConvolution final
+    : public DelegatingVariant<Convolution, matmul_of, ConvolutionVariant> {
+ public:
+  using DelegatingVariant::DelegatingVariant;
 
   Fit fit(const Convolution& conv, const Target& target) const override {
     if (!conv.is_pointwise() || conv.groups > 1) {
       return Fit::refused("it takes a 1x1 filter with no stride, padding or groups");
     }
-    return skinny_.fit(matmul_of(conv), target);
-  }
-
-  std::vector<Config> configs(const Convolution& conv, const Target& target) const override {
-    return skinny_.configs(matmul_of(conv), target);
-  }
-
-  bool can_reuse(const Convolution& conv, const Target& target,
-                 const Config& config) const override {
-    return skinny_.can_reuse(matmul_of(conv), target, config);
+    return delegate().fit(matmul_of(conv), target);
   }
 
   Plan plan(const Convolution& conv, const Target& target, const Config& config,
             Binding binding) const override {
-    return skinny_.plan(matmul_of(conv), target, config, binding);
+    return delegate().plan(matmul_of(conv), target, config, binding);
   }
 
   KernelTiling tiling(const Convolution& conv, const Target&, const Config& config) const override {
@@ -81,14 +74,13 @@ class SkinnyConvolution final : public ConvolutionVariant {
             .steps_m = config["m"] / 16,
             .steps_n = config["n"] / 8};
   }
-
-  const Variant& skinny_ = *matmul::skinny_variant();
 };
 
 }  // namespace
 
 const Variant* skinny_convolution() {
-  static const auto* variant = new SkinnyConvolution;
+  static const auto* variant =
+      new SkinnyConvolution("pointwise_gemm_skinny", *matmul::skinny_variant());
   return variant;
 }
 

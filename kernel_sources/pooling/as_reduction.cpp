@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "kernel_sources/configs.hpp"
+#include "kernel_sources/delegating_variant.hpp"
 #include "kernel_sources/pooling/variants.hpp"
 #include "kernel_sources/reduction/problem.hpp"
 
@@ -30,13 +31,9 @@ bool tiles_exactly(const PoolingAxis& axis) {
          (axis.output == 1 || axis.stride == axis.window);
 }
 
-class AsReduction final : public core::VariantOf<PoolingProblem> {
+class AsReduction final : public DelegatingVariant<PoolingProblem, reduction_of> {
  public:
-  explicit AsReduction(const Variant& reduction)
-      : reduction_(reduction), name_(fmt::format("reduce_{}", reduction.name())) {}
-
-  std::string_view name() const override { return name_; }
-  bool has_generic_form() const override { return reduction_.has_generic_form(); }
+  using DelegatingVariant::DelegatingVariant;
 
   Fit fit(const PoolingProblem& problem, const Target& target) const override {
     constexpr int64_t kLeastTaps = 32;
@@ -49,33 +46,26 @@ class AsReduction final : public core::VariantOf<PoolingProblem> {
     }
     if (problem.taps() < kLeastTaps) return Fit::refused("a window has fewer than 32 taps");
     const ReductionProblem reduction = reduction_of(problem);
-    Fit fit = reduction_.fit(reduction, target);
+    Fit fit = delegate().fit(reduction, target);
 
     if (fit.level != Fit::Level::good) return fit;
     return Fit::good_if(reduction.reduced.size() == 1 || problem.taps() >= kTapsOfManyWorkgroups);
   }
 
   std::vector<Config> configs(const PoolingProblem& problem, const Target& target) const override {
-    return first_of(reduction_.configs(reduction_of(problem), target), 4);
-  }
-
-  bool can_reuse(const PoolingProblem& problem, const Target& target,
-                 const Config& config) const override {
-    return reduction_.can_reuse(reduction_of(problem), target, config);
+    return first_of(DelegatingVariant::configs(problem, target), 4);
   }
 
   Plan plan(const PoolingProblem& problem, const Target& target, const Config& config,
             Binding binding) const override {
-    return reduction_.plan(reduction_of(problem), target, config, binding);
+    return delegate().plan(reduction_of(problem), target, config, binding);
   }
-
- private:
-  const Variant& reduction_;
-  std::string name_;
 };
 
 }  // namespace
 
-const Variant* as_reduction(const Variant* reduction) { return new AsReduction(*reduction); }
+const Variant* as_reduction(const Variant* reduction) {
+  return new AsReduction(fmt::format("reduce_{}", reduction->name()), *reduction);
+}
 
 }  // namespace tilewright::kernels::pooling

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernel_sources/delegating_variant.hpp"
 #include "kernel_sources/gemm/portable/cost.hpp"
 
 namespace tilewright::kernels::implicit_gemm {
@@ -53,15 +54,13 @@ Launch split(const Convolution& conv, const Operand& source, int summed, const P
       .address("PARTS", parts);
 }
 
-class Bf16x3Variant final : public ConvolutionVariant {
+class Bf16x3Variant final
+    : public DelegatingVariant<Convolution, on_bf16_parts, ConvolutionVariant> {
  public:
   Bf16x3Variant(std::string_view name, const ConvolutionVariant& of_parts, Source source)
-      : name_(name), of_parts_(of_parts), source_(source) {}
+      : DelegatingVariant(std::string(name), of_parts), of_parts_(of_parts), source_(source) {}
 
  private:
-  std::string_view name() const override { return name_; }
-  bool has_generic_form() const override { return true; }
-
   Fit fit(const Convolution& conv, const Target& target) const override {
     if (conv.dtype() != DType::f32 || !conv.allow_tf32) {
       return Fit::refused("it takes f32 with allow_tf32");
@@ -80,15 +79,6 @@ class Bf16x3Variant final : public ConvolutionVariant {
     return of_parts_.fit(on_bf16_parts(conv), target);
   }
 
-  std::vector<Config> configs(const Convolution& conv, const Target& target) const override {
-    return of_parts_.configs(on_bf16_parts(conv), target);
-  }
-
-  bool can_reuse(const Convolution& conv, const Target& target,
-                 const Config& config) const override {
-    return of_parts_.can_reuse(on_bf16_parts(conv), target, config);
-  }
-
   Plan plan(const Convolution& conv, const Target& target, const Config& config,
             Binding binding) const override {
     const Convolution parts = on_bf16_parts(conv);
@@ -103,7 +93,6 @@ class Bf16x3Variant final : public ConvolutionVariant {
     return tiling;
   }
 
-  std::string_view name_;
   const ConvolutionVariant& of_parts_;
   Source source_;
 };

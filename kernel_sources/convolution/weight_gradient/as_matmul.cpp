@@ -2,10 +2,9 @@
 // input.
 #include <fmt/format.h>
 
-#include <string>
-
 #include "kernel_sources/convolution/weight_gradient/variant.hpp"
 #include "kernel_sources/convolution/weight_gradient/variants.hpp"
+#include "kernel_sources/delegating_variant.hpp"
 #include "kernel_sources/matmul/problem.hpp"
 
 namespace tilewright::kernels::weight_gradient {
@@ -28,45 +27,30 @@ Matmul matmul_of(const WeightGradient& problem) {
                  .allow_tf32 = problem.allow_tf32});
 }
 
-class AsMatmul final : public WeightVariant {
+class AsMatmul final : public DelegatingVariant<WeightGradient, matmul_of, WeightVariant> {
  public:
-  explicit AsMatmul(const Variant& matmul)
-      : matmul_(matmul), name_(fmt::format("pointwise_{}", matmul.name())) {}
-
- private:
-  std::string_view name() const override { return name_; }
-  bool has_generic_form() const override { return matmul_.has_generic_form(); }
+  using DelegatingVariant::DelegatingVariant;
 
   Fit fit(const WeightGradient& problem, const Target& target) const override {
     if (!problem.is_pointwise() || problem.rows() != 1) {
       return Fit::refused("the layer is not pointwise, or its pixels are not evenly spaced");
     }
-    Fit fit = matmul_.fit(matmul_of(problem), target);
+    Fit fit = delegate().fit(matmul_of(problem), target);
     if (fit.level == Fit::Level::refused) return fit;
     // A matmul splits its sums only within a cluster, so it needs many outputs to fill the device.
     return Fit::good_if(problem.output.elements() >= int64_t{2048} * target.compute_units);
   }
 
-  std::vector<Config> configs(const WeightGradient& problem, const Target& target) const override {
-    return matmul_.configs(matmul_of(problem), target);
-  }
-
-  bool can_reuse(const WeightGradient& problem, const Target& target,
-                 const Config& config) const override {
-    return matmul_.can_reuse(matmul_of(problem), target, config);
-  }
-
   Plan plan_weight(const WeightGradient& problem, const Target& target, const Config& config,
                    Binding binding) const override {
-    return matmul_.plan(matmul_of(problem), target, config, binding);
+    return delegate().plan(matmul_of(problem), target, config, binding);
   }
-
-  const Variant& matmul_;
-  std::string name_;
 };
 
 }  // namespace
 
-const Variant* as_matmul(const Variant* matmul) { return new AsMatmul(*matmul); }
+const Variant* as_matmul(const Variant* matmul) {
+  return new AsMatmul(fmt::format("pointwise_{}", matmul->name()), *matmul);
+}
 
 }  // namespace tilewright::kernels::weight_gradient
