@@ -11,12 +11,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import tilewright
 import tilewright.torch
 import timing
 import torch
 from network_models import NETWORKS
+from tilewright import _native
+from tilewright.torch import _library
 from torch import nn
 
 _LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}
@@ -111,6 +114,19 @@ def _backend(case: Case) -> Call:
     return case.call_of(model)
 
 
+def _accelerated(case: Case) -> Call:
+    return case.call_of(tilewright.torch.accelerate(case.model()))
+
+
+def _accelerated_untuned(case: Case) -> Call:
+    """`accelerate` tunes one layer after another. Later calls keep the first one's operators."""
+    call = _accelerated(case)
+    operator = functools.partial(_native.Operator, runtime=tilewright.Runtime(tuning="off"))
+    with mock.patch.object(_library, "shared_operator", functools.cache(operator)):
+        call()
+    return call
+
+
 def _provider(case: Case) -> Call:
     import onnx_provider  # it needs onnx and onnxruntime
 
@@ -167,12 +183,11 @@ WAYS = {
     "eager": Way(lambda case: case.call_of(case.model()), _GRAPH | _LOOP, trains=True),
     "compile": Way(_compiled, _GRAPH, trains=True),
     "reduce-overhead": Way(functools.partial(_compiled, mode="reduce-overhead"), _LOOP),
-    "accelerate": Way(
-        lambda case: case.call_of(tilewright.torch.accelerate(case.model())), _LOOP, is_ours=True
-    ),
+    "accelerate": Way(_accelerated, _LOOP, is_ours=True),
     "provider": Way(_provider, _GRAPH, is_ours=True),
     "vulkan": Way(_through_vulkan, {"graph": _by_command}, is_ours=True),
 }
+UNTUNED = {"accelerate": Way(_accelerated_untuned, _LOOP, is_ours=True)}
 
 
 class Contender:

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from network_contenders import WAYS, Case, Contender, Row, bytes_outside_pytorch
+from network_contenders import UNTUNED, WAYS, Case, Contender, Row, bytes_outside_pytorch
 from network_models import NETWORKS
 from report import table_header
 
@@ -55,6 +55,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--ways", nargs="+", choices=WAYS, default=list(WAYS), help="ours and the peers")
     add("--jobs", type=int, default=1, help="rows that compile side by side")
     add("--tune-in-turn", action="store_true", help="slower, but no other row disturbs the tuner")
+    add("--untuned-accelerate", action="store_true", help="on its best guesses; minutes sooner")
     add("--patience", type=float, help="seconds after which a row that is still compiling fails")
     add("--peers-from", type=Path, metavar="JSON", help="an earlier run, for ways left out now")
     add("--extent", type=int, help="the most that an image's side or a sequence may have")
@@ -81,6 +82,7 @@ def rows_of(arguments: argparse.Namespace) -> Iterator[Row]:
 def measure_row(row: Row, arguments: argparse.Namespace, folder: Path, parent: Any) -> Result:
     case = Case(row, arguments.device, arguments.extent, folder)
     torch.backends.cudnn.benchmark = True
+    ways = WAYS | UNTUNED if arguments.untuned_accelerate else WAYS
     names = [name for name in arguments.ways if WAYS[name].trains or not row.trains]
     contenders: dict[str, Contender] = {}
     found: Result = {name: {} for name in names}
@@ -89,7 +91,7 @@ def measure_row(row: Row, arguments: argparse.Namespace, folder: Path, parent: A
         try:
             if name not in contenders and "failure" not in found[name]:
                 start = time.perf_counter()
-                contenders[name] = Contender(WAYS[name], case)
+                contenders[name] = Contender(ways[name], case)
                 found[name]["seconds_to_prepare"] = time.perf_counter() - start
             if is_timed and name in contenders:
                 found[name] |= contenders[name].measure()
@@ -119,9 +121,12 @@ def serve_row(row: Row, arguments: argparse.Namespace, folder: Path, parent: Any
     try:
         stream = torch.cuda.Stream() if arguments.device == "cuda" else None
         with torch.no_grad(), torch.cuda.stream(stream):
-            parent.send(measure_row(row, arguments, folder, parent))
+            result = measure_row(row, arguments, folder, parent)
+        torch.cuda.empty_cache()
     except Exception:
-        parent.send({"failure": traceback.format_exc(limit=-4)})
+        result = {"failure": traceback.format_exc(limit=-4)}
+    parent.send(result)
+    parent.recv()  # until it is killed: the next row would have to wait for its exit
 
 
 def run_together(rows: list[Row], arguments: argparse.Namespace, folder: Path) -> Iterator[Result]:
@@ -152,12 +157,15 @@ def run_together(rows: list[Row], arguments: argparse.Namespace, folder: Path) -
             if result is None:
                 pipe.send(None)
                 result = receive(pipe)
-            process.kill()  # PyTorch takes seconds to exit
-            process.join()
+            if "failure" in result:  # it may hold much memory
+                process.kill()
+                process.join()
             yield dataclasses.asdict(row) | {"ways": {}} | result
     finally:
         for _, process, _ in children:
-            process.kill()
+            process.kill()  # PyTorch takes seconds to exit
+        for _, process, _ in children:
+            process.join()
 
 
 def failures_of(result: Result) -> list[str]:

@@ -50,6 +50,7 @@ class NetworkState {
       : graph_(graph.clone()),
         device_(options.device),
         runtime_(options.runtime ? *options.runtime : Runtime::shared()),
+        constants_(graph_.internal(), options.resident_constants),
         arenas_(runtime_.settings().allocator) {
     if (graph_.inputs().empty() || graph_.output_names().empty()) {
       refuse("a network needs an input and an output");

@@ -84,6 +84,10 @@ class Dispatcher::State {
   int64_t prepare(const Call& call) {
     const std::shared_ptr<KnownProblem> known = problems_.find(call);
     if (!known->has_work) return 0;
+    // A choice that is settled is the same on any stream, and asking the driver takes time.
+    if (const auto settled = known->choice->current(/*capturing=*/false)) {
+      return settled->plan().workspace_bytes();
+    }
     const bool capturing = call.device.state_of(call.stream).capture_id != 0;
     return executable_of(*known->choice, capturing)->plan().workspace_bytes();
   }

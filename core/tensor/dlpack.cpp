@@ -73,9 +73,8 @@ Tensor view_of(const DLTensor& tensor, std::shared_ptr<void> owner) {
 
 Tensor Tensor::from_dlpack(DLManagedTensorVersioned* tensor) {
   if (tensor == nullptr) throw InvalidArgument("a DLPack tensor is null");
-  std::shared_ptr<void> owner(tensor, [](DLManagedTensorVersioned* owned) {
-    if (owned->deleter != nullptr) owned->deleter(owned);
-  });
+  std::shared_ptr<void> owner;
+  if (tensor->deleter != nullptr) owner.reset(tensor, tensor->deleter);
   if (tensor->version.major != DLPACK_MAJOR_VERSION) {
     throw InvalidArgument(fmt::format("a tensor is of DLPack {}, and this library reads DLPack {}",
                                       tensor->version.major, DLPACK_MAJOR_VERSION));

@@ -6,6 +6,8 @@
 
 #include "core/base/hash.hpp"
 #include "core/dispatch/dispatcher.hpp"
+#include "graph/source.hpp"
+#include "ops/syntax/refusal.hpp"
 
 namespace tilewright::graph {
 namespace {
@@ -14,7 +16,27 @@ std::string key_of(const Buffer& buffer) {
   return core::digest({buffer.constant->key, buffer.spec.text()});
 }
 
+bool has_layout(const TensorSpec& spec, const TensorSpec& wanted) {
+  for (int axis = 0; axis < spec.rank(); ++axis) {
+    if (spec.shape[axis] > 1 && spec.strides[axis] != wanted.strides[axis]) return false;
+  }
+  return spec.alignment >= wanted.alignment;
+}
+
 }  // namespace
+
+ConstantPool::ConstantPool(const Source& source, const std::map<std::string, Tensor>& resident) {
+  for (const auto& [name, tensor] : resident) {
+    const ValueInfo& value = source.flow.values[source.id_of(name)];
+    if (!value.constant) ops::refuse("%{} is given as resident, but is no constant", name);
+    if (!tensor.defined() || tensor.dtype() != value.spec.dtype ||
+        tensor.shape() != value.spec.shape) {
+      ops::refuse("the resident tensor of %{} has to be {}, with any strides", name,
+                  value.spec.text());
+    }
+    resident_[value.constant->key] = std::make_shared<Tensor>(tensor);
+  }
+}
 
 bool ConstantPool::is_empty() {
   const std::lock_guard lock(mutex_);
@@ -40,6 +62,8 @@ ConstantPool::Memory ConstantPool::find_or_fill(core::Device& device, const std:
   const std::shared_ptr<Entry> entry = entry_of(device, key);
   const std::lock_guard lock(entry->mutex);
   if (Memory memory = entry->memory.lock()) return memory;
+  if (std::getenv("TMP_POOL") && bytes > 20000)
+    fmt::print(stderr, "pool {} {}\n", key.find(' ') != key.npos ? "pack" : "copy", bytes);  // TEMP
   Memory memory = device.allocate(bytes).memory();
   const core::OwnedStream stream = device.create_stream();
   fill(stream.get(), core::address_of(memory.get()));
@@ -49,6 +73,12 @@ ConstantPool::Memory ConstantPool::find_or_fill(core::Device& device, const std:
 }
 
 ConstantPool::Memory ConstantPool::upload(core::Device& device, const Buffer& buffer) {
+  if (const auto found = resident_.find(buffer.constant->key); found != resident_.end()) {
+    const std::shared_ptr<Tensor>& tensor = found->second;
+    if (tensor->device().internal() == &device && has_layout(tensor->spec(), buffer.spec)) {
+      return {tensor, tensor->data()};
+    }
+  }
   const int64_t bytes = buffer.spec.span_bytes();
   return find_or_fill(device, key_of(buffer), bytes, [&](core::StreamHandle stream, auto address) {
     const Tensor host = Tensor::empty(buffer.spec, Device());

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <concepts>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -49,6 +50,9 @@ struct NetworkOptions {
   /// Where host tensors are computed; by default the best device. Others stay where they are.
   Device device;
   std::optional<Runtime> runtime;
+  /// Device tensors that already hold the values of the graph's constants of these names, and will
+  /// for as long as the network runs. Where a kernel can read one as it is, no copy is made.
+  std::map<std::string, Tensor> resident_constants;
 };
 
 /// Safe from any thread, and copies share their state. Calls are asynchronous unless they have host

@@ -27,6 +27,7 @@ NB_MODULE(_native, module) {
   tilewright::python::bind_tensor(module);
   tilewright::python::bind_runtime(module);
   tilewright::python::bind_operator(module);
+  tilewright::python::bind_shortcuts(module);
   tilewright::python::bind_network(module);
   tilewright::python::bind_tuning(module);
 }

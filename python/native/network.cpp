@@ -40,7 +40,7 @@ namespace {
 
 using namespace nb::literals;
 
-Graph parse(const std::string& text, const nb::dict& objects) {
+std::map<std::string, Tensor> constants_of(const nb::dict& objects) {
   std::map<std::string, Tensor> constants;
   for (const auto [key, object] : objects) {
     const auto name = nb::cast<std::string>(key);
@@ -50,15 +50,22 @@ Graph parse(const std::string& text, const nb::dict& objects) {
       throw InvalidArgument(name + ": " + error.what());
     }
   }
+  return constants;
+}
+
+Graph parse(const std::string& text, const nb::dict& objects) {
+  const std::map<std::string, Tensor> constants = constants_of(objects);
   const WithoutGil released;
   return Graph::parse(text, constants);
 }
 
 void construct(Network* self, const Graph& graph, const std::optional<std::string>& target,
-               std::optional<Runtime> runtime) {
+               std::optional<Runtime> runtime, const nb::dict& resident) {
+  NetworkOptions options{.runtime = std::move(runtime),
+                         .resident_constants = constants_of(resident)};
   const WithoutGil released;
-  new (self) Network(
-      graph, {.device = target ? Device(*target) : Device(), .runtime = std::move(runtime)});
+  if (target) options.device = Device(*target);
+  new (self) Network(graph, std::move(options));
 }
 
 /// `allocate` is None, or takes a number of bytes and returns a tensor of them.
@@ -104,7 +111,8 @@ void bind_network(nb::module_& module) {
       .def_prop_ro("input_names", input_names)
       .def_prop_ro("output_names", &Graph::output_names);
   bind_callable<Network>(module, "Network")
-      .def("__init__", construct, "graph"_a, "target"_a.none(), "runtime"_a.none())
+      .def("__init__", construct, "graph"_a, "target"_a.none(), "runtime"_a.none(), "resident"_a,
+           nb::keep_alive<1, 5>())
       .def_prop_ro("graph", &Network::graph)
       .def("run", run, "inputs"_a, "outputs"_a, "stream"_a, "workspace"_a.none())
       .def("plan", [](const Network& self, const nb::list& inputs, const nb::list& outputs) {

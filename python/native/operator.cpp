@@ -34,22 +34,10 @@ int64_t workspace_bytes(const Operator& op, const nb::list& inputs, const nb::li
   return op.workspace_bytes(read, written, stream_at(stream));
 }
 
-/// `workspace` is None, a tensor, or a function that makes one of so many bytes.
 void run(const Operator& op, const nb::list& inputs, const nb::list& outputs, uintptr_t stream,
          nb::handle workspace) {
   const std::vector<Tensor> read = inputs_of(op, inputs);
-  const std::vector<Tensor> written = outputs_of(op, outputs);
-  nb::object memory = nb::borrow(workspace);
-  if (PyCallable_Check(workspace.ptr()) != 0) {
-    const int64_t bytes = [&] {
-      const WithoutGil released;
-      return op.workspace_bytes(read, written, stream_at(stream));
-    }();
-    memory = bytes > 0 ? workspace(bytes) : nb::none();
-  }
-  const Tensor scratch = view_of(memory, true);
-  const WithoutGil released;
-  op.run(read, written, stream_at(stream), scratch);
+  run_operator(op, read, outputs_of(op, outputs), stream_at(stream), workspace);
 }
 
 nb::dict tiling(const Operator& op, const nb::list& inputs) {
@@ -100,6 +88,23 @@ void bind_problem_line(nb::module_& module) {
 }
 
 }  // namespace
+
+void run_operator(const Operator& op, std::span<const Tensor> inputs,
+                  std::span<const Tensor> outputs, const Stream& stream, nb::handle workspace) {
+  nb::object memory = nb::borrow(workspace);
+  if (PyCallable_Check(workspace.ptr()) != 0) {
+    int64_t bytes = 0;
+    {
+      const WithoutGil released;
+      bytes = op.workspace_bytes(inputs, outputs, stream);
+      if (bytes == 0) return op.run(inputs, outputs, stream);
+    }
+    memory = workspace(bytes);
+  }
+  const Tensor scratch = view_of(memory, true);
+  const WithoutGil released;
+  op.run(inputs, outputs, stream, scratch);
+}
 
 void bind_operator(nb::module_& module) {
   bind_description(module);

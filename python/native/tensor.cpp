@@ -7,6 +7,9 @@
 #include <tilewright/error.hpp>
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -18,6 +21,7 @@ namespace {
 
 constexpr const char* kVersioned = "dltensor_versioned";
 constexpr const char* kUnversioned = "dltensor";
+constexpr size_t kUsualSignatureBytes = 256;
 
 template <class Managed>
 Managed* contents_of(PyObject* capsule, const char* name) {
@@ -71,8 +75,7 @@ nb::object export_dlpack(const Tensor& tensor, nb::object owner, bool versioned)
 /// The capsule keeps the tensor, so its deleter is not ours to call.
 Tensor borrow(const DLTensor& tensor) {
   DLManagedTensorVersioned unowned{.version = {DLPACK_MAJOR_VERSION, 0}, .dl_tensor = tensor};
-  const Tensor managed = Tensor::from_dlpack(&unowned);
-  return Tensor::view(managed.data(), managed.spec(), managed.device());
+  return Tensor::from_dlpack(&unowned);
 }
 
 /// Fills in a DLTensor for an object, with no capsule and no allocation. Not 0: an error is set.
@@ -93,21 +96,34 @@ Reader reader_of([[maybe_unused]] nb::handle type) {
   return nullptr;
 }
 
-/// Equal for calls whose tensors differ only in their addresses. None if one has no memory.
-nb::object signature_of(const nb::list& objects) {
-  std::vector<int64_t> numbers;
-  numbers.reserve(16 * objects.size());
-  for (const nb::handle object : objects) {
-    const Tensor tensor = view_of(object, false);
-    numbers.push_back(tensor.defined() ? std::ssize(tensor.shape()) : -1);
-    if (!tensor.defined()) continue;
-    if (tensor.data() == nullptr) return nb::none();
-    numbers.push_back(reinterpret_cast<intptr_t>(tensor.device().internal()));
-    numbers.push_back(static_cast<int64_t>(tensor.dtype()));
-    numbers.insert(numbers.end(), tensor.shape().begin(), tensor.shape().end());
-    numbers.insert(numbers.end(), tensor.strides().begin(), tensor.strides().end());
+/// Of a capsule, or of an object with the C exchange API.
+std::optional<DLTensor> description_of(nb::handle object, bool writable) {
+  if (const auto* managed = contents_of<DLManagedTensor>(object.ptr(), kUnversioned)) {
+    return managed->dl_tensor;
   }
-  return nb::bytes(numbers.data(), numbers.size() * sizeof(int64_t));
+  if (const auto* managed = contents_of<DLManagedTensorVersioned>(object.ptr(), kVersioned)) {
+    if (managed->version.major != DLPACK_MAJOR_VERSION) {
+      throw InvalidArgument("a tensor is of DLPack " + std::to_string(managed->version.major) +
+                            ", and only version 1 is known");
+    }
+    if (writable && (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0) {
+      throw InvalidArgument("an output is read-only; give a writable tensor");
+    }
+    return managed->dl_tensor;
+  }
+  const Reader read = reader_of(object.type());
+  if (read == nullptr) return {};
+  DLTensor tensor;
+  if (read(object.ptr(), &tensor) != 0) throw nb::python_error();
+  return tensor;
+}
+
+nb::object signature_of(const nb::list& objects) {
+  Signature signature;
+  for (const nb::handle object : objects) {
+    if (!signature.add(object)) return nb::none();
+  }
+  return nb::bytes(signature.bytes().data(), signature.bytes().size());
 }
 
 /// For each object, follows the pointers that are at `path`'s words, and copies `count` words from
@@ -133,26 +149,31 @@ nb::bytes read_words(const nb::list& objects, const std::vector<size_t>& path, s
 
 Tensor view_of(nb::handle object, bool writable) {
   if (object.is_none()) return {};
-  if (const auto* managed = contents_of<DLManagedTensor>(object.ptr(), kUnversioned)) {
-    return borrow(managed->dl_tensor);
-  }
-  if (const auto* managed = contents_of<DLManagedTensorVersioned>(object.ptr(), kVersioned)) {
-    if (managed->version.major != DLPACK_MAJOR_VERSION) {
-      throw InvalidArgument("a tensor is of DLPack " + std::to_string(managed->version.major) +
-                            ", and only version 1 is known");
-    }
-    if (writable && (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0) {
-      throw InvalidArgument("an output is read-only; give a writable tensor");
-    }
-    return borrow(managed->dl_tensor);
-  }
+  if (const auto tensor = description_of(object, writable)) return borrow(*tensor);
   if (nb::isinstance<Tensor>(object)) return nb::cast<const Tensor&>(object);
-  if (const Reader read = reader_of(object.type())) {
-    DLTensor tensor;
-    if (read(object.ptr(), &tensor) != 0) throw nb::python_error();
-    return borrow(tensor);
-  }
   throw nb::type_error("a DLPack capsule can be used only until a consumer has taken it");
+}
+
+bool Signature::add(nb::handle object) {
+  const auto append = [&](const int64_t* numbers, size_t count) {
+    bytes_.append(reinterpret_cast<const char*>(numbers), count * sizeof(int64_t));
+  };
+  if (object.is_none()) {
+    const int64_t no_rank = -1;
+    append(&no_rank, 1);
+    return true;
+  }
+  const std::optional<DLTensor> tensor = description_of(object, false);
+  if (!tensor || tensor->data == nullptr) return false;
+  if (tensor->ndim > 0 && tensor->strides == nullptr) return false;
+  const auto device = std::bit_cast<int64_t>(tensor->device);
+  if (std::exchange(device_, device).value_or(device) != device) return false;
+  bytes_.reserve(kUsualSignatureBytes);
+  const std::array<int64_t, 3> header{tensor->ndim, device, std::bit_cast<int32_t>(tensor->dtype)};
+  append(header.data(), header.size());
+  append(tensor->shape, tensor->ndim);
+  append(tensor->strides, tensor->ndim);
+  return true;
 }
 
 nb::tuple to_tuple(const Dims& dims) {

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 # A dtype as a problem line spells it, a shape, and strides in elements.
@@ -123,8 +123,38 @@ class NetworkPlan:
 
 class Network(_Callable):
     graph: Graph
-    def __init__(self, graph: Graph, target: str | None, runtime: Runtime | None) -> None: ...
+    def __init__(
+        self, graph: Graph, target: str | None, runtime: Runtime | None, resident: dict[str, Any]
+    ) -> None: ...
     def plan(self, inputs: list[Any], outputs: list[Any], /) -> NetworkPlan: ...
+
+Expectations: TypeAlias = Sequence[tuple[Callable[[], Any], int]]
+
+class Conditions:
+    def __init__(
+        self,
+        plain_types: Sequence[type],
+        usual_state: Expectations,
+        admits_state: Callable[[], bool],
+        records_gradients: Callable[[], bool],
+        to_capsule: Callable[[Any], Any] | None,
+    ) -> None: ...
+
+class Launch:
+    def __init__(
+        self,
+        operator: Operator,
+        make_outputs: Sequence[Callable[[], Any]],
+        current_stream: Callable[[], int],
+        make_scratch: Callable[[int], Any] | None,
+        expectations: Expectations,
+    ) -> None: ...
+
+class Shortcuts:
+    def __init__(self, conditions: Conditions, /) -> None: ...
+    def admits(self, tensors: tuple[Any, ...], /) -> bool: ...
+    def add(self, tensors: tuple[Any, ...], way: Launch | Callable[..., Any], /) -> None: ...
+    def take(self, tensors: tuple[Any, ...], /) -> Any: ...
 
 def list_operators() -> list[OperatorDescription]: ...
 def needs_capsules(tensor_type: type, /) -> bool: ...

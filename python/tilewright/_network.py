@@ -17,13 +17,16 @@ class Network:
         *,
         target: str | None = None,
         runtime: _native.Runtime | None = None,
+        resident: Mapping[str, Any] | None = None,
     ) -> None:
         """From a graph's text, and the tensors that it calls constants, which are copied.
 
-        `target` is the device for calls on host tensors.
+        `target` is the device for calls on host tensors. `resident` has device tensors that hold
+        the values of some constants, and will go on to: kernels read those there if they can.
         """
         exported = {name: _dlpack.export(_on_host(each), 0) for name, each in constants.items()}
-        self._native = _native.Network(_native.Graph.parse(text, exported), target, runtime)
+        lent = {name: _dlpack.export(each, 0) for name, each in (resident or {}).items()}
+        self._native = _native.Network(_native.Graph.parse(text, exported), target, runtime, lent)
 
     @property
     def text(self) -> str:
@@ -77,5 +80,5 @@ def load(
 ) -> Network:
     """A saved network. It needs no PyTorch."""
     network = object.__new__(Network)
-    network._native = _native.Network(_native.Graph.load(os.fspath(path)), target, runtime)
+    network._native = _native.Network(_native.Graph.load(os.fspath(path)), target, runtime, {})
     return network

@@ -1,11 +1,12 @@
 import functools
+import sys
 from collections.abc import Sequence
 from types import MappingProxyType, ModuleType
 from typing import Any
 
 from . import _dlpack, _frameworks
 from ._native import Operator as NativeOperator
-from ._native import ProblemLine, Runtime, list_operators
+from ._native import ProblemLine, Runtime, Shortcuts, list_operators
 from ._spelling import SIZE_PARAMETERS, spell_call
 
 INPUT_NAMES = {each.name: tuple(each.inputs) for each in list_operators()}
@@ -23,6 +24,7 @@ class Operator:
 
     _size: Sequence[int] | None = None  # a parameter that torch.compile may keep symbolic
     _input_names: Sequence[str] = ()  # unknown to one that is made inside a compiled function
+    _shortcuts: Shortcuts | None = None  # from its first call on PyTorch's tensors
 
     def __init__(self, call: str, *, runtime: Runtime | None = None) -> None:
         """`call` is a problem line without tensors, such as "conv2d stride=2 padding=1"."""
@@ -43,7 +45,8 @@ class Operator:
         return f"tilewright.op({self._native.text!r})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "_native"}
+        native = ("_native", "_shortcuts")
+        return {key: value for key, value in vars(self).items() if key not in native}
 
     def __deepcopy__(self, memo: Any) -> "Operator":
         return self
@@ -60,7 +63,15 @@ class Operator:
 
         `stream` is a stream object or a native handle; by default PyTorch's or CuPy's current one.
         """
-        inputs = self._in_order(tensors, named)
+        inputs = self._in_order(tensors, named) if named or not tensors else tensors
+        if (
+            out is stream is workspace is None
+            and "torch" in sys.modules
+            and not sys.modules["torch"].compiler.is_dynamo_compiling()
+            and self._shortcuts
+            and (result := self._shortcuts.take(inputs)) is not None
+        ):
+            return result
         outputs = None if out is None else _as_sequence(out)
         if not (_frameworks.is_torch(inputs[0]) or (outputs and _frameworks.is_torch(outputs[0]))):
             if outputs is None and workspace is not None:
@@ -89,7 +100,7 @@ class Operator:
         """How a convolution would be cut up. Nothing is run or tuned."""
         return MappingProxyType(self._native.tiling(self._exported(tensors, named)))
 
-    def _in_order(self, tensors: tuple[Any, ...], named: dict[str, Any]) -> Sequence[Any]:
+    def _in_order(self, tensors: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
         if not named:
             return tensors or (None,)
         names = self._input_names or _guess_names(INPUT_NAMES[self._name], len(tensors), named)

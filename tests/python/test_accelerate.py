@@ -7,7 +7,7 @@ import random
 
 import pytest
 import torch
-from tilewright.torch import _call, accelerate, report, restore
+from tilewright.torch import _call, _modules, accelerate, report, restore
 from tilewright.torch._modules import TRANSLATIONS
 from torch import nn
 from torch._subclasses import FakeTensorMode
@@ -29,8 +29,9 @@ def exact_inference():
 
 @pytest.fixture
 def served(monkeypatch):
-    """The operators that have run."""
+    """The operators that have run, other than by a shortcut."""
     calls, run = [], _call._run
+    monkeypatch.setattr(_modules, "_shortcuts", {})
     monkeypatch.setattr(_call, "_run", lambda op, *rest: (calls.append(op.text), run(op, *rest)))
     return calls
 
@@ -89,6 +90,7 @@ def test_accelerating_again_changes_the_target_and_restore_undoes_it(served):
     copy.deepcopy(accelerate(accelerate(model), target="builtin"))(x)
     assert ["target=builtin" in call for call in served] == [True, True]
     nn.utils.parametrizations.weight_norm(model[0])
+    _modules._shortcuts.clear()
     assert_same(model(x), restore(model)(x))
     assert len(served) == 4
     assert (type(model[1]), set(vars(model[1]))) == (nn.Softmax, before)
@@ -235,6 +237,7 @@ def test_transforms_and_tracers_give_pytorchs_answer(use, device):
         nn.Sequential(*layers).requires_grad_(False).to(device, memory_format=torch.channels_last)
     )
     x, fast = torch.randn(2, 2, 5, 5, device=device), accelerate(copy.deepcopy(model))
+    fast(x)  # leaves shortcuts
     result = USES[use](fast, x)
     torch.compiler.reset()
     assert_same(result, USES[use](model, x))

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import weakref
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from tilewright.torch import report
 from tilewright.torch._backend._fingerprint import fingerprint
 from tilewright.torch._backend._foreach import announce_writes
 from tilewright.torch._backend._runner import RUNNERS
+from tilewright.torch._backend._weights import Snapshot, lend
 from torch import nn
 from torch._dynamo.exc import BackendCompilerFailed
 from torch.nn import functional as F  # noqa: N812
@@ -91,6 +93,35 @@ def test_every_graph_follows_every_change_of_the_weights(device):
         assert torch.allclose(first(x), expected, atol=1e-4), name
         assert_same(second(x), expected)
     assert not report(first, x).notes
+
+
+def test_weights_that_are_read_in_place_may_change_move_and_be_replaced(device):
+    model = nn.Sequential(nn.LayerNorm(8), nn.Linear(8, 8)).to(device)
+    x, fast, weight = torch.randn(4, 8, device=device), compiled(model), model[1].weight
+
+    def move():  # as sharding does: the same storage and values, at another address
+        storage, values = weight.untyped_storage(), weight.clone()
+        storage.resize_(0)
+        others = [torch.full_like(values, torch.nan) for _ in range(8)]
+        storage.resize_(values.nbytes)
+        weight.data.copy_(values)
+        return others
+
+    for change in (weight.data.neg_, move, lambda: setattr(weight, "data", weight * 2)):
+        assert_same(fast(x), model(x))
+        _held = change()
+        assert_same(fast(x), model(x))
+
+
+def test_lending_a_weight_neither_touches_nor_keeps_it(device):
+    weight = torch.arange(6.0, device=device)
+    snapshot, storage = Snapshot([weight]), weakref.ref(weight.untyped_storage())
+    lent = lend({"view": weight[2:].view(2, 2).T, "computed": weight * 2}, [weight])
+    assert list(lent) == ["view"] and lent["view"].tolist() == [[2, 4], [3, 5]]
+    address = lent["view"].data_ptr()
+    assert snapshot.is_untouched([weight]) and address == weight[2:].data_ptr()
+    del weight
+    assert storage() is None
 
 
 def test_a_fingerprint_changes_with_the_memory_and_its_mark():

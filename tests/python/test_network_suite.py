@@ -26,7 +26,11 @@ def test_a_wrong_contender_fails_its_row_and_has_no_ratio(trains, monkeypatch, t
     monkeypatch.setitem(ways, "compile", ways["eager"])
     row = network_contenders.Row("tiny", 2, trains)
     arguments = argparse.Namespace(
-        device="cpu", extent=None, ways=["backend", "eager", "compile"], tune_in_turn=False
+        device="cpu",
+        extent=None,
+        ways=["backend", "eager", "compile"],
+        tune_in_turn=False,
+        untuned_accelerate=False,
     )
     results = []
     for make in (ways["eager"].make, with_other_weights):

@@ -1,8 +1,8 @@
 """A call on plain PyTorch tensors, with its current stream and its allocator."""
 
-import functools
 import weakref
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from itertools import starmap
 from typing import Any
 
@@ -83,7 +83,12 @@ def call_with(
     if (
         stream is None
         and workspace is None
-        and all([_state.is_plain(each) and each.device == first.device for each in given])
+        and all(
+            [
+                _state.is_plain(each) and (each.is_cpu or each.device == first.device)
+                for each in given
+            ]
+        )
     ):
         if outputs is None:
             return call(operator, tensors)
@@ -99,16 +104,15 @@ def call_with(
 
 def _layouts(operator: Runnable, inputs: list[Any]) -> list[Layout]:
     """Remembered, since the rules take longer than a launch."""
-    try:
-        signature = _native.signature_of(inputs)
-    except _native.InvalidArgument:  # the rules will say which tensor it is
-        signature = None
     known = _known_layouts.get(operator)
     if known is None or len(known) == _MOST_SIGNATURES:
         known = _known_layouts[operator] = {}
-    if signature is None or (layouts := known.get(signature)) is None:
-        specs = operator.output_specs(inputs)
-        layouts = known[signature] = [(*layout, DTYPES[dtype]) for dtype, *layout in specs]  # type: ignore[misc]
+    if layouts := known.get(signature := _native.signature_of(inputs)):
+        return layouts
+    specs = operator.output_specs(inputs)
+    layouts = [(shape, strides, DTYPES[dtype]) for dtype, shape, strides in specs]
+    if signature is not None:
+        known[signature] = layouts
     return layouts
 
 
@@ -120,16 +124,63 @@ def allocate(layouts: Sequence[Layout], index: int) -> list[torch.Tensor]:
     return [torch.empty_strided(*layout, dtype=dtype, device=device) for *layout, dtype in layouts]
 
 
-@functools.cache
+@cache
 def _scratch_allocator(index: int) -> Callable[[int], Any]:
     return lambda size: exported(allocate([((size,), (1,), torch.bool)], index))[0]
 
 
-def _run(operator: Runnable, index: int, inputs: list[Any], outputs: list[Any]) -> None:
+def _follow_determinism() -> None:
     global _is_deterministic
     if torch._C._get_deterministic_algorithms() is not _is_deterministic:
         _is_deterministic = not _is_deterministic
         _native.Runtime.shared().freeze_kernels(_is_deterministic)
+
+
+def _run(operator: Runnable, index: int, inputs: list[Any], outputs: list[Any]) -> None:
+    _follow_determinism()
     if index < 0:
         return operator.run(inputs, outputs, 0, None)
     operator.run(inputs, outputs, _raw_stream(index), _scratch_allocator(index))
+
+
+def _admits_state() -> bool:
+    _follow_determinism()
+    return not _state.is_observed()
+
+
+_CONDITIONS = _native.Conditions(
+    plain_types=_state.PLAIN_TYPES,
+    # While these hold, `admits_state` would do nothing and say yes, and so is not asked.
+    usual_state=[
+        *_state.UNOBSERVED,
+        (torch._C._get_deterministic_algorithms, False),
+        (partial(globals().get, "_is_deterministic"), False),
+    ],
+    admits_state=_admits_state,
+    records_gradients=torch.is_grad_enabled,
+    to_capsule=None if exported is list else to_dlpack,
+)
+
+
+def new_shortcuts() -> _native.Shortcuts:
+    """For calls that only kernels have to see, by all that their tensors have but addresses."""
+    return _native.Shortcuts(_CONDITIONS)
+
+
+def launch_for(operator: _native.Operator, outputs: Sequence[torch.Tensor]) -> _native.Launch:
+    """What `call` does, for outputs like these."""
+    index = outputs[0].get_device()
+    is_current = index >= 0 and index == torch._C._cuda_getDevice()
+    makers = [
+        partial(_empty_strided_cuda, tuple(each.shape), each.stride(), each.dtype)
+        if is_current
+        else partial(
+            torch.empty_strided, each.shape, each.stride(), dtype=each.dtype, device=each.device
+        )
+        for each in outputs
+    ]
+    if index < 0:
+        return _native.Launch(operator, makers, lambda: 0, None, [])
+    stays_current = [(torch._C._cuda_getDevice, index)] if is_current else []
+    stream = partial(_raw_stream, index)
+    return _native.Launch(operator, makers, stream, _scratch_allocator(index), stays_current)

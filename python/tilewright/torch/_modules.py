@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 from torch.autograd import profiler
+from torch.compiler import is_dynamo_compiling
 
 from .. import _native
 from .._spelling import SIZE_PARAMETERS, spell_call
@@ -18,6 +19,8 @@ _MAX_RANK = 12
 _CONVOLUTION = ("stride", "padding", "dilation", "groups")
 _AVERAGE = ("kernel_size", "stride", "padding", "ceil_mode", "count_include_pad")
 _MAXIMUM = ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
+
+Tensors = tuple[Any, ...]  # the input, and a convolution's weight and bias
 
 
 class Translation(NamedTuple):
@@ -60,18 +63,22 @@ def transposed_shape(
     return shape
 
 
-def _is_observed_while_compiling() -> bool:
+def _is_observed(input: Any) -> bool:
     """torch.compile and torch.export take ours. Other tracers, transforms and modes do not."""
+    if not isinstance(input, torch.Tensor):
+        return True
+    if not torch.compiler.is_compiling():
+        return _state.is_observed()
     if _state.is_transformed() or torch.onnx.is_in_onnx_export():
         return True
-    return torch.compiler.is_dynamo_compiling() and _state.has_function_mode()
+    return is_dynamo_compiling() and _state.has_function_mode()
 
 
 def _are_plain(tensors: Sequence[Any]) -> bool:
     for tensor in tensors:
         if tensor is None:
             continue
-        if torch.compiler.is_dynamo_compiling():
+        if is_dynamo_compiling():
             is_plain = type(tensor) in (torch.Tensor, nn.Parameter) and not tensor.is_nested
         elif torch.compiler.is_compiling():  # torch.export runs the code on fake tensors
             is_plain = not (hasattr(tensor, "__tensor_flatten__") or tensor.is_nested)
@@ -148,42 +155,26 @@ def _operator_of(plan: _Plan, is_convolution: bool) -> _native.Operator:
     return _library.shared_operator(spell_call(plan.name + plan.parameters, more))
 
 
-class _Shortcut(NamedTuple):
-    """All that a later call with the same key has to do."""
-
-    operator: _native.Operator
-    layouts: list[_call.Layout]
-    copies_input: bool
+_MOST_SETTINGS = 1024
+_shortcuts: dict[Any, _native.Shortcuts] = {}  # by all else that a plan depends on
 
 
-_MOST_SHORTCUTS = 8192
-_shortcuts: dict[Any, _Shortcut | str] = {}  # or why such a call is PyTorch's
-
-
-def _remember(key: Any, shortcut: _Shortcut | str) -> None:
-    if len(_shortcuts) >= _MOST_SHORTCUTS:
+def _add_shortcuts(key: Any) -> _native.Shortcuts:
+    if len(_shortcuts) >= _MOST_SETTINGS:
         _shortcuts.clear()
-    _shortcuts[key] = shortcut
+    return _shortcuts.setdefault(key, _call.new_shortcuts())
 
 
-def _key_of(module: Any, translation: Translation, tensors: list[Any]) -> Any:
-    """Whatever a plan depends on, or None where more than the kernels have to see the call."""
-    records_gradients = torch.is_grad_enabled()
-    for tensor in tensors:
-        if tensor is not None and (
-            type(tensor) not in _state.PLAIN_TYPES
-            or (records_gradients and tensor.requires_grad)
-            or tensor.is_neg()
-        ):
-            return None
-    if _report.current.get() or profiler._is_profiler_enabled:
-        return None
-    if not (signature := _native.signature_of(_call.exported(tensors))):
-        return None
-    key = translation.operator, signature, _settings_of[translation.operator](module)
-    if len(tensors) == 1:
-        return key
-    return key, _state.allows_tf32(), torch._C._get_cudnn_enabled(), torch._C._get_mkldnn_enabled()
+def _after_copy(operator: _native.Operator, results: Sequence[torch.Tensor]) -> Callable[..., Any]:
+    """The shortcut of a plan that copies its input."""
+    layouts = [(tuple(each.shape), each.stride(), each.dtype) for each in results]
+    return lambda input, *rest: _unpacked(
+        _call.call(operator, [_layout.dense_copy(input, True), *rest], layouts)
+    )
+
+
+def _unpacked(results: Sequence[torch.Tensor]) -> Any:
+    return results[0] if len(results) == 1 else tuple(results)
 
 
 def _settings_getter(translation: Translation) -> Callable[[Any], Any]:
@@ -198,8 +189,10 @@ def _settings_getter(translation: Translation) -> Callable[[Any], Any]:
 _settings_of = {each.operator: _settings_getter(each) for each in TRANSLATIONS.values()}
 
 
-def _autocast(translation: Translation, tensors: list[Any]) -> list[Any]:
+def _autocast(translation: Translation, tensors: Tensors) -> Tensors:
     """By the lists in torch.amp's documentation."""
+    if _is_observed(tensors[0]):
+        return tensors
     device = "cuda" if tensors[0].is_cuda else "cpu"
     if not torch.is_autocast_enabled(device):
         return tensors
@@ -209,40 +202,47 @@ def _autocast(translation: Translation, tensors: list[Any]) -> list[Any]:
         dtype = torch.float32
     else:
         return tensors
-    return [t.to(dtype) if t is not None and t.dtype in _FLOATING else t for t in tensors]
+    return tuple([t.to(dtype) if t is not None and t.dtype in _FLOATING else t for t in tensors])
 
 
-def _serve_by_plan(module: Any, translation: Translation, tensors: list[Any], key: Any) -> Any:
-    """The results, or why the call is PyTorch's."""
-    plan = _plan(module, translation, tensors)
+def _serve_by_plan(
+    module: Any, translation: Translation, given: Tensors, shortcuts: _native.Shortcuts | None
+) -> Any:
+    """The result, or why the call is PyTorch's. A later call finds either among the shortcuts."""
+    if _is_observed(given[0]):
+        return "a transform, tracer or mode has to see it"
+    if torch.compiler.is_compiling() or (shortcuts and not shortcuts.admits(given)):
+        shortcuts = None
+    plan = _plan(module, translation, given)
     if isinstance(plan, str):
-        if key is not None:
-            _remember(key, plan)
+        if shortcuts:
+            shortcuts.add(given, lambda *_: plan)
         return plan
-    input, is_convolution = tensors[0], len(tensors) > 1
+    input, is_convolution = given[0], len(given) > 1
     if plan.copies_input:
-        tensors = [input := _layout.dense_copy(input, plan.channels_last), *tensors[1:]]
+        input = _layout.dense_copy(input, plan.channels_last)
+    tensors = [input, *given[1:]]
     channels = input.dim() - translation.axes - 1 if translation.axes else 1
     copies_results = _layout.has_channels_innermost(input, channels) != plan.channels_last
     try:
-        if key is None:
+        if shortcuts:
+            results = _call.call(operator := _operator_of(plan, is_convolution), tensors)
+        else:
             results = _library.dispatch(plan.name, tensors, *plan[1:3], is_convolution)
             results = results if isinstance(results, tuple) else (results,)
-        else:
-            results = _call.call(operator := _operator_of(plan, is_convolution), tensors)
     except _native.InvalidArgument as error:
         return str(error)
     written = results[0]
     if copies_results:
         results = [_layout.dense_copy(each, plan.channels_last) for each in results]
-    if key is not None and _layout.have_same_order(written, results[0]):
-        layouts = [(tuple(each.shape), each.stride(), each.dtype) for each in results]
-        _remember(key, _Shortcut(operator, layouts, plan.copies_input))
+    if shortcuts and _layout.have_same_order(written, results[0]):
+        shortcut_for = _after_copy if plan.copies_input else _call.launch_for
+        shortcuts.add(given, shortcut_for(operator, results))
     if not torch.compiler.is_compiling() and (report := _report.current.get()):
         line = _operator_of(plan, is_convolution).problem(_call.exported(tensors), [])
         report.served.append(_report.Entry(report.layers.get(module, ""), plan.name))
         report.problems.append((str(line), report.layers.get(module, "")))
-    return results
+    return _unpacked(results)
 
 
 def leave(module: Any, translation: Translation, cause: str) -> None:
@@ -252,7 +252,7 @@ def leave(module: Any, translation: Translation, cause: str) -> None:
         )
 
 
-def _convolve_with_pytorch(module: Any, translation: Translation, tensors: list[Any]) -> Any:
+def _convolve_with_pytorch(module: Any, translation: Translation, tensors: Tensors) -> Any:
     """Not by the module's `forward`, which would compute a parametrized weight again."""
     if not module.transposed:
         return module._conv_forward(*tensors)
@@ -263,27 +263,30 @@ def _convolve_with_pytorch(module: Any, translation: Translation, tensors: list[
 
 
 def serve(module: Any, translation: Translation, input: Any) -> Any:
-    """The module's result, or None for a call that its own `forward` has to take."""
-    is_compiling = torch.compiler.is_compiling()
-    is_observed = _is_observed_while_compiling() if is_compiling else _state.is_observed()
-    if is_observed or not isinstance(input, torch.Tensor):
-        return leave(module, translation, "a transform, tracer or mode has to see it")
-    is_convolution = "groups" in translation.attributes
-    given = tensors = [input, module.weight, module.bias] if is_convolution else [input]
+    """The module's result, or None for a call that its own `forward` has to take.
+
+    A warm call has the time for few Python functions, so its way is all here.
+    """
+    operator, _, attributes = translation
+    is_convolution = "groups" in attributes
+    given = tensors = (input, module.weight, module.bias) if is_convolution else (input,)
     if torch._C._is_any_autocast_enabled():
         tensors = _autocast(translation, tensors)
-    key = shortcut = None
-    results: Any
-    if not is_compiling:
+    shortcuts = result = None
+    if not (is_dynamo_compiling() or _report.current.get() or profiler._is_profiler_enabled):
+        key: Any = operator, _settings_of[operator](module)
+        if is_convolution:
+            libraries = torch._C._get_cudnn_enabled(), torch._C._get_mkldnn_enabled()
+            key = key, _state.allows_tf32(), libraries
         try:
-            shortcut = _shortcuts.get(key := _key_of(module, translation, tensors))
-        except (RuntimeError, BufferError, TypeError):  # DLPack refuses, or an attribute is a list
-            key = None
-    if isinstance(shortcut, _Shortcut):
-        if shortcut.copies_input:
-            tensors = [_layout.dense_copy(tensors[0], True), *tensors[1:]]
-        results = _call.call(shortcut.operator, tensors, shortcut.layouts)
-    elif isinstance(results := shortcut or _serve_by_plan(module, translation, tensors, key), str):
-        leave(module, translation, results)
-        return _convolve_with_pytorch(module, translation, given) if is_convolution else None
-    return results[0] if len(results) == 1 else tuple(results)
+            shortcuts = _shortcuts.get(key) or _add_shortcuts(key)
+        except TypeError:  # an attribute is a list
+            pass
+        else:
+            result = shortcuts.take(tensors)
+    if result is None:
+        result = _serve_by_plan(module, translation, tensors, shortcuts)
+    if type(result) is not str:
+        return result
+    leave(module, translation, result)
+    return _convolve_with_pytorch(module, translation, given) if is_convolution else None

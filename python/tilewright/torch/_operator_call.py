@@ -20,12 +20,14 @@ def call(
     stream: int | None,
     workspace: Any,
 ) -> Sequence[Any]:
-    if outputs is stream is workspace is None and _are_ordinary(inputs):  # type: ignore[comparison-overlap]
-        return _call.call(operator._native, inputs)
     if _needs_dispatcher(inputs if outputs is None else (*inputs, *outputs)):
         with _library.served_by(operator._native, stream):
             return dispatch(operator, [_as_torch(each) for each in inputs], outputs)
-    return _call.call_with(operator._native, inputs, outputs, stream, workspace)
+    results = _call.call_with(operator._native, inputs, outputs, stream, workspace)
+    if outputs is None and stream is None and workspace is None:
+        operator._shortcuts = operator._shortcuts or _call.new_shortcuts()
+        operator._shortcuts.add(tuple(inputs), _call.launch_for(operator._native, results))
+    return results
 
 
 def _needs_dispatcher(tensors: Sequence[Any]) -> bool:
@@ -36,19 +38,6 @@ def _needs_dispatcher(tensors: Sequence[Any]) -> bool:
         ):
             return True
     return _state.is_observed()
-
-
-def _are_ordinary(tensors: Sequence[Any]) -> bool:
-    """Whether only kernels have to see the call, and its outputs belong beside its first input."""
-    records_gradients = torch.is_grad_enabled()
-    for tensor in tensors:
-        if tensor is not None and (
-            not _state.is_plain(tensor)
-            or (records_gradients and tensor.requires_grad)
-            or tensor.is_cuda > tensors[0].is_cuda
-        ):
-            return False
-    return not _state.is_observed()
 
 
 def _as_torch(tensor: Any) -> Any:

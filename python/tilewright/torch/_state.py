@@ -1,5 +1,7 @@
 """What PyTorch's thread state and a tensor's flags ask of a call."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -35,6 +37,16 @@ def is_observed() -> bool:
         or is_transformed()
         or (torch._C._is_torch_function_mode_enabled() and has_function_mode())
     )
+
+
+# Native functions, and what they return while `is_observed` has nothing to look into.
+UNOBSERVED: list[tuple[Callable[[], Any], int]] = [
+    (torch._C._len_torch_dispatch_stack, 0),
+    (torch._C._is_tracing, False),
+    (torch._C._are_functorch_transforms_active, False),
+    (partial(vars(forward_ad).get, "_current_level"), -1),
+    (torch._C._is_torch_function_mode_enabled, False),
+]
 
 
 def is_plain(tensor: Any) -> bool:

@@ -114,7 +114,7 @@ class Runner:
             self._drop(key)
         if not can_watch or self._cost > _BUCKET or len(self._copies) == _MOST_COPIES:
             return None
-        network = self._import(self._precompute(weights), variables=[])
+        network = self._import(self._precompute(weights), variables=[], lent=weights)
         this = weakref.ref(self)
 
         def forget(_: Any) -> None:
@@ -157,7 +157,9 @@ class Runner:
             node: compute(node) for node in self._region.prelude if only is None or node in only
         }
 
-    def _import(self, values: dict[Node, Any], variables: list[Node]) -> Network:
+    def _import(
+        self, values: dict[Node, Any], variables: list[Node], lent: Sequence[torch.Tensor] = ()
+    ) -> Network:
         importer = Importer()
         declare_inputs(importer, [*self.tensors, *self.sizes, *variables])
         for node in self._region.constants:
@@ -167,7 +169,10 @@ class Runner:
             importer.add_node(node)
         for node in self._region.outputs:
             importer.add_output(node)
-        return Network(importer.text(), importer.constants, target=self._options.target)
+        resident = _weights.lend(importer.constants, lent)
+        return Network(
+            importer.text(), importer.constants, target=self._options.target, resident=resident
+        )
 
     def _problems(self, network: Network, inputs: list[Any], outputs: list[Any]) -> Problems:
         layers = {node.name: place_of(node) for node in self._region.body}

@@ -9,7 +9,7 @@ import ctypes
 import hashlib
 import itertools
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 
@@ -17,6 +17,7 @@ from ._fingerprint import fingerprint
 from ._foreach import announce_writes
 
 _is_marked = torch._C._is_cow_tensor  # type: ignore[attr-defined]
+_address_of = torch._C._data_address  # type: ignore[attr-defined]  # leaves the mark on
 _storage_of = torch.Tensor.untyped_storage
 _offset_of = torch.Tensor.storage_offset
 
@@ -55,6 +56,26 @@ def can_watch(weights: Sequence[torch.Tensor]) -> bool:
     return True
 
 
+def lend(
+    constants: Mapping[str, torch.Tensor], weights: Sequence[torch.Tensor]
+) -> dict[str, torch.Tensor]:
+    """Aliases of the constants that lie in the weights' own memory.
+
+    They neither keep that memory nor take its mark off, so only a current `Snapshot` vouches for
+    them.
+    """
+    storages, aliases = set(identity_of(weights)), {}
+    for name, tensor in constants.items():
+        storage = _storage_of(tensor)
+        if id(storage) in storages and not tensor.is_neg():
+            memory = torch._C._construct_storage_from_data_pointer(
+                _address_of(tensor), tensor.device, storage.nbytes()
+            )
+            layout = tensor.storage_offset(), tensor.shape, tensor.stride()
+            aliases[name] = tensor.new_empty(0).set_(memory, *layout)
+    return aliases
+
+
 def _digest(weight: torch.Tensor) -> bytes:
     copy = weight.detach().to("cpu", copy=True)  # dense, in the order of the weight's strides
     return hashlib.blake2b(ctypes.string_at(copy.data_ptr(), copy.nbytes)).digest()
@@ -67,6 +88,7 @@ class Snapshot:
         self._digests = list(map(_digest, weights))
         are_slices = any(each.nbytes != _storage_of(each).nbytes() for each in weights)
         self._offsets = list(map(_offset_of, weights)) if are_slices else None
+        self._addresses = list(map(_address_of, weights))
         self._watch(weights)
 
     def _watch(self, weights: Sequence[torch.Tensor]) -> None:
@@ -97,6 +119,8 @@ class Snapshot:
 
     def has_same_values(self, weights: Sequence[torch.Tensor]) -> bool:
         """Reads back those that were touched. If they are as before, they count as untouched."""
+        if self._addresses != list(map(_address_of, weights)):  # a network reads some in place
+            return False
         for weight, marking, digest in zip(weights, self._markings, self._digests, strict=True):
             if _mark(weight) != marking and _digest(weight) != digest:
                 return False
