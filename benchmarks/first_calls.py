@@ -1,6 +1,6 @@
 """What first calls and new sizes cost. docs/performance.md has the method and the results.
 
-python benchmarks/first_calls.py wav2vec2 hifigan convolutions resnet50 sizes
+python benchmarks/first_calls.py wav2vec2 hifigan convolutions search resnet50 sizes
 """
 
 import argparse
@@ -12,9 +12,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import tilewright
 import tilewright.torch
@@ -25,6 +25,7 @@ from problem import Problem
 from torch import nn
 
 Options = argparse.Namespace
+Item = TypeVar("Item")
 
 # It needs no PyTorch. Its tuning mode and cache come from the environment.
 _FIRST_RESULT = """
@@ -47,10 +48,31 @@ def seconds_of(call: Callable[[], Any], options: Options) -> float:
     return time.perf_counter() - start
 
 
+def spread(items: list[Item], count: int | None) -> list[Item]:
+    """The middles of that many equal parts, or all."""
+    if count is None or count >= len(items):
+        return items
+    return [items[(2 * part + 1) * len(items) // (2 * count)] for part in range(count)]
+
+
+def print_ratios(title: str, ratios: list[float]) -> None:
+    if ratios:
+        print(f"  {title}: {statistics.geometric_mean(ratios):.3f}x, at worst {max(ratios):.3f}x")
+
+
+def new_cache(options: Options) -> str:
+    return str(Path(tempfile.mkdtemp(dir=options.folder), "cache.sqlite"))
+
+
 def new_runtime(options: Options, **settings: Any) -> tilewright.Runtime:
-    """With an empty cache."""
-    cache = Path(tempfile.mkdtemp(dir=options.folder), "cache.sqlite")
-    return tilewright.Runtime(tuning="first-call", cache_path=str(cache), **settings)
+    return tilewright.Runtime(tuning="first-call", cache_path=new_cache(options), **settings)
+
+
+def recorded(
+    problem: Problem, inputs: list[list[Any]], runtime: tilewright.Runtime
+) -> timing.Graph | timing.HostLoop:
+    operator = tilewright.op(problem.line.call, runtime=runtime)
+    return timing.record([functools.partial(operator, *each) for each in inputs], problem.device)
 
 
 def wav2vec2_front_end() -> nn.Module:
@@ -97,27 +119,46 @@ def lengths(model: nn.Module, shape: tuple[int, ...], axis: int, options: Option
     print(f"  slower than PyTorch's: {sum(a > b for a, b in zip(ours, theirs, strict=True))}")
 
     ratios = []
-    for x in map(input_of, others[: options.compared]):
-        own = network_on(new_runtime(options))
+    for x in map(input_of, spread(sorted(others), options.compared)):
+        own = network_on(new_runtime(options, neighbour_ratio=1))  # it needs no generic forms
         own(x)
         generic, specialized = microseconds(network, x), microseconds(own, x)
         print(f"  length {x.shape[axis]}: {generic:.0f} us, tuned {specialized:.0f} us")
         ratios.append(generic / specialized)
-    if ratios:
-        mean = statistics.geometric_mean(ratios)
-        print(f"  over their own tuned time: {mean:.2f}x, at worst {max(ratios):.2f}x")
+    print_ratios(f"{len(ratios)} lengths over their own tuned time", ratios)
+
+
+def convolution_rows(options: Options) -> Iterator[tuple[str, Problem]]:
+    lines = Path(__file__).with_name("conv_latency.txt").read_text().splitlines()
+    for line in spread([each for each in lines if not each.startswith("#")], options.rows):
+        yield line.partition("#")[2].strip(), Problem(line, options.device)
 
 
 def convolutions(options: Options) -> None:
     """Each row's first call, on an empty cache."""
-    lines = Path(__file__).with_name("conv_latency.txt").read_text().splitlines()
     times = []
-    for line in [each for each in lines if not each.startswith("#")][:: options.every]:
-        problem = Problem(line, options.device)
+    for label, problem in convolution_rows(options):
         operator = tilewright.op(problem.line.call, runtime=new_runtime(options))
         times.append(seconds_of(functools.partial(operator, *problem.random_inputs()), options))
-        print(f"  {line.partition('#')[2].strip()}: {times[-1]:.2f} s")
+        print(f"  {label}: {times[-1]:.2f} s")
     print(f"  {len(times)} rows: median {statistics.median(times):.2f} s, worst {max(times):.2f} s")
+
+
+def search(options: Options) -> None:
+    """The winner of each row's first call against that of an exhaustive search."""
+    ratios = []
+    for label, problem in convolution_rows(options):
+        inputs = [problem.random_inputs() for _ in range(timing.call_count(problem.size()))]
+        cache = new_cache(options)
+        first = tilewright.Runtime(tuning="first-call", cache_path=cache, neighbour_ratio=1)
+        budgeted = recorded(problem, inputs, first)
+        # The same runtime has some candidates compiled, and a new one loads the new winner.
+        (report,) = tilewright.tune(problem.line, runtime=first, exhaustive=True)
+        best = recorded(problem, inputs, tilewright.Runtime(tuning="cache-only", cache_path=cache))
+        times = budgeted.microseconds(), best.microseconds()
+        print(f"  {label}: {times[0]:.2f} us, of {len(report.candidates)} {times[1]:.2f} us")
+        ratios.append(times[0] / times[1])
+    print_ratios(f"{len(ratios)} rows over an exhaustive search", ratios)
 
 
 def resnet50(options: Options) -> None:
@@ -162,6 +203,7 @@ PARTS: dict[str, Callable[[Options], None]] = {
     "wav2vec2": lambda options: lengths(wav2vec2_front_end(), (1, 1, 80_000), 2, options),
     "hifigan": lambda options: lengths(NETWORKS["hifigan"].build(), (1, 400, 80), 1, options),
     "convolutions": convolutions,
+    "search": search,
     "resnet50": resnet50,
     "sizes": sizes,
 }
@@ -172,8 +214,10 @@ def main() -> None:
     parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"], help="PyTorch's")
     parser.add_argument("--lengths", type=int, default=50)
-    parser.add_argument("--compared", type=int, default=50, help="lengths that are also tuned")
-    parser.add_argument("--every", type=int, default=1, help="take every n-th convolution")
+    parser.add_argument(
+        "--compared", type=int, help="how many of them are also tuned; default: all"
+    )
+    parser.add_argument("--rows", type=int, help="how many of the convolutions; default: all")
     parser.add_argument("--sizes", type=int, default=10_000)
     options = parser.parse_args()
     if options.device == "cuda":

@@ -18,7 +18,7 @@ struct Scope {
 /// The `failure` of a candidate that a search has known of, but not reached.
 inline constexpr const char* kUntried = "the budget ran out";
 
-/// Ends the `config` of a measurement that records a shape-generic form's failed check.
+/// Ends the `config` of a measurement that records the check of a shape-generic form.
 inline constexpr const char* kGenericMark = " (generic)";
 
 struct Measurement {

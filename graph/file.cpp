@@ -30,7 +30,8 @@ Graph Graph::load(const std::string& path) {
     if (text == file.metadata().end()) ops::refuse("its metadata lacks {}", kGraphKey);
     std::map<std::string, Tensor> constants;
     for (const std::string& name : file.names()) constants[name] = file.read(name);
-    return parse(text->second, constants);
+    return Graph(std::make_shared<graph::Source>(
+        graph::parse_source(text->second, constants, graph::Keeping::itself)));
   });
 }
 

@@ -96,7 +96,9 @@ NodeProblem make_problem(const Dataflow& flow, Node node, bool with_outputs) {
     text += fmt::format(" {}={}", input.name, flow.spec(input.value).text());
   }
   NodeProblem problem{ProblemLine::parse(text)};
-  if (with_outputs) {
+  const auto spec_of = [&](ValueId value) { return flow.spec(value); };
+  if (with_outputs &&
+      !std::ranges::equal(node.outputs, problem.line.outputs(), {}, spec_of, &NamedSpec::spec)) {
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       text +=
           fmt::format(" {}={}", problem.line.outputs()[i].name, flow.spec(node.outputs[i]).text());

@@ -55,13 +55,16 @@ ValueId Source::add_input(GraphInput input) {
   return value;
 }
 
-ValueId Source::add_constant(const std::string& name, const Tensor& tensor) {
+ValueId Source::add_constant(const std::string& name, const Tensor& tensor, Keeping keeping) {
   if (!tensor.defined()) refuse("the constant {} is not defined", quote(name));
-  Tensor copy = Tensor::empty(tensor.dtype(), tensor.shape(), Device());
-  copy.copy_from(tensor);
+  Tensor kept = tensor;
+  if (keeping == Keeping::a_copy) {
+    kept = Tensor::empty(tensor.dtype(), tensor.shape(), Device());
+    kept.copy_from(tensor);
+  }
   const ValueId value = declare(name);
   flow.values[value].spec = TensorSpec::contiguous(tensor.dtype(), tensor.shape());
-  flow.values[value].constant = std::make_shared<Constant>(Constant{name, [copy] { return copy; }});
+  flow.values[value].constant = std::make_shared<Constant>(Constant{name, [kept] { return kept; }});
   return value;
 }
 

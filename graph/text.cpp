@@ -33,7 +33,8 @@ std::string name_in(std::string_view word) {
 
 class SourceParser {
  public:
-  explicit SourceParser(const std::map<std::string, Tensor>& constants) : constants_(constants) {}
+  SourceParser(const std::map<std::string, Tensor>& constants, Keeping keeping)
+      : constants_(constants), keeping_(keeping) {}
 
   // A line may use a value that a later one defines, so the names come first.
   Source parse(std::string_view text) && {
@@ -77,7 +78,7 @@ class SourceParser {
     } else if (words[0] == "constant" && words.size() == 2) {
       const auto tensor = constants_.find(name_in(words[1]));
       if (tensor == constants_.end()) refuse("there is no tensor for {}", quote(words[1]));
-      source_.add_constant(tensor->first, tensor->second);
+      source_.add_constant(tensor->first, tensor->second, keeping_);
     } else if (words[0] != "output" || words.size() != 3) {
       refuse(
           "{} is none of `input %x f16[1,8] free=0`, `constant %w`, `%y = OPERATOR ...` and "
@@ -129,6 +130,7 @@ class SourceParser {
   }
 
   const std::map<std::string, Tensor>& constants_;
+  Keeping keeping_;
   Source source_;
 };
 
@@ -164,8 +166,9 @@ Node parse_call(std::string_view text) {
   return node;
 }
 
-Source parse_source(std::string_view text, const std::map<std::string, Tensor>& constants) {
-  return SourceParser(constants).parse(text);
+Source parse_source(std::string_view text, const std::map<std::string, Tensor>& constants,
+                    Keeping keeping) {
+  return SourceParser(constants, keeping).parse(text);
 }
 
 std::string text_of(const Source& source) {

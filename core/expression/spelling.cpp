@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <mutex>
 
 #include "core/expression/expression.hpp"
 
@@ -132,7 +133,18 @@ std::string spell_constant(Expression::Constant value) {
   return real != nullptr && looks_whole ? text + ".0" : text;
 }
 
-Expression Expression::parse(std::string_view text) { return Parser(text).parse(); }
+// Each new size of a network has the same few texts parsed thousands of times. Nobody waits for the
+// lock, which a fork may have left held.
+Expression Expression::parse(std::string_view text) {
+  constexpr size_t kMostRemembered = 512;
+  static auto& mutex = *new std::mutex;
+  static auto& known = *new std::map<std::string, Expression, std::less<>>;
+  const std::unique_lock lock(mutex, std::try_to_lock);
+  if (!lock) return Parser(text).parse();
+  if (const auto found = known.find(text); found != known.end()) return found->second;
+  if (known.size() == kMostRemembered) known.clear();
+  return known.emplace(text, Parser(text).parse()).first->second;
+}
 
 // A call that is used more than once gets a name, so the text grows only as the steps do.
 std::string Expression::text() const {

@@ -20,9 +20,52 @@ std::shared_ptr<void> allocate_on_host(int64_t bytes) {
   return {memory, [](void* owned) { std::free(owned); }};
 }
 
-std::byte* element_at(const Tensor& tensor, int64_t index) {
-  return static_cast<std::byte*>(tensor.data()) +
-         tensor.spec().offset_of(index) * size_of(tensor.dtype());
+// Calls `visit` with each element's offsets under two sets of strides, in row-major order.
+template <class Visit>
+void for_each_offset(const Dims& shape, const Dims& first, const Dims& second, Visit visit) {
+  if (shape.product() == 0) return;
+  int inner = shape.size() - 1;
+  while (inner >= 0 && shape[inner] == 1) --inner;
+  if (inner < 0) return visit(0, 0);
+
+  const int64_t count = shape[inner], first_step = first[inner], second_step = second[inner];
+  Dims at = Dims::filled(inner, 0);
+  for (int64_t a = 0, b = 0;;) {
+    for (int64_t i = 0; i < count; ++i) visit(a + i * first_step, b + i * second_step);
+    int axis = inner - 1;
+    for (; axis >= 0 && at[axis] + 1 == shape[axis]; --axis) {
+      a -= at[axis] * first[axis];
+      b -= at[axis] * second[axis];
+      at[axis] = 0;
+    }
+    if (axis < 0) return;
+    ++at[axis];
+    a += first[axis];
+    b += second[axis];
+  }
+}
+
+template <size_t kBytes>
+void copy_elements_of_size(const Tensor& to, const Tensor& from) {
+  auto* const destination = static_cast<std::byte*>(to.data());
+  const auto* const source = static_cast<const std::byte*>(from.data());
+  for_each_offset(to.shape(), to.strides(), from.strides(), [=](int64_t a, int64_t b) {
+    std::memmove(destination + a * kBytes, source + b * kBytes, kBytes);
+  });
+}
+
+// Both are on the host.
+void copy_elements(const Tensor& to, const Tensor& from) {
+  switch (size_of(to.dtype())) {
+    case 1:
+      return copy_elements_of_size<1>(to, from);
+    case 2:
+      return copy_elements_of_size<2>(to, from);
+    case 4:
+      return copy_elements_of_size<4>(to, from);
+    default:
+      return copy_elements_of_size<8>(to, from);
+  }
 }
 
 bool has_gaps(const TensorSpec& spec) {
@@ -133,9 +176,7 @@ void Tensor::copy_from(const Tensor& source, const Stream& stream) const {
   if (from.strides() == strides() && !has_gaps(spec_)) return copy_span(*this, from, stream);
 
   const Tensor staged = to(Device(), stream);
-  for (int64_t index = 0, count = spec_.elements(); index < count; ++index) {
-    std::memmove(element_at(staged, index), element_at(from, index), size_of(dtype()));
-  }
+  copy_elements(staged, from);
   if (!device_.is_host()) copy_span(*this, staged, stream);
 }
 
@@ -143,9 +184,12 @@ std::vector<double> Tensor::values(const Stream& stream) const {
   if (!defined_) return {};
   const Tensor host = to(Device(), stream);
   std::vector<double> result(spec_.elements());
-  for (int64_t index = 0; index < std::ssize(result); ++index) {
-    result[index] = core::read_element(dtype(), element_at(host, index));
-  }
+  const auto* const elements = static_cast<const std::byte*>(host.data());
+  const int64_t bytes = size_of(dtype());
+  double* value = result.data();
+  for_each_offset(shape(), strides(), strides(), [&](int64_t offset, int64_t) {
+    *value++ = core::read_element(dtype(), elements + offset * bytes);
+  });
   return result;
 }
 

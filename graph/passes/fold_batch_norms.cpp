@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/tensor/element.hpp"
 #include "graph/operators.hpp"
 #include "graph/passes/constants.hpp"
 #include "graph/passes/passes.hpp"
@@ -13,6 +14,21 @@ namespace tilewright::graph {
 namespace {
 
 using core::Expression;
+
+// In place, since a network's weights as doubles would cost more in page faults than in arithmetic.
+Tensor scaled_filters(const Tensor& weight, const std::vector<double>& scales) {
+  const DType dtype = weight.dtype();
+  Tensor result = Tensor::empty(dtype, weight.shape(), Device());
+  result.copy_from(weight);
+  const int64_t filter = weight.shape().from(1).product(), bytes = size_of(dtype);
+  auto* element = static_cast<std::byte*>(result.data());
+  for (const double scale : scales) {
+    for (int64_t i = 0; i < filter; ++i, element += bytes) {
+      core::write_element(dtype, element, core::read_element(dtype, element) * scale);
+    }
+  }
+  return result;
+}
 
 /// A batch norm as `x * scale + shift`, for each channel.
 class Affine {
@@ -44,12 +60,25 @@ class Affine {
   ValueId add_constant(Dataflow& flow, const std::string& name, DType dtype, const Dims& shape,
                        const std::shared_ptr<const Constant>& other,
                        std::function<std::vector<double>()> compute_values) const {
-    return add_derived_constant(flow, fmt::format("{} {}", name, epsilon_), dtype, shape,
-                                {mean_, variance_, gain_, offset_, other},
+    return add_derived_constant(flow, recipe(name), dtype, shape, sources(other),
                                 std::move(compute_values));
   }
 
+  /// A weight with the channels outermost, times `scale`.
+  ValueId add_scaled(Dataflow& flow, ValueId weight) const {
+    const ValueInfo value = flow.values[weight];
+    return add_derived_tensor(flow, recipe("weight"), value.spec.dtype, value.spec.shape,
+                              sources(value.constant), [*this, constant = value.constant] {
+                                return scaled_filters(constant->compute(), scale());
+                              });
+  }
+
  private:
+  std::string recipe(const std::string& name) const { return fmt::format("{} {}", name, epsilon_); }
+  Constants sources(const std::shared_ptr<const Constant>& other) const {
+    return {mean_, variance_, gain_, offset_, other};
+  }
+
   std::vector<double> values(const std::shared_ptr<const Constant>& constant, double absent) const {
     return constant ? constant->compute().values() : std::vector(channels_, absent);
   }
@@ -75,20 +104,9 @@ bool can_absorb(const Dataflow& flow, const Node& conv) {
 void absorb(Dataflow& flow, Node& conv, const Node& norm) {
   const Affine affine(flow, norm);
   const TensorSpec spec = flow.spec(*conv.find("weight"));
-  const auto weight = constant_of(flow, conv, "weight");
   const auto bias = constant_of(flow, conv, "bias");
-  const auto scaled_weight = [=] {
-    std::vector<double> values = weight->compute().values();
-    const int64_t filter = spec.shape.from(1).product();
-    double* value = values.data();
-    for (const double scale : affine.scale()) {
-      for (int64_t i = 0; i < filter; ++i) *value++ *= scale;
-    }
-    return values;
-  };
   conv.inputs = {{"input", *conv.find("input")},
-                 {"weight", affine.add_constant(flow, "weight", spec.dtype, spec.shape, weight,
-                                                scaled_weight)},
+                 {"weight", affine.add_scaled(flow, *conv.find("weight"))},
                  {"bias", affine.add_constant(flow, "bias", spec.dtype, {spec.shape[0]}, bias,
                                               [=] { return affine.shift(bias); })}};
   conv.expression = biased_sum();

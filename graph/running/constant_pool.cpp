@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <utility>
 
 #include "core/base/hash.hpp"
 #include "core/dispatch/dispatcher.hpp"
@@ -62,8 +63,6 @@ ConstantPool::Memory ConstantPool::find_or_fill(core::Device& device, const std:
   const std::shared_ptr<Entry> entry = entry_of(device, key);
   const std::lock_guard lock(entry->mutex);
   if (Memory memory = entry->memory.lock()) return memory;
-  if (std::getenv("TMP_POOL") && bytes > 20000)
-    fmt::print(stderr, "pool {} {}\n", key.find(' ') != key.npos ? "pack" : "copy", bytes);  // TEMP
   Memory memory = device.allocate(bytes).memory();
   const core::OwnedStream stream = device.create_stream();
   fill(stream.get(), core::address_of(memory.get()));
@@ -81,8 +80,11 @@ ConstantPool::Memory ConstantPool::upload(core::Device& device, const Buffer& bu
   }
   const int64_t bytes = buffer.spec.span_bytes();
   return find_or_fill(device, key_of(buffer), bytes, [&](core::StreamHandle stream, auto address) {
-    const Tensor host = Tensor::empty(buffer.spec, Device());
-    host.copy_from(buffer.constant->compute());
+    Tensor host = buffer.constant->compute();
+    if (!buffer.spec.is_contiguous()) {
+      const Tensor values = std::exchange(host, Tensor::empty(buffer.spec, Device()));
+      host.copy_from(values);
+    }
     device.upload(stream, address, host.data(), bytes);
   });
 }

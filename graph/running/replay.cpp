@@ -67,21 +67,23 @@ void Replay::load_constants(ConstantPool& pool) {
   for (size_t i = 0; i < program_.steps.size(); ++i) {
     const Step& step = program_.steps[i];
     const core::Plan& plan = executables_[i]->plan();
+    std::vector<int> buffers;
     for (int slot = 0; slot < std::ssize(step.operands); ++slot) {
-      const Place& place = step.operands[slot];
-      const Buffer* const buffer = &program_.buffers[place.buffer];
-      if (packs_once(step, plan) && slot == *step.request.constant_slot) {
-        tasks.push_back(workers.submit([this, &pool, buffer, i, slot, offset = place.offset] {
-          packed_[i] = pool.pack(device_, *executables_[i], slot, *buffer, offset);
-        }));
-      }
-      if (buffer->kind == Buffer::Kind::constant && is_needed(step, plan, slot) &&
-          uploaded.insert(place.buffer).second) {
-        tasks.push_back(workers.submit([this, &pool, buffer, number = place.buffer] {
-          constants_[number] = pool.upload(device_, *buffer);
-        }));
+      const int buffer = step.operands[slot].buffer;
+      if (program_.buffers[buffer].kind == Buffer::Kind::constant && is_needed(step, plan, slot) &&
+          uploaded.insert(buffer).second) {
+        buffers.push_back(buffer);
       }
     }
+    // The packing comes last, and so finds a weight that stays on the device already there.
+    tasks.push_back(workers.submit([this, &pool, &step, &plan, buffers, i] {
+      for (const int each : buffers)
+        constants_[each] = pool.upload(device_, program_.buffers[each]);
+      if (!packs_once(step, plan)) return;
+      const Place& weight = step.operands[*step.request.constant_slot];
+      packed_[i] = pool.pack(device_, *executables_[i], *step.request.constant_slot,
+                             program_.buffers[weight.buffer], weight.offset);
+    }));
   }
   for (const tuner::Task<void>& task : tasks) task.get();
 }

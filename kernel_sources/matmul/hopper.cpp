@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 
+#include "core/plan/cost_model.hpp"
 #include "kernel_sources/configs.hpp"
 #include "kernel_sources/gemm/constant_weights.hpp"
 #include "kernel_sources/gemm/sm90/cost.hpp"
@@ -125,8 +126,9 @@ struct Lowering {
             .m_tiles = row_tiles,
             .n_tiles = ceil_div(problem.m, tile_n),
             .batch = problem.batch.product(),
+            .is_generic = binding == Binding::generic,
             .a_period = a.varies == Dims::filled(kBatchAxes, 0) ? row_tiles : 0,
-            .a_is_constant = problem.constant_weight && binding == Binding::specialized,
+            .a_is_constant = problem.constant_weight,
             .k_blocks = ceil_div(problem.k * size_of(problem.dtype()), tiling.line_bytes),
             .a_is_k_major = a.is_k_major,
             .b_is_k_major = b.is_k_major,
@@ -159,7 +161,7 @@ std::set<int64_t> tile_lengths(int64_t total, int64_t unit) {
   return lengths;
 }
 
-class HopperMatmul final : public core::VariantOf<Matmul> {
+class HopperMatmul final : public core::VariantOf<Matmul>, public core::HasCostModel {
   std::string_view name() const override { return "hopper_gemm"; }
   bool has_generic_form() const override { return true; }
 
@@ -195,10 +197,16 @@ class HopperMatmul final : public core::VariantOf<Matmul> {
   }
 
   bool can_reuse(const Matmul& problem, const Target& target, const Config& config) const override {
-    if (!sm90::Tiling::is_in(config)) return false;
-    const Lowering lowering(problem);
+    return generic_cost(problem, target, config).has_value();
+  }
+
+  std::optional<double> generic_cost(const core::Problem& problem, const Target& target,
+                                     const Config& config) const override {
+    if (!sm90::Tiling::is_in(config)) return std::nullopt;
+    const Lowering lowering(static_cast<const Matmul&>(problem));
     const sm90::Tiling tiling = lowering.tiling(config);
-    return sm90::Gemm(target, tiling, lowering.work(tiling, config["m"])).fits;
+    const sm90::Gemm gemm(target, tiling, lowering.work(tiling, config["m"], Binding::generic));
+    return gemm.fits ? std::optional(sm90::estimate_cycles(gemm)) : std::nullopt;
   }
 
   Plan plan(const Matmul& problem, const Target& target, const Config& config,

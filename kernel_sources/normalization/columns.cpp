@@ -5,6 +5,7 @@
 #include <numeric>
 #include <optional>
 
+#include "core/plan/cost_model.hpp"
 #include "kernel_sources/configs.hpp"
 #include "kernel_sources/normalization/variants.hpp"
 #include "kernel_sources/rows/row_tiling.hpp"
@@ -165,7 +166,7 @@ std::vector<int64_t> lane_counts(const Columns& columns) {
   return counts;
 }
 
-class ColumnsAcrossParty final : public core::VariantOf<NormProblem> {
+class ColumnsAcrossParty final : public core::VariantOf<NormProblem>, public core::HasCostModel {
  public:
   std::string_view name() const override { return "columns_across_party"; }
   bool has_generic_form() const override { return true; }
@@ -211,6 +212,14 @@ class ColumnsAcrossParty final : public core::VariantOf<NormProblem> {
            has_setting(config, "packs", 1, kMostPacks) &&
            has_setting(config, "stash", 0, can_stash(columns, target) ? 1 : 0) &&
            is_valid(columns, config, target);
+  }
+
+  std::optional<double> generic_cost(const core::Problem& problem, const Target& target,
+                                     const Config& config) const override {
+    const auto& norm = static_cast<const NormProblem&>(problem);
+    if (!can_reuse(norm, target, config)) return std::nullopt;
+    const Columns columns = *Columns::of(norm);
+    return estimate(columns, Tiling(columns, config, target), target);
   }
 
   Plan plan(const NormProblem& problem, const Target& target, const Config& config,

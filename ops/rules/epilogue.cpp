@@ -72,7 +72,8 @@ void EpilogueRule::check(Inputs tensors, const Dims& output_shape) const {
 void EpilogueRule::canonicalize(Inputs tensors, Arguments& arguments) const {
   if (!given_) return;
   for (const std::string_view activation : activation_names()) {
-    if (usual_epilogue(tensors, activation) != *given_) continue;
+    const bool may_be_it = activation == "none" || activation == given_->steps().back().spelling;
+    if (!may_be_it || usual_epilogue(tensors, activation) != *given_) continue;
     arguments.reset("epilogue");
     arguments.set("activation", std::string(activation));
   }

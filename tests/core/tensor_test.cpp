@@ -7,6 +7,7 @@
 
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "core/tensor/element.hpp"
 #include "tests/support/devices.hpp"
@@ -88,6 +89,30 @@ TEST_P(Tensors, ACopyLeavesTheGapsAlone) {
   const float values[] = {7, 8, 9};
   whole.as_strided({3}, {2}).copy_from(Tensor::from_values(values, DType::bf16, {3}, Device()));
   EXPECT_THAT(whole.values(), ElementsAre(7, 1, 8, 3, 9, 5));
+}
+
+TEST(HostTensors, CopiesAndValuesFollowAnyStrides) {
+  std::vector<float> numbers(60);
+  std::iota(numbers.begin(), numbers.end(), 0.0F);
+  const std::pair<Dims, Dims> views[] = {{{2, 3, 4}, {1, 20, 4}},
+                                         {{2, 1, 3, 1}, {7, 9, 0, 5}},
+                                         {{1, 1}, {3, 2}},
+                                         {{}, {}},
+                                         {{3, 0}, {1, 1}}};
+  for (const DType dtype : {DType::boolean, DType::f16, DType::f32, DType::i64}) {
+    const Tensor all = Tensor::from_values(numbers, dtype, {60}, Device());
+    for (const auto& [shape, strides] : views) {
+      const Tensor view = all.as_strided(shape, strides);
+      std::vector<double> expected;
+      for (int64_t i = 0; i < shape.product(); ++i) {
+        expected.push_back(core::round_to(dtype, numbers[view.spec().offset_of(i)]));
+      }
+      const Tensor copy = Tensor::empty(dtype, shape, Device());
+      copy.copy_from(view);
+      EXPECT_EQ(view.values(), expected) << view.spec().text();
+      EXPECT_EQ(copy.values(), expected) << view.spec().text();
+    }
+  }
 }
 
 TEST_P(Tensors, DlpackSharesTheMemoryAndKeepsItAlive) {

@@ -1,4 +1,4 @@
-tilewright_add_test(tuner tilewright_ops)
+tilewright_add_test(tuner tilewright_graph)
 tilewright_embed(test_tuner doubling.kernel)
 
 add_test(NAME example_stencil COMMAND example_stencil)

@@ -1,4 +1,6 @@
 // A real device behind a table whose entries fail when a test says so.
+#include <tilewright/network.hpp>
+
 #include "core/dispatch/dispatcher.hpp"
 #include "tests/tuner/doubling.hpp"
 #include "tests/tuner/fixture.hpp"
@@ -21,11 +23,16 @@ std::atomic<TwStatus> allocate_status = TW_OK;
 std::optional<std::string> refused_binary;
 /// This many of the next launches fail.
 std::atomic<int> refused_launches = 0;
+/// No launch of the first succeeds.
+std::atomic<const TwKernel*> refused_kernel = nullptr, last_kernel = nullptr;
 
 core::Device& open_failing_twin(const core::Device& real) {
   TwPlugin table = real.plugin().table();
   table.last_error = [] { return "as the test wanted"; };
+  table.create_graph = nullptr;  // so that a network's launches pass through here too
   table.launch = [](TwDevice* device, TwStream* stream, const TwLaunch* launch) -> TwStatus {
+    last_kernel = launch->kernel;
+    if (launch->kernel == refused_kernel) return TwStatus{TW_FAILED};
     if (refused_launches > 0) {
       --refused_launches;
       return TwStatus{TW_FAILED};
@@ -61,6 +68,7 @@ class FailingDeviceTest : public test::TuningFixture {
     real_table = &core_device().plugin().table();
     launch_status = allocate_status = TW_OK;
     refused_binary.reset();
+    refused_kernel = nullptr;
     core::Device*& twin = twins[GetParam()];
     if (twin == nullptr) twin = &open_failing_twin(core_device());
     return *twin;
@@ -130,6 +138,25 @@ TEST_P(FailingDeviceTest, AStoredWinnerThatDoesNotLaunchGivesWay) {
   device.synchronize(nullptr);
   EXPECT_THAT(warnings, testing::ElementsAre(HasSubstr("gives way")));
   EXPECT_NE(tuner.choose({request, device}, device, true).origin, Origin::cached);
+}
+
+TEST_P(FailingDeviceTest, OnlyTheStepOfANetworkThatDoesNotLaunchGivesWay) {
+  const Device device(failing_device());
+  const Runtime runtime(settings(TuningMode::off));
+  const Network network(Graph::parse(R"(input %x f32[1,4]
+                                        %a = cumsum input=%x dim=1
+                                        %b = sum input=%a dim=1
+                                        output y %b)",
+                                     {}),
+                        {.device = device, .runtime = runtime});
+  const Tensor x = Tensor::from_values(std::vector{1.0F, 2.0F, 3.0F, 4.0F}, DType::f32, {1, 4}, {});
+  EXPECT_THAT(network(x).values(), testing::ElementsAre(20));
+  const int64_t compiles = runtime.statistics().compiles;
+
+  refused_kernel = last_kernel.load();
+  for (int call = 0; call < 2; ++call) EXPECT_THAT(network(x).values(), testing::ElementsAre(20));
+  EXPECT_THAT(warnings, testing::ElementsAre(HasSubstr("gives way")));
+  EXPECT_EQ(runtime.statistics().compiles, compiles + 1);
 }
 
 TEST_P(FailingDeviceTest, CheckNamesACandidateThatFaults) {

@@ -3,8 +3,10 @@
 
 #include <thread>
 
+#include "ops/call/request.hpp"
 #include "tests/tuner/fixture.hpp"
 #include "tests/tuner/softmax_calls.hpp"
+#include "tuner/tuner.hpp"
 
 namespace tilewright::test {
 namespace {
@@ -134,6 +136,28 @@ TEST_P(ModesTest, BackgroundServesAtOnceAndTunesOnlyWhileItMay) {
   EXPECT_EQ(explain(runtime, device(), softmax_line(3001)).origin, Origin::cached);
   call(runtime, 3001);
   EXPECT_THAT(warnings, testing::IsEmpty());
+}
+
+TEST_P(ModesTest, FrozenKernelsAreNeverSwappedAndNewProblemsAreTunedAtOnce) {
+  tuner::Tuner tuner(settings(background));
+  std::atomic<int> swaps = 0;
+  const auto select = [&](int64_t length) {
+    tuner.select(ops::make_request(softmax_line(length)), core_device(), /*capturing=*/false,
+                 [&](const auto&) { ++swaps; });
+  };
+  select(10);
+  tuner.background().wait();
+  EXPECT_EQ(swaps, 1);
+
+  tuner.background().pause();
+  select(100);
+  tuner.freeze_kernels(true);
+  select(1000);
+  EXPECT_EQ(tuner.statistics().problems_tuned, 2);
+  tuner.background().resume();
+  tuner.background().wait();
+  EXPECT_EQ(tuner.statistics().problems_tuned, 3);
+  EXPECT_EQ(swaps, 1);
 }
 
 TEST_P(ModesTest, BackgroundLeavesAloneWhatIsOverItsMemoryLimit) {

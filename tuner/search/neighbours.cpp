@@ -10,6 +10,7 @@
 #include "tuner/search/generic_forms.hpp"
 #include "tuner/search/guesses.hpp"
 #include "tuner/search/recheck.hpp"
+#include "tuner/search/spares.hpp"
 
 namespace tilewright::tuner {
 namespace {
@@ -32,7 +33,7 @@ bool has_failed(const cache::Winner& tuned, const Job& job, const core::Candidat
   const std::string config = candidate.config.text();
   return tuned.scope.fingerprint == job.scope.fingerprint &&
          std::ranges::any_of(tuned.measurements, [&](const cache::Measurement& each) {
-           return each.variant == candidate.variant->name() &&
+           return !each.failure.empty() && each.variant == candidate.variant->name() &&
                   each.config == config + cache::kGenericMark;
          });
 }
@@ -45,24 +46,35 @@ bool was_timed_within(const cache::Winner& tuned, const core::Candidate& candida
   });
 }
 
-// Those that differ in their binaries: a generic one still fixes such things as the loads' width.
+std::vector<Job> sample_sizes(const Job& job) {
+  std::vector<Job> sizes = {job};
+  if (job.request.resized == nullptr) return sizes;
+  for (core::Request& request : job.request.resized(job.request)) {
+    sizes.emplace_back(job).request = std::move(request);
+  }
+  return sizes;
+}
+
+// Those that differ in their binaries, since a generic one still fixes such things as the loads'
+// width, and then the spares.
 std::vector<GenericForm> distinct_forms(const Job& job, const cache::Winner& winner) {
   const auto tuned = std::make_shared<const cache::Winner>(winner);
-  std::vector<core::Request> sizes = {job.request};
-  if (job.request.resized != nullptr) {
-    std::ranges::move(job.request.resized(job.request), std::back_inserter(sizes));
-  }
+  const std::vector<Job> sizes = sample_sizes(job);
   std::set<std::string> keys(winner.binary_keys.begin(), winner.binary_keys.end());
   std::vector<GenericForm> forms;
-  for (core::Request& request : sizes) {
-    Job resized = job;
-    resized.request = std::move(request);
-    std::optional<GenericForm> form = GenericForm::of(resized, tuned);
-    if (!form) continue;
+  const auto add_if_new = [&](GenericForm form) {
     const size_t known = keys.size();
-    keys.merge(resized.binary_keys(form->candidate));
-    if (keys.size() > known) forms.push_back(std::move(*form));
+    keys.merge(form.job.binary_keys(form.candidate));
+    if (keys.size() > known) forms.push_back(std::move(form));
+  };
+  for (const Job& resized : sizes) {
+    if (auto form = GenericForm::of(resized, tuned)) add_if_new(std::move(*form));
     if (forms.size() == kMostFormsAhead) break;
+  }
+  if (const auto own = GenericForm::of(job, tuned)) {
+    for (const Spare& spare : spares_for(job, own->candidate, sizes)) {
+      add_if_new({*spare.job, spare.candidate, tuned, /*is_spare=*/true});
+    }
   }
   return forms;
 }
@@ -90,6 +102,15 @@ std::optional<GenericForm> GenericForm::of(const Job& job,
     guess = guesses.first(core::Binding::generic, Guesses::Quality::any, beats_a_slow_form);
   if (!guess) guess = guesses.first(core::Binding::generic, Guesses::Quality::any, is_bearable);
   if (!guess) return std::nullopt;
+  // A spare is never worth a compile.
+  for (const core::Candidate& spare : quicker_spares(job, *tuned, guess->candidate)) {
+    const auto is_checked = [&](const std::string& key) { return has_passed(*tuned, key); };
+    if (is_fast(spare) &&
+        job.find(std::string(spare.variant->name()), spare.config.text(), spare.binding) &&
+        std::ranges::all_of(job.binary_keys(spare), is_checked)) {
+      return GenericForm{job, spare, std::move(tuned)};
+    }
+  }
   return GenericForm{job, guess->candidate, std::move(tuned)};
 }
 
@@ -114,7 +135,9 @@ Built GenericForm::check(TunerContext& context, core::Device& device) const {
   Built executable = recheck.checked(candidate);
   if (!tuned) return executable;
   if (executable) {
-    context.store.store_generic_forms(*tuned, {}, binaries_of(*executable));
+    std::vector<cache::Measurement> records;
+    if (is_spare) records.push_back(record_of_spare(candidate));
+    context.store.store_generic_forms(*tuned, std::move(records), binaries_of(*executable));
   } else {
     const cache::Measurement failure{std::string(candidate.variant->name()),
                                      candidate.config.text() + cache::kGenericMark, 0,

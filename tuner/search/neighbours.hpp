@@ -15,11 +15,12 @@ namespace tilewright::tuner {
 struct GenericForm {
   Job job;
   core::Candidate candidate;
-  std::shared_ptr<const cache::Winner> tuned;      ///< null only in a range with nothing tuned
+  std::shared_ptr<const cache::Winner> tuned;  ///< null only in a range with nothing tuned
+  bool is_spare = false;  ///< one that its check is to add to the tuned problem's
   std::shared_ptr<const Expectation> expectation;  ///< if one has been made ahead
 
   /// The winner if it can be reused, else one that was nearly as fast, else the best guess,
-  /// else any that is not known to be slow.
+  /// else any that is not known to be slow. A checked spare takes its place where that is quicker.
   static std::optional<GenericForm> of(const Job& job, std::shared_ptr<const cache::Winner> tuned);
   /// From the nearest tuned size within reach that has one.
   static std::optional<GenericForm> nearest(WinnerStore& store, const Job& job, Reach reach);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <set>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -15,6 +16,23 @@ using Candidates = std::vector<core::Candidate>;
 
 constexpr size_t kMostFromUnfused = 3;
 constexpr size_t kMostFromNearest = 1;
+
+// A variant that is only possible has a turn in every third round.
+Candidates in_turns(std::span<const core::Offer> offers) {
+  constexpr size_t kSlowPeriod = 3;
+  size_t rounds = 0;
+  for (const core::Offer& offer : offers)
+    rounds = std::max(rounds, kSlowPeriod * offer.configs.size());
+  Candidates candidates;
+  for (size_t round = 1; round <= rounds; ++round) {
+    for (const core::Offer& offer : offers) {
+      const size_t period = offer.fit.level == core::Fit::Level::good ? 1 : kSlowPeriod;
+      if (round % period != 0 || round / period > offer.configs.size()) continue;
+      candidates.push_back({offer.variant, offer.configs[round / period - 1]});
+    }
+  }
+  return candidates;
+}
 
 // Moves the fastest of another problem's search to the places from `first` on. Returns the next.
 size_t promote(Candidates& candidates, size_t first, const cache::Winner& similar, size_t most) {
@@ -34,17 +52,15 @@ size_t promote(Candidates& candidates, size_t first, const cache::Winner& simila
 
 std::vector<core::Candidate> all_candidates(const Job& job) {
   const std::vector<core::Offer> offers = core::offers(job.request, *job.target);
-  std::vector<core::Candidate> candidates;
-  for (size_t round = 0;; ++round) {
-    const size_t before = candidates.size();
-    for (const core::Offer& offer : offers) {
-      const size_t turn = offer.fit.level == core::Fit::Level::good ? 3 : 1;
-      for (size_t i = round * turn; i < std::min((round + 1) * turn, offer.configs.size()); ++i) {
-        candidates.push_back({offer.variant, offer.configs[i]});
-      }
-    }
-    if (candidates.size() == before) return candidates;
+  if (offers.empty()) return {};
+  const Candidates favourites = in_turns(std::span(offers).first(1));
+  const Candidates others = in_turns(std::span(offers).subspan(1));
+  Candidates candidates;
+  for (size_t i = 0; i < std::max(favourites.size(), others.size()); ++i) {
+    if (i < favourites.size()) candidates.push_back(favourites[i]);
+    if (i < others.size()) candidates.push_back(others[i]);
   }
+  return candidates;
 }
 
 std::vector<Entrant> search_order(WinnerStore& store, const Job& job,

@@ -13,8 +13,8 @@ struct Entrant {
   bool is_owed_a_turn = false;  ///< whatever the budget says
 };
 
-/// Every candidate in the order of promise, as far as the variants can tell: they take turns, and
-/// good ones get longer turns.
+/// Every candidate in the order of promise, as far as the variants can tell. The best guess's
+/// variant has every other place, and the rest take turns.
 std::vector<core::Candidate> all_candidates(const Job& job);
 
 /// The same, with what similar problems have taught at the front. With an `incumbent` it is that

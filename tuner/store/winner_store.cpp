@@ -242,7 +242,7 @@ void WinnerStore::store_winner(cache::Winner winner, std::vector<cache::Binary> 
 }
 
 void WinnerStore::store_generic_forms(const cache::Winner& winner,
-                                      std::vector<cache::Measurement> failures,
+                                      std::vector<cache::Measurement> checks,
                                       std::vector<cache::Binary> binaries) {
   const std::lock_guard turn(amending_);
   // Another thread or process may have added to it, or found a better one.
@@ -254,13 +254,13 @@ void WinnerStore::store_generic_forms(const cache::Winner& winner,
   const auto is_named = [&](const cache::Binary& each) {
     return std::ranges::count(latest.binary_keys, each.key) > 0;
   };
-  if (failures.empty() && std::ranges::all_of(binaries, is_named)) return;
+  if (checks.empty() && std::ranges::all_of(binaries, is_named)) return;
   // It may come from a read-only cache, and a file holds the binaries that its winners name.
   for (const std::string& key : std::exchange(latest.binary_keys, {})) {
     if (std::ranges::count(binaries, key, &cache::Binary::key) > 0) continue;
     if (auto binary = cache_.binary(key)) binaries.push_back(std::move(*binary));
   }
-  std::ranges::move(failures, std::back_inserter(latest.measurements));
+  std::ranges::move(checks, std::back_inserter(latest.measurements));
   latest.created = 0;
   store_winner(std::move(latest), std::move(binaries));
 }

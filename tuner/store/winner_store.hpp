@@ -79,9 +79,9 @@ class WinnerStore : public core::BinaryStore {
                         const std::string& fingerprint);
 
   void store_winner(cache::Winner winner, std::vector<cache::Binary> binaries);
-  /// Adds to a stored winner the generic forms that have failed a check, and the binaries of those
-  /// that have passed.
-  void store_generic_forms(const cache::Winner& winner, std::vector<cache::Measurement> failures,
+  /// Adds to a stored winner its spares and the generic forms that have failed a check, and the
+  /// binaries of those that have passed.
+  void store_generic_forms(const cache::Winner& winner, std::vector<cache::Measurement> checks,
                            std::vector<cache::Binary> binaries);
   void store_fault(const Job& job, const core::Candidate& candidate, const std::string& reason);
   void store_binaries(const core::Executable& executable);

@@ -2,9 +2,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/plan/cost_model.hpp"
 #include "kernel_sources/convolution/sm90/operands.hpp"
 #include "kernel_sources/convolution/sm90/search.hpp"
 #include "kernel_sources/gemm/constant_weights.hpp"
+#include "kernel_sources/gemm/sm90/cost.hpp"
 
 namespace tilewright::kernels {
 namespace {
@@ -83,7 +85,7 @@ void define_axes(Launch& launch, const Geometry& geometry) {
       .constant("OUTPUT_CHANNELS", conv.output_channels);
 }
 
-class HopperBoxes final : public ConvolutionVariant {
+class HopperBoxes final : public ConvolutionVariant, public core::HasCostModel {
   std::string_view name() const override { return "hopper_boxes"; }
   bool has_generic_form() const override { return true; }
 
@@ -121,15 +123,25 @@ class HopperBoxes final : public ConvolutionVariant {
 
   bool can_reuse(const Convolution& conv, const Target& target,
                  const Config& config) const override {
-    if (!sm90::Tiling::is_in(config)) return false;
+    return generic_cost(conv, target, config).has_value();
+  }
+
+  std::optional<double> generic_cost(const core::Problem& problem, const Target& target,
+                                     const Config& config) const override {
+    const auto& conv = static_cast<const Convolution&>(problem);
+    if (!sm90::Tiling::is_in(config)) return std::nullopt;
     const Shape shape = Shape::from(config);
-    if (std::ranges::count(folds_of(conv), shape.fold) == 0) return false;
+    if (std::ranges::count(folds_of(conv), shape.fold) == 0) return std::nullopt;
     const Geometry geometry(conv, shape.fold);
     const BoxLoads box_loads(geometry, shape);
     const bool is_flat_box = product(shape.box) == shape.box[kWidth];
-    return box_loads.is_within_tma_limits && geometry.takes_lines_of(shape.tiling.line_bytes) &&
-           (is_flat_box || !geometry.input_is_planar) &&
-           sm90::Gemm(target, shape.tiling, work_of(geometry, shape, box_loads)).fits;
+    if (!box_loads.is_within_tma_limits || !geometry.takes_lines_of(shape.tiling.line_bytes) ||
+        (!is_flat_box && geometry.input_is_planar)) {
+      return std::nullopt;
+    }
+    const sm90::Gemm gemm(target, shape.tiling,
+                          work_of(geometry, shape, box_loads, Binding::generic));
+    return gemm.fits ? std::optional(sm90::estimate_cycles(gemm)) : std::nullopt;
   }
 
   Plan plan(const Convolution& conv, const Target& target, const Config& config,

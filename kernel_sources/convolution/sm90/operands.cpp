@@ -140,7 +140,9 @@ Sources prepare_sources(const Geometry& geometry, Binding binding, Plan& plan) {
   }
   // Weights that may change share the input's launch.
   if (weights != nullptr && conv.constant_weight) {
-    plan.packing.push_back(repack(geometry, binding, nullptr, std::exchange(weights, nullptr)));
+    // No size bears on it, so all forms of a layer share the packed weights.
+    plan.packing.push_back(
+        repack(geometry, Binding::specialized, nullptr, std::exchange(weights, nullptr)));
   }
   if (input != nullptr || weights != nullptr)
     plan.launches.push_back(repack(geometry, binding, input, weights));

@@ -169,6 +169,10 @@ double cycles_of(const Gemm& gemm, double operations) {
 
 }  // namespace
 
+double estimate_cycles(const Gemm& gemm) {
+  return cycles_of(gemm, arithmetic_of(gemm.work.epilogue));
+}
+
 std::vector<Estimate> estimate_splits(const Target& target, Tiling tiling, const Work& work) {
   std::vector<Estimate> estimates;
   const double operations = arithmetic_of(work.epilogue);

@@ -237,8 +237,8 @@ void Gemm::define(Launch& launch) const {
       .extent("TILE_COUNT", tiles)
       .extent("WORKGROUPS", workgroups)
       .constant("PERSISTENT", is_persistent)
-      .constant("REVERSES", work.reverses)
-      .constant("EVICTS_B", work.reverses && work.m_tiles == 1 &&
+      .extent("REVERSES", work.reverses)
+      .constant("EVICTS_B", work.reverses && !work.is_generic && work.m_tiles == 1 &&
                                 work.moved_bytes > target.cache_bytes * 9 / 10)
       .constant("M_WARPGROUPS", tiling.m_warpgroups)
       .constant("N_WARPGROUPS", tiling.n_warpgroups)

@@ -80,7 +80,8 @@ struct Work {
   int64_t m_tiles, n_tiles, batch = 1;  ///< GEMMs in all, and the tiles of each
   /// Tiles differ in cost with this period, of which a persistent grid is a multiple.
   int64_t tile_period = 1;
-  bool reverses = false;  ///< see `reads_last_first`
+  bool reverses = false;    ///< see `reads_last_first`
+  bool is_generic = false;  ///< no constant of its kernel may then depend on the number of tiles
   /// If not 0, tiles that far apart take the same loads of A.
   int64_t a_period = 0;
   bool a_is_constant = false;  ///< the plan then needs `settle_constant_weights`

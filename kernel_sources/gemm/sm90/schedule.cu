@@ -5,7 +5,7 @@
 //   extent    TILE_COUNT  of the whole launch
 //   extent    WORKGROUPS  the grid
 //   flag      PERSISTENT  whether a workgroup goes on to further tiles
-//   flag      REVERSES    whether the tiles are taken last first
+//   extent    REVERSES    whether the tiles are taken last first
 //   flag      MULTICASTS_A, MULTICASTS_B  which operand a pair shares, if any
 //   require   PERSISTENT ? SPLITS == 1 : WORKGROUPS == TILE_COUNT * SPLITS
 //   require   if PAIR > 1: CLUSTER_SIZE == PAIR && TILE_COUNT % PAIR == 0 && WORKGROUPS % PAIR == 0

@@ -114,10 +114,10 @@ TEST(HopperBoxes, OneGenericKernelServesOddAndEvenLengths) {
   const core::Plugin* cuda = core::find_plugin("cuda");
   if (cuda == nullptr) GTEST_SKIP() << "the CUDA backend was not built";
   const Target target = cuda->find_target("sm_90a").value();
-  for (const char* layout : {"", ":channels_last"}) {
+  for (const char* rest : {"", ":channels_last", ":channels_last constant_weight=true"}) {
     const auto of_size = [&](int batch, int length) {
       return problem_of(fmt::format("conv1d input=f16[{},128,{}]{} weight=f16[128,128,7] padding=3",
-                                    batch, length, layout));
+                                    batch, length, rest));
     };
     const auto tuned = of_size(2, 6400);
     const Variant& variant =
@@ -126,14 +126,13 @@ TEST(HopperBoxes, OneGenericKernelServesOddAndEvenLengths) {
       const auto kernels = [&](const core::Problem& problem) {
         EXPECT_TRUE(variant.can_reuse(problem, target, config)) << config.text();
         std::string text;
-        for (const Launch& launch :
-             variant.plan(problem, target, config, Binding::generic).launches) {
-          text += launch.definitions(target);
-        }
+        const Plan plan = variant.plan(problem, target, config, Binding::generic);
+        for (const Launch& launch : plan.packing) text += launch.definitions(target);
+        for (const Launch& launch : plan.launches) text += launch.definitions(target);
         return text;
       };
       EXPECT_EQ(kernels(*of_size(1, 3201)), kernels(*tuned)) << config.text();
-      EXPECT_EQ(kernels(*of_size(3, 12798)), kernels(*tuned)) << config.text();
+      EXPECT_EQ(kernels(*of_size(30, 12798)), kernels(*tuned)) << config.text();
     }
     const Config of_a_release =
         *Config::parse("channels=64 n=1 d=1 h=1 w=64 halo=2 line=128 warpgroups=1 split=1");
