@@ -277,6 +277,17 @@ def _squeeze_excite(hidden: str = "relu(acc)", activation: str = "none") -> Call
     return run
 
 
+def _expanded_conv2d(
+    stride: Any = 1, pads: Any = 0, hidden: str = "relu(acc)", activation: str = "none"
+) -> Callable[..., Any]:
+    def run(x: Tensor, first: Tensor, second: Tensor, hidden_bias: Any = None, *others: Any) -> Any:
+        wide = _elementwise(hidden)(functional.conv2d(x, first[:, :, None, None], hidden_bias))
+        depthwise = _fused(_onnx_conv, activation, strides=stride, pads=pads, group=len(first))
+        return depthwise(wide, second, *others)
+
+    return run
+
+
 def _interpolate(x: Tensor, mode: str = "nearest", **given: Any) -> Any:
     if mode == "linear":
         mode = ("linear", "bilinear", "trilinear")[x.dim() - 3]
@@ -290,6 +301,8 @@ def torch_function(name: str, parameters: Parameters) -> Callable[..., Any]:
         return _elementwise(**given)
     if name == "squeeze_excite":
         return _squeeze_excite(**given)
+    if name == "expanded_conv2d":
+        return _expanded_conv2d(**given)
     if name == "interpolate":
         return functools.partial(_interpolate, **given)
     if name == "pad":

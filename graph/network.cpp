@@ -70,11 +70,10 @@ class NetworkState {
   NetworkPlan plan(std::span<const TensorSpec> inputs, std::span<const TensorSpec> outputs) const {
     const Forms forms = Forms::build(graph_.internal(), inputs, outputs);
     const Rivalry rivalry(forms);
-    if (!rivalry.is_open()) return plan_of(forms.plain, {});
-    const bool is_lean =
-        !device_.is_host() &&
-        rivalry.is_lean_faster(runtime_.internal().tuner(), *device_.internal()).value_or(false);
-    return is_lean ? plan_of(*forms.lean, forms.plain) : plan_of(forms.plain, *forms.lean);
+    const std::vector<const Step*> rivals = rivalry.steps();
+    if (rivals.empty() || device_.is_host()) return plan_of(forms.plain, rivals);
+    return plan_of(forms.with(rivalry.winners(runtime_.internal().tuner(), *device_.internal())),
+                   rivals);
   }
 
   std::vector<Tensor> call(Tensors given, const Stream& stream) {
@@ -162,20 +161,23 @@ class NetworkState {
   std::shared_ptr<Specialization> specialize(Device device, Tensors inputs, Tensors outputs,
                                              const Stream& stream) const {
     const Forms forms = Forms::build(graph_.internal(), specs_of(inputs), specs_of(outputs));
-    const auto make = [&](const Program& program) {
-      return std::make_shared<Specialization>(program, *device.internal(),
-                                              /*has_default_outputs=*/outputs.empty());
-    };
     const Rivalry rivalry(forms);
     tuner::Tuner& tuner = runtime_.internal().tuner();
-    const auto verdict = [&] { return rivalry.is_lean_faster(tuner, *device.internal()); };
-    if (const auto is_lean = verdict()) return make(*is_lean ? *forms.lean : forms.plain);
-
-    std::shared_ptr<Specialization> plain = make(forms.plain);
-    if (tuner.mode() != TuningMode::first_call || stream.is_capturing(device)) return plain;
-    plain->select(tuner, /*capturing=*/false);
-    rivalry.tune_lean(tuner, *device.internal());
-    return verdict().value_or(false) ? make(*forms.lean) : plain;
+    core::Device& internal = *device.internal();
+    const auto make = [&](const Rewrites& rewrites) {
+      return std::make_shared<Specialization>(forms.with(rewrites), internal,
+                                              /*has_default_outputs=*/outputs.empty());
+    };
+    const Rewrites known = rivalry.winners(tuner, internal);
+    std::shared_ptr<Specialization> first = make(known);
+    if (tuner.mode() != TuningMode::first_call || rivalry.is_settled(tuner, internal) ||
+        stream.is_capturing(device)) {
+      return first;
+    }
+    first->select(tuner, /*capturing=*/false);
+    rivalry.tune_lean(tuner, internal);
+    const Rewrites timed = rivalry.winners(tuner, internal);
+    return timed == known ? first : make(timed);
   }
 
   std::shared_ptr<Specialization> specialization(Device device, Tensors inputs, Tensors outputs,

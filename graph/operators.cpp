@@ -124,6 +124,17 @@ bool has_epilogue(const Node& node) {
   return node.expression && node.expression != Expression::operand(kAccumulator);
 }
 
+std::optional<Expression> activation_of(const Node& layer) {
+  const Expression sum = Expression::operand(kAccumulator), bias = Expression::operand("bias");
+  if (!layer.find("bias")) return layer.expression;
+  const Expression biased = biased_sum();
+  Expression activation = layer.expression->replace(biased, sum);
+  if (activation.reads("bias") || layer.expression->replace(biased, bias).reads(kAccumulator)) {
+    return std::nullopt;
+  }
+  return activation;
+}
+
 bool has_parameter(const Node& node, std::string_view name) {
   return find_parameter(node, name) != nullptr;
 }

@@ -19,6 +19,8 @@ inline bool is_convolution(const Node& node) { return node.op.find("conv") != st
 core::Expression biased_sum();
 /// Whether its result goes through an expression that changes it.
 bool has_epilogue(const Node& node);
+/// What follows the layer's bias, unless that is more than a term of the sum.
+std::optional<core::Expression> activation_of(const Node& layer);
 /// Whether an epilogue's operands may give its output more elements than its own result has.
 inline bool broadcasts_its_result(const Node& node) { return node.op == "squeeze_excite"; }
 bool has_parameter(const Node& node, std::string_view name);

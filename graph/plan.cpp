@@ -29,7 +29,7 @@ std::vector<NetworkPlan::Step> steps_of(const Program& program) {
 
 }  // namespace
 
-NetworkPlan plan_of(const Program& program, const Program& rival) {
+NetworkPlan plan_of(const Program& program, std::span<const Step* const> rivals) {
   const MemoryPlan memory(program, std::vector<int64_t>(program.steps.size()));
   NetworkPlan plan{.steps = steps_of(program),
                    .outputs = program.outputs,
@@ -37,8 +37,8 @@ NetworkPlan plan_of(const Program& program, const Program& rival) {
                    .peak_live_bytes = memory.arena.peak_live_bytes};
   std::set<std::string_view> seen;
   for (const Step& step : program.steps) seen.insert(step.request.line);
-  for (const Step& step : rival.steps) {
-    if (seen.insert(step.request.line).second) plan.rivals.push_back({step.line, step.nodes});
+  for (const Step* step : rivals) {
+    if (seen.insert(step->request.line).second) plan.rivals.push_back({step->line, step->nodes});
   }
   return plan;
 }

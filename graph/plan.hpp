@@ -7,7 +7,7 @@
 
 namespace tilewright::graph {
 
-/// `rival` is the network's other form, or has no steps.
-NetworkPlan plan_of(const Program& program, const Program& rival);
+/// Of the `rivals`, it lists those whose problems the program has not.
+NetworkPlan plan_of(const Program& program, std::span<const Step* const> rivals);
 
 }  // namespace tilewright::graph

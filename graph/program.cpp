@@ -53,13 +53,19 @@ Step step_of(const Layout& layout, Node node) {
 }
 
 Program with_steps(Program program, Dataflow flow) {
-  Layout layout = choose_layouts(std::move(flow), program.outputs);
+  Layout layout = choose_layouts(interleave_shuffles(std::move(flow)), program.outputs);
   for (const Node& node : layout.flow.nodes) {
     Step step = ops::concerning("%" + node.names[0], [&] { return step_of(layout, node); });
     if (!step.request.problem->has_empty_outputs()) program.steps.push_back(std::move(step));
   }
   program.buffers = std::move(layout.buffers);
   return program;
+}
+
+Rewrite rewrite_of(const Node& first, const Node& second) {
+  Rewrite nodes(first.names.begin(), first.names.end());
+  nodes.insert(second.names.begin(), second.names.end());
+  return nodes;
 }
 
 }  // namespace
@@ -85,12 +91,23 @@ Forms Forms::build(const Source& source, std::span<const TensorSpec> inputs,
   if (outputs.empty()) empty.outputs = default_outputs(flow);
   check_outputs(source, flow, empty.outputs);
 
-  flow = optimized(std::move(flow));
-  Dataflow rewritten = with_less_traffic(flow);
-  const bool differs = rewritten.values.size() != flow.values.size();
-  Forms forms{with_steps(empty, std::move(flow))};
-  if (differs) forms.lean = with_steps(empty, std::move(rewritten));
+  Forms forms{graph::optimized(std::move(flow))};
+  forms.plain = with_steps(empty, forms.optimized);
+  Dataflow lean = with_less_traffic(forms.optimized, [&](const Node& first, const Node& second) {
+    forms.rewrites.insert(rewrite_of(first, second));
+    return true;
+  });
+  if (!forms.rewrites.empty()) forms.lean = with_steps(empty, std::move(lean));
   return forms;
+}
+
+Program Forms::with(const Rewrites& chosen) const {
+  if (chosen.empty()) return plain;
+  if (chosen == rewrites) return *lean;
+  const auto is_chosen = [&](const Node& first, const Node& second) {
+    return chosen.contains(rewrite_of(first, second));
+  };
+  return with_steps({plain.inputs, plain.outputs}, with_less_traffic(optimized, is_chosen));
 }
 
 }  // namespace tilewright::graph

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -33,15 +34,23 @@ struct Program {
   std::vector<Step> steps;
 };
 
+/// A rewrite whose gain is in doubt, by the author's nodes that it takes.
+using Rewrite = std::set<std::string>;
+using Rewrites = std::set<Rewrite>;
+
 /// The programs that a network could be.
 struct Forms {
   /// With no `outputs`, they are as a call allocates them. Throws InvalidArgument.
   static Forms build(const Source& source, std::span<const TensorSpec> inputs,
                      std::span<const TensorSpec> outputs = {});
 
+  /// With some of the `rewrites`.
+  Program with(const Rewrites& chosen) const;
+
+  Dataflow optimized;
   Program plain;
-  /// With the rewrites whose gain is in doubt, if any applies.
-  std::optional<Program> lean;
+  Rewrites rewrites;            ///< all that apply
+  std::optional<Program> lean;  ///< with those, if there are any
 };
 
 }  // namespace tilewright::graph

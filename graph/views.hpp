@@ -11,6 +11,8 @@ namespace tilewright::graph {
 /// reshape, permute, expand or slice
 bool is_view(const Node& node);
 inline bool is_concat(const Node& node) { return node.op == "concat"; }
+/// Whether the parts of a concatenation take turns along its axis. Only a pass makes such a one.
+inline bool is_interleaved(const Node& concat) { return concat.parameters.contains("interleaved"); }
 
 /// Refuses inputs and parameters that a view or `concat` does not take, or lacks.
 void check_view_items(const Node& node);

@@ -44,7 +44,10 @@ constexpr Operation kActivations[] = {
      {"a * op_sigmoid(1.5957691f * a * fma(0.044715f * a, a, 1.0f))",
       TW_VALUE(sigmoid(std::sqrt(8 / std::numbers::pi) * (a + 0.044715 * a * a * a)) * a)}},
     {"hardsigmoid", 1, {"op_relu6(a + 3.0f) * 0.16666667f", TW_VALUE(hardsigmoid(a))}},
-    {"hardswish", 1, {"a * op_hardsigmoid(a)", TW_VALUE(hardsigmoid(a) * a)}},
+    // The factor `a` keeps a NaN, so the clamp need not, and is then a multiply's saturation.
+    {"hardswish",
+     1,
+     {"a * min(max((a + 3.0f) * 0.16666667f, 0.0f), 1.0f)", TW_VALUE(hardsigmoid(a) * a)}},
     {"softplus", 1, {"a > 20.0f ? a : op_log1p(fast_exp(a))", TW_VALUE(softplus(a))}},
     // tanh(log(1 + e)) is n / (n + 2), with n = e (e + 2).
     {"mish",

@@ -54,6 +54,7 @@ class LayoutChooser {
     ValueId whole;
     int axis;
     int64_t start;
+    int64_t step;
   };
 
   // A result can lie in one of the caller's outputs or in one concatenation, if a kernel that takes
@@ -78,11 +79,12 @@ class LayoutChooser {
     }
     for (Node& node : std::exchange(flow_.nodes, {})) {
       if (is_concat(node)) {
-        Part part{node.outputs[0], axis_of(node, flow_.spec(node.outputs[0]).rank()), 0};
+        Part part{node.outputs[0], axis_of(node, flow_.spec(node.outputs[0]).rank()), 0,
+                  is_interleaved(node) ? std::ssize(node.inputs) : 1};
         for (Node::Input& input : node.inputs) {
           input.value = claimed(input.value, flow_.nodes);
           parts_[input.value] = part;
-          part.start += flow_.spec(input.value).shape[part.axis];
+          part.start += is_interleaved(node) ? 1 : flow_.spec(input.value).shape[part.axis];
         }
       }
       flow_.nodes.push_back(std::move(node));
@@ -104,37 +106,46 @@ class LayoutChooser {
     spec.alignment = core::power_of_two_factor(place.offset, buffers_[place.buffer].spec.alignment);
   }
 
-  // The first part of a concatenation to be written decides the layout of the whole.
+  // The first part of a concatenation to be written decides the layout of the whole. Interleaved
+  // channels are not innermost, where each element would need a store of its own.
   void place_result(ValueId value, const TensorSpec& preferred) {
     std::vector<ValueId> nested;
+    bool channels_last = has_channels_innermost(preferred);
     for (; !places_.contains(value) && parts_.contains(value); value = parts_.at(value).whole) {
       nested.push_back(value);
+      if (parts_.at(value).step > 1 && parts_.at(value).axis == 1) channels_last = false;
     }
     if (!places_.contains(value)) {
-      own_buffer(
-          value, Buffer::Kind::activation,
-          nested.empty() ? preferred : dense(flow_.spec(value), has_channels_innermost(preferred)));
+      own_buffer(value, Buffer::Kind::activation,
+                 nested.empty() ? preferred : dense(flow_.spec(value), channels_last));
     }
     std::ranges::reverse(nested);
     for (const ValueId inner : nested) {
       const Part& part = parts_.at(inner);
       View view{flow_.spec(part.whole), part.start * flow_.spec(part.whole).strides[part.axis]};
       view.spec.shape = flow_.spec(inner).shape;
+      view.spec.strides[part.axis] *= part.step;
       place_within(inner, part.whole, view);
     }
   }
 
-  // A convolution's weight gets the layout of the tensor that it filters.
+  // A convolution's weight gets the layout of the tensor that it filters. A fused depthwise one has
+  // its filters innermost, as the threads that read it have.
+  TensorSpec constant_layout(const Node& node, const Node::Input& input) const {
+    TensorSpec spec = dense(flow_.spec(input.value), false);
+    if (!is_convolution(node) || input.name != "weight") return spec;
+    if (node.op == "expanded_conv2d") {
+      spec.strides = {1, 1, spec.shape[3] * spec.shape[0], spec.shape[0]};
+      return spec;
+    }
+    const ValueId data = node.find("input").value_or(node.find("grad_output").value_or(0));
+    return dense(spec, flow_.spec(data).strides[1] == 1);
+  }
+
   void place_constants(const Node& node) {
     for (const Node::Input& input : node.inputs) {
       if (places_.contains(input.value)) continue;
-      bool channels_last = false;
-      if (is_convolution(node) && input.name == "weight") {
-        const ValueId data = node.find("input").value_or(node.find("grad_output").value_or(0));
-        channels_last = flow_.spec(data).strides[1] == 1;
-      }
-      own_buffer(input.value, Buffer::Kind::constant,
-                 dense(flow_.spec(input.value), channels_last));
+      own_buffer(input.value, Buffer::Kind::constant, constant_layout(node, input));
     }
   }
 

@@ -54,18 +54,6 @@ bool is_dense_layer(const Dataflow& flow, const Node& node, int64_t images) {
          (!bias || flow.spec(*bias).shape == Dims{weight[0]});
 }
 
-/// What follows the layer's bias, unless that is more than a term of the sum.
-std::optional<Expression> activation_of(const Node& layer) {
-  const Expression sum = Expression::operand(kAccumulator), bias = Expression::operand("bias");
-  if (!layer.find("bias")) return layer.expression;
-  const Expression biased = biased_sum();
-  Expression activation = layer.expression->replace(biased, sum);
-  if (activation.reads("bias") || layer.expression->replace(biased, bias).reads(kAccumulator)) {
-    return std::nullopt;
-  }
-  return activation;
-}
-
 class SqueezeExciteFuser {
  public:
   explicit SqueezeExciteFuser(Dataflow flow) : flow_(std::move(flow)), uses_(flow_) {}

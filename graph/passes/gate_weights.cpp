@@ -50,11 +50,12 @@ class WeightGater {
  public:
   explicit WeightGater(Dataflow flow) : flow_(std::move(flow)), uses_(flow_) {}
 
-  Dataflow run() && {
+  Dataflow run(const Consent& consent) && {
     for (Node& node : flow_.nodes) {
       const std::optional<ValueId> tensor = gated_tensor(node);
       const int reader = tensor ? uses_.only_reader(node.outputs[0]) : Uses::kNoNode;
-      if (reader != Uses::kNoNode && suits(flow_.nodes[reader], node.outputs[0], *tensor)) {
+      if (reader != Uses::kNoNode && suits(flow_.nodes[reader], node.outputs[0], *tensor) &&
+          consent(node, flow_.nodes[reader])) {
         rewrite(node, *tensor, flow_.nodes[reader]);
       }
     }
@@ -131,6 +132,8 @@ class WeightGater {
 
 }  // namespace
 
-Dataflow gate_weights(Dataflow flow) { return WeightGater(std::move(flow)).run(); }
+Dataflow gate_weights(Dataflow flow, const Consent& consent) {
+  return WeightGater(std::move(flow)).run(consent);
+}
 
 }  // namespace tilewright::graph

@@ -37,13 +37,14 @@ class ShortcutMerger {
  public:
   explicit ShortcutMerger(Dataflow flow) : flow_(std::move(flow)), uses_(flow_) {}
 
-  Dataflow run() && {
+  Dataflow run(const Consent& consent) && {
     for (Node& conv : flow_.nodes) {
       if (!is_constant_projection(flow_, conv)) continue;
       for (const auto& [name, value] : std::vector(conv.inputs)) {
         const Node* shortcut = is_operand_name(name) ? uses_.producer_of(flow_, value) : nullptr;
         if (shortcut == nullptr || !suits(conv, *shortcut)) continue;
-        if (std::optional<Expression> epilogue = without_term(*conv.expression, name)) {
+        std::optional<Expression> epilogue = without_term(*conv.expression, name);
+        if (epilogue && consent(*shortcut, conv)) {
           conv = merged(conv, *shortcut, std::move(*epilogue));
           break;
         }
@@ -132,6 +133,8 @@ class ShortcutMerger {
 
 }  // namespace
 
-Dataflow merge_shortcuts(Dataflow flow) { return ShortcutMerger(std::move(flow)).run(); }
+Dataflow merge_shortcuts(Dataflow flow, const Consent& consent) {
+  return ShortcutMerger(std::move(flow)).run(consent);
+}
 
 }  // namespace tilewright::graph

@@ -17,6 +17,9 @@ Dataflow bind_shapes(const Source& source, std::span<const TensorSpec> inputs);
 /// Drops the nodes that no output needs.
 Dataflow remove_dead_nodes(Dataflow flow);
 
+/// Drops each `interpolate` and `pad` whose result is its input.
+Dataflow remove_identities(Dataflow flow);
+
 /// Makes a constant of each result that depends on constants alone.
 Dataflow fold_constants(Dataflow flow);
 
@@ -43,25 +46,37 @@ Dataflow fuse_elementwise(Dataflow flow);
 Dataflow fuse_squeeze_excite(Dataflow flow);
 
 inline Dataflow optimized(Dataflow flow) {
-  for (const auto pass : {remove_dead_nodes, fold_constants, fold_batch_norms, fold_padding,
-                          fold_upsampling, nest_concats, sink_views, fold_constants,
+  for (const auto pass : {remove_dead_nodes, remove_identities, fold_constants, fold_batch_norms,
+                          fold_padding, fold_upsampling, nest_concats, sink_views, fold_constants,
                           remove_dead_nodes, fuse_elementwise, fuse_squeeze_excite}) {
     flow = pass(std::move(flow));
   }
   return flow;
 }
 
-// These two follow `optimized`. They save trips to memory but may need slower kernels, so a network
-// keeps their result only if it has been timed and is faster.
+// These follow `optimized`. They save trips to memory but may need slower kernels, so a network
+// keeps a rewrite only if it has been timed and is faster.
+
+/// A pass asks this last, before it rewrites two nodes of which the second reads the first.
+using Consent = std::function<bool(const Node& first, const Node& second)>;
 
 /// Two pointwise convolutions whose results are added become one over both inputs' channels.
-Dataflow merge_shortcuts(Dataflow flow);
+Dataflow merge_shortcuts(Dataflow flow, const Consent& consent);
 
 /// Squeeze-and-excite scales the weight of the pointwise convolution after it, and not its input.
-Dataflow gate_weights(Dataflow flow);
+Dataflow gate_weights(Dataflow flow, const Consent& consent);
 
-inline Dataflow with_less_traffic(Dataflow flow) {
-  return gate_weights(merge_shortcuts(std::move(flow)));
+/// A pointwise convolution and the depthwise one after it become `expanded_conv2d`.
+Dataflow fuse_expansions(Dataflow flow, const Consent& consent);
+
+inline Dataflow with_less_traffic(Dataflow flow, const Consent& consent) {
+  for (const auto pass : {merge_shortcuts, gate_weights, fuse_expansions})
+    flow = pass(std::move(flow), consent);
+  return flow;
 }
+
+/// A concatenation and a shuffle of its parts become one whose parts take turns along the axis.
+/// Only `choose_layouts` knows that kind, so this comes last.
+Dataflow interleave_shuffles(Dataflow flow);
 
 }  // namespace tilewright::graph

@@ -1,8 +1,7 @@
-// Which of a network's two forms runs. The verdict is the sum of the tuned times that the cache
-// holds, so every process on that cache reaches the same one.
+// Which of the rewrites whose gain is in doubt a network takes. A verdict is a sum of the tuned
+// times that the cache holds, so every process on that cache reaches the same one.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "graph/program.hpp"
@@ -10,23 +9,29 @@
 
 namespace tilewright::graph {
 
-/// The problems in which the forms differ. It points into them.
+/// The steps in which the forms differ. It points into them.
 class Rivalry {
  public:
   explicit Rivalry(const Forms& forms);
 
-  /// Whether the lean form saves enough traffic to be worth timing.
-  bool is_open() const { return !lean_.empty(); }
-  /// Nothing unless the lean form has been timed. The plain one runs until then, as it does at
-  /// sizes that a tuned neighbour serves.
-  std::optional<bool> is_lean_faster(tuner::Tuner& tuner, const core::Device& device) const;
-  /// If the plain form has been tuned at these very sizes.
+  /// Those of both forms, where the lean one is worth timing.
+  std::vector<const Step*> steps() const;
+  /// The rewrites that have been timed and are faster. Until then the plain steps run, as they do
+  /// at sizes that a tuned neighbour serves.
+  Rewrites winners(tuner::Tuner& tuner, const core::Device& device) const;
+  /// Whether there is nothing left to time.
+  bool is_settled(tuner::Tuner& tuner, const core::Device& device) const;
+  /// Wherever the plain steps have been tuned at these very sizes.
   void tune_lean(tuner::Tuner& tuner, core::Device& device) const;
 
  private:
-  using Needs = std::vector<core::Selector::Need>;
+  /// Rewrites that stand or fall together.
+  struct Contest {
+    std::vector<const Step*> plain, lean;  ///< what each form has, and the other has not
+    Rewrites rewrites;
+  };
 
-  Needs plain_, lean_;  ///< what each form has, and the other has not
+  std::vector<Contest> contests_;
 };
 
 }  // namespace tilewright::graph

@@ -5,6 +5,7 @@
 #include <tilewright/device.hpp>
 #include <tilewright/elementwise.hpp>
 #include <tilewright/error.hpp>
+#include <tilewright/expanded_conv.hpp>
 #include <tilewright/files.hpp>
 #include <tilewright/gradients.hpp>
 #include <tilewright/graph.hpp>

@@ -1,4 +1,5 @@
 #include <tilewright/elementwise.hpp>
+#include <tilewright/expanded_conv.hpp>
 #include <tilewright/gradients.hpp>
 #include <tilewright/matmul.hpp>
 #include <tilewright/normalization.hpp>
@@ -125,6 +126,11 @@ std::string items_of(const MatmulOptions& options) {
 
 std::string items_of(const SqueezeExciteOptions& options) {
   return item("hidden", options.hidden) + epilogue_items(options) + placement(options);
+}
+
+std::string items_of(const ExpandedConvOptions& options) {
+  return item("stride", options.stride) + item("pads", options.pads) +
+         item("hidden", options.hidden) + epilogue_items(options) + placement(options);
 }
 
 std::string items_of(const AvgPoolOptions& options) {

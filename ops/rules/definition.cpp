@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/expression/expression.hpp"
+#include "ops/rules/expanded_conv.hpp"
 #include "ops/rules/normalization.hpp"
 #include "ops/rules/squeeze_excite.hpp"
 #include "ops/syntax/items.hpp"
@@ -23,7 +24,7 @@ std::vector<Definition> gather_definitions() {
   for (const auto family :
        {convolution_operators, weight_gradient_operators, matmul_operators, elementwise_operators,
         resize_operators, pooling_operators, reduction_operators, softmax_and_scan_operators,
-        normalization_operators, squeeze_excite_operators}) {
+        normalization_operators, squeeze_excite_operators, expanded_conv_operators}) {
     for (Definition& definition : family()) {
       definition.parameters.push_back({"target", Type::name, "none"});
       definition.parameters.push_back(

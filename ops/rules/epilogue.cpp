@@ -99,6 +99,19 @@ std::vector<NamedSpec> EpilogueRule::operands(Inputs tensors, const Dims& output
   return operands;
 }
 
+std::vector<NamedSpec> EpilogueRule::all_operands(Inputs tensors, const Dims& output_shape) const {
+  std::vector<NamedSpec> all;
+  if (const TensorSpec* given = tensors[0]) {
+    TensorSpec& bias = all.emplace_back("bias", *given).spec;
+    bias.shape = output_shape;
+    bias.strides = Dims::filled(output_shape.size(), 0);
+    bias.strides[1] = given->strides[0];
+  }
+  if (tensors[1] != nullptr) all.push_back({"residual", *tensors[1]});
+  for (NamedSpec& operand : operands(tensors, output_shape)) all.push_back(std::move(operand));
+  return all;
+}
+
 std::optional<Expression> read_epilogue(const Arguments& arguments) {
   const std::string text = arguments.find<std::string>("epilogue").value_or("none");
   if (text == "none") return std::nullopt;
@@ -111,6 +124,15 @@ std::optional<Expression> read_epilogue(const Arguments& arguments) {
     return core::TypedExpression(epilogue, std::vector(epilogue.operands().size(), DType::f32));
   });
   return epilogue;
+}
+
+Expression read_hidden_activation(const Arguments& arguments) {
+  Expression hidden = Expression::parse(arguments.get<std::string>("hidden"));
+  if (hidden.result_count() != 1 || hidden.operands() != std::vector{std::string(kAccumulator)}) {
+    refuse("hidden={} must have one result, and read '{}' alone", hidden.text(), kAccumulator);
+  }
+  concerning("hidden", [&] { return core::TypedExpression(hidden, std::vector{DType::f32}); });
+  return hidden;
 }
 
 Definition with_epilogue(Definition definition) {

@@ -25,6 +25,8 @@ class EpilogueRule {
   core::Expression expression(Inputs tensors) const;
   /// Those after `residual`, broadcast to the output's shape.
   std::vector<NamedSpec> operands(Inputs tensors, const Dims& output_shape) const;
+  /// The same with `bias`, which runs along axis 1, and `residual` before them.
+  std::vector<NamedSpec> all_operands(Inputs tensors, const Dims& output_shape) const;
 
  private:
   std::string activation_;
@@ -34,6 +36,9 @@ class EpilogueRule {
 
 /// The argument `epilogue`, unless it is `none` or the accumulator alone.
 std::optional<core::Expression> read_epilogue(const Arguments& arguments);
+
+/// The argument `hidden`: the activation between the layers of an operator that has two.
+core::Expression read_hidden_activation(const Arguments& arguments);
 
 /// `definition` with the parameter `epilogue`, which its rule keeps in an OptionalEpilogue.
 Definition with_epilogue(Definition definition);

@@ -12,14 +12,7 @@ enum Slot { kInput, kHiddenWeight, kWeight, kHiddenBias, kBias, kResidual };
 class SqueezeExcite final : public Rule {
  public:
   explicit SqueezeExcite(const Arguments& arguments)
-      : hidden_(core::Expression::parse(arguments.get<std::string>("hidden"))),
-        epilogue_(arguments) {
-    const std::string accumulator(kernels::Epilogue::kAccumulator);
-    if (hidden_.result_count() != 1 || hidden_.operands() != std::vector{accumulator}) {
-      refuse("hidden={} must have one result, and read '{}' alone", hidden_.text(), accumulator);
-    }
-    concerning("hidden", [&] { return core::TypedExpression(hidden_, std::vector{DType::f32}); });
-  }
+      : hidden_(read_hidden_activation(arguments)), epilogue_(arguments) {}
 
   TensorSpec output(Inputs inputs) const override {
     const TensorSpec& input = *inputs[kInput];
@@ -56,24 +49,15 @@ class SqueezeExcite final : public Rule {
   bool is_known_to_plugins() const override { return epilogue_.is_known_to_plugins(); }
 
   std::shared_ptr<const core::Problem> lower(Inputs inputs, Outputs outputs) const override {
-    const Dims& shape = outputs[0].shape;
-    kernels::SqueezeExciteCall call{.input = *inputs[kInput],
-                                    .hidden_weight = *inputs[kHiddenWeight],
-                                    .weight = *inputs[kWeight],
-                                    .hidden_activation = hidden_,
-                                    .epilogue = epilogue_.expression(inputs.subspan(kBias)),
-                                    .outputs = {outputs.begin(), outputs.end()}};
+    kernels::SqueezeExciteCall call{
+        .input = *inputs[kInput],
+        .hidden_weight = *inputs[kHiddenWeight],
+        .weight = *inputs[kWeight],
+        .hidden_activation = hidden_,
+        .epilogue = epilogue_.expression(inputs.subspan(kBias)),
+        .operands = epilogue_.all_operands(inputs.subspan(kBias), outputs[0].shape),
+        .outputs = {outputs.begin(), outputs.end()}};
     if (inputs[kHiddenBias] != nullptr) call.hidden_bias = *inputs[kHiddenBias];
-    if (inputs[kBias] != nullptr) {
-      TensorSpec& bias = call.operands.emplace_back("bias", *inputs[kBias]).spec;
-      bias.shape = shape;
-      bias.strides = Dims::filled(shape.size(), 0);
-      bias.strides[1] = inputs[kBias]->strides[0];
-    }
-    if (inputs[kResidual] != nullptr) call.operands.push_back({"residual", *inputs[kResidual]});
-    for (NamedSpec& operand : epilogue_.operands(inputs.subspan(kBias), shape)) {
-      call.operands.push_back(std::move(operand));
-    }
     return std::make_shared<kernels::SqueezeExcite>(std::move(call));
   }
 

@@ -52,7 +52,7 @@ class Splitter {
       const std::string_view value = item.substr(std::min(name.size() + 1, item.size()));
       const bool is_tensor = value.find('[') != std::string_view::npos && value.front() != '[';
       const bool is_of_epilogue =
-          is_tensor ? has_tensor_ && !is_among(name, {"weight", "other", "output"})
+          is_tensor ? has_tensor_ && !is_among(name, {"weight", "hidden_weight", "other", "output"})
                     : is_among(name, {"activation", "epilogue", "constant_weight"});
       if (!is_of_epilogue) result.unfused += fmt::format(" {}", item);
       is_tensor ? add_tensor(name, value) : add_parameter(name, value);
@@ -106,7 +106,8 @@ class Splitter {
 }  // namespace
 
 bool is_weight(std::string_view operator_name, std::string_view name, const TensorSpec& spec) {
-  return name == "weight" || (operator_name == "matmul" && name == "other" && spec.rank() <= 2);
+  return is_among(name, {"weight", "hidden_weight"}) ||
+         (operator_name == "matmul" && name == "other" && spec.rank() <= 2);
 }
 
 core::SizedLine split_sizes(std::string_view line) {

@@ -13,9 +13,14 @@ using testing::Not;
 using testing::StartsWith;
 
 const std::string kInput = "input %x f16[2,8,6,6]:channels_last\n";
-const std::map<std::string, Dims> kConstants = {
-    {"w", {8, 8, 1, 1}}, {"w3", {8, 8, 3, 3}}, {"wide", {16, 8, 1, 1}},   {"c", {8}},
-    {"c16", {16}},       {"m", {8, 8}},        {"per_channel", {8, 1, 1}}};
+const std::map<std::string, Dims> kConstants = {{"w", {8, 8, 1, 1}},
+                                                {"w3", {8, 8, 3, 3}},
+                                                {"wide", {16, 8, 1, 1}},
+                                                {"c", {8}},
+                                                {"c16", {16}},
+                                                {"m", {8, 8}},
+                                                {"per_channel", {8, 1, 1}},
+                                                {"depthwise", {16, 1, 3, 3}}};
 
 std::vector<std::string> lines(const std::string& nodes) {
   return lines_of(graph_of(kInput + nodes + "\noutput y %y", kConstants));
@@ -25,6 +30,20 @@ TEST(RemoveDeadNodes, DropsWhatOnlyGivesAnExtent) {
   EXPECT_THAT(lines("%a = softmax input=%x dim=1\n"
                     "%y = max_pool2d input=%x kernel_size=%a[2]/2"),
               ElementsAre(AllOf(StartsWith("max_pool2d"), HasSubstr("kernel_size=3"))));
+}
+
+TEST(RemoveIdentities, DropsAResizeOnlyIfItPicksEveryElementInItsPlace) {
+  const auto around = [](const std::string& resize) {
+    return lines("%a = conv2d input=%x weight=%w\n%b = " + resize +
+                 " input=%a\n%y = elementwise expression=add(a,b) a=%a b=%b");
+  };
+  for (const char* resize : {"interpolate size=6 mode=linear", "interpolate scale_factor=1,1.0",
+                             "pad pad=0,0,0,0 mode=reflect"}) {
+    EXPECT_THAT(around(resize), ElementsAre(HasSubstr("epilogue=add(acc,acc)"))) << resize;
+  }
+  for (const char* resize : {"interpolate scale_factor=1.1", "pad pad=1,-1"}) {
+    EXPECT_GT(around(resize).size(), 1) << resize;
+  }
 }
 
 TEST(FoldConstants, LeavesOnlyWhatReadsAnInput) {
@@ -178,6 +197,19 @@ TEST(GateWeights, ScalesAWeightForEachImageByBoundedGatesOnly) {
   EXPECT_THAT(block("exp"), IsEmpty());
 }
 
+TEST(FuseExpansions, TakesAPairUnlessTheWideTensorIsNeededElsewhere) {
+  const auto block = [](const std::string& rest) {
+    return lean_lines(kInput + "%a = conv2d input=%x weight=%wide bias=%c16 activation=silu\n" +
+                      "%y = conv2d input=%a weight=%depthwise groups=16 padding=1 " + rest);
+  };
+  EXPECT_THAT(
+      block("activation=relu"),
+      ElementsAre("expanded_conv2d input=f16[2,8,6,6]:channels_last hidden_weight=f16[16,8] "
+                  "weight=f16[16,1,3,3]:strides[1,0,48,16] hidden_bias=f16[16] pads=1 "
+                  "activation=relu hidden=silu(acc)"));
+  EXPECT_THAT(block("residual=%a"), IsEmpty());
+}
+
 TEST(SinkViews, WorkBehindAPermuteReachesTheKernelBeforeIt) {
   EXPECT_THAT(lines("%last = permute input=%x dims=0,2,3,1\n"
                     "%a = elementwise expression=tanh(a) a=%last\n"
@@ -185,6 +217,25 @@ TEST(SinkViews, WorkBehindAPermuteReachesTheKernelBeforeIt) {
                     "%b = elementwise expression=add(mul(a,b),c) a=%first b=%per_channel c=%x\n"
                     "%y = softmax input=%b dim=1"),
               ElementsAre(HasSubstr("add(mul(tanh("), StartsWith("softmax")));
+}
+
+TEST(InterleaveShuffles, EachPartIsWrittenWhereTheShuffleWouldMoveIt) {
+  const auto shuffled = [](const std::string& groups) {
+    return lines(
+        "%a = conv2d input=%x weight=%w\n"
+        "%b = conv2d input=%x weight=%w activation=relu\n"
+        "%both = concat inputs=%a,%b dim=1\n"
+        "%groups = reshape input=%both shape=2," +
+        groups +
+        ",-1,6,6\n"
+        "%swapped = permute input=%groups dims=0,2,1,3,4\n"
+        "%mixed = reshape input=%swapped shape=2,16,6,6\n"
+        "%y = softmax input=%mixed dim=1");
+  };
+  const auto writes_every_other = HasSubstr("output=f16[2,8,6,6]:strides[576,72,6,1]");
+  EXPECT_THAT(shuffled("2"),
+              ElementsAre(writes_every_other, writes_every_other, StartsWith("softmax")));
+  EXPECT_THAT(shuffled("4"), testing::Contains(StartsWith("elementwise")));
 }
 
 TEST(ChooseLayouts, ConvolutionsPassChannelsLastBetweenContiguousEnds) {

@@ -96,6 +96,7 @@ std::vector<Tensor> interpret(const Program& program, const Tensor& input, std::
 
 TEST(Programs, AgreeWithTheirOperatorsOneAtATime) {
   int lean_forms = 0;
+  int64_t expansions = 0;
   for (unsigned seed = 0; seed < 400 && !HasFailure(); ++seed) {
     const test::RandomGraph drawn(seed, 4 + seed % 24, 1 + seed % 3, reference_of);
     SCOPED_TRACE(fmt::format("seed {}:\n{}", seed, drawn.graph.text()));
@@ -106,10 +107,15 @@ TEST(Programs, AgreeWithTheirOperatorsOneAtATime) {
     };
     const Forms forms = Forms::build(drawn.graph.internal(), {&drawn.inputs[0].spec(), 1});
     check(forms.plain);
-    if (forms.lean) check(*forms.lean);
-    lean_forms += forms.lean.has_value();
+    if (!forms.lean) continue;
+    check(*forms.lean);
+    ++lean_forms;
+    expansions += std::ranges::count_if(forms.lean->steps, [](const Step& step) {
+      return step.request.line.starts_with("expanded_conv2d");
+    });
   }
-  EXPECT_GT(lean_forms, 40);
+  EXPECT_GT(lean_forms, 80);
+  EXPECT_GT(expansions, 40);
 }
 
 }  // namespace

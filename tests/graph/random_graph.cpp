@@ -42,12 +42,12 @@ class Builder {
 
     using Maker = Twin (Builder::*)(const Twin&);
     for (int i = 0; i < nodes; ++i) {
-      const Maker make =
-          pick<Maker>({&Builder::convolution, &Builder::convolution, &Builder::unary,
-                       &Builder::unary, &Builder::binary, &Builder::binary, &Builder::scaled,
-                       &Builder::normalized, &Builder::other, &Builder::joined, &Builder::sliced,
-                       &Builder::permuted, &Builder::reshaped, &Builder::gated, &Builder::padded,
-                       &Builder::upsampled, &Builder::excited, &Builder::projected});
+      const Maker make = pick<Maker>(
+          {&Builder::convolution, &Builder::convolution, &Builder::unary,     &Builder::unary,
+           &Builder::binary,      &Builder::binary,      &Builder::scaled,    &Builder::normalized,
+           &Builder::other,       &Builder::joined,      &Builder::shuffled,  &Builder::sliced,
+           &Builder::permuted,    &Builder::reshaped,    &Builder::gated,     &Builder::padded,
+           &Builder::upsampled,   &Builder::excited,     &Builder::projected, &Builder::inverted});
       twins_.push_back(
           (this->*make)(Twin(twins_[twins_.size() - 1 - below(3) * below(2) % twins_.size()])));
     }
@@ -199,12 +199,40 @@ class Builder {
                  {{"a", pointwise(unary(x), channels, stride)}, {"b", shortcut}});
   }
 
+  Twin inverted(const Twin& x) {
+    const int64_t channels = pick({5, 8});
+    const Twin wide = pointwise(x, channels, pick({"", "", "", "stride=2"}));
+    const int64_t filters = channels * pick({1, 1, 1, 2});
+    return apply(
+        fmt::format("onnx_conv group={} strides={} {}", channels, pick({"1", "2", "1,2"}),
+                    pick({"pads=1", "pads=0,1,2,1", "auto_pad=same_lower", "pads=2 dilations=2"})),
+        {{"input", below(4) == 0 ? wide : unary(wide)},
+         {"weight", constant({filters, 1, 3, pick({2, 3})}, -0.3F, 0.3F)},
+         {"bias", constant({filters})}});
+  }
+
   Twin joined(const Twin& x) {
     const int axis = pick({1, 1, 3});
     const Twin y = partner(x, axis);
+    return x.shape()[axis] + y.shape()[axis] > 24 ? unary(x) : concatenated(y, x, axis);
+  }
+
+  Twin shuffled(const Twin& x) {
+    const int axis = pick({1, 1, 3});
+    if (x.shape()[axis] > 12) return unary(x);
+    const Twin whole = concatenated(partner(x), x, axis);
+    const int64_t groups = pick<int64_t>({2, 2, x.shape()[axis]});
+    std::vector<int64_t> split(whole.shape().begin(), whole.shape().end());
+    split[axis] /= groups;
+    split.insert(split.begin() + axis, groups);
+    std::vector dims = {0, 1, 2, 3, 4};
+    std::swap(dims[axis], dims[axis + 1]);
+    return with_shape(with_axes(with_shape(whole, Dims(std::span(split))), dims), whole.shape());
+  }
+
+  static Twin concatenated(const Twin& y, const Twin& x, int axis) {
     Dims shape = x.shape();
     shape[axis] += y.shape()[axis];
-    if (shape[axis] > 24) return unary(x);
     const Tensor whole = Tensor::empty(DType::f32, shape, Device());
     whole.as_strided(y.shape(), whole.strides()).copy_from(y.tensor);
     whole.as_strided(x.shape(), whole.strides(), y.shape()[axis] * whole.strides()[axis])
@@ -224,7 +252,10 @@ class Builder {
   }
 
   Twin permuted(const Twin& x) {
-    const auto dims = pick<std::vector<int>>({{0, 2, 3, 1}, {0, 3, 1, 2}, {0, 1, 3, 2}});
+    return with_axes(x, pick<std::vector<int>>({{0, 2, 3, 1}, {0, 3, 1, 2}, {0, 1, 3, 2}}));
+  }
+
+  static Twin with_axes(const Twin& x, const std::vector<int>& dims) {
     Dims shape, strides;
     for (const int dim : dims) {
       shape.push_back(x.shape()[dim]);
@@ -238,9 +269,15 @@ class Builder {
     const Dims shape = pick<Dims>({{old[0], old[2], old[1], old[3]},
                                    {old[0], old[1], old[3], old[2]},
                                    {old[0], old[1], 1, old[2] * old[3]}});
-    return {
-        reshape(x.value, {x.value.size(0), shape[1], -1, shape[3]}),
-        contiguous(x.tensor).as_strided(shape, TensorSpec::contiguous(DType::f32, shape).strides)};
+    return with_shape(x, shape);
+  }
+
+  static Twin with_shape(const Twin& x, const Dims& shape) {
+    std::vector<Size> sizes(shape.begin(), shape.end());
+    sizes[0] = x.value.size(0);
+    sizes[2] = -1;
+    return {reshape(x.value, sizes), contiguous(x.tensor).as_strided(
+                                         shape, TensorSpec::contiguous(DType::f32, shape).strides)};
   }
 
   std::mt19937 random_;

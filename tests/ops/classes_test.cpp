@@ -25,6 +25,7 @@ TEST(OperatorClasses, CoverTheTableWithItsDefaults) {
                                      Matmul(),
                                      Linear(),
                                      SqueezeExcite(),
+                                     ExpandedConv2d(),
                                      AvgPool1d({.kernel_size = 2}),
                                      AvgPool2d({.kernel_size = 2}),
                                      AvgPool3d({.kernel_size = 2}),

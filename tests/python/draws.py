@@ -60,10 +60,10 @@ class Draw:
         self.dtype = self.pick(*FLOATING)
         self.parameters = {}
         self.is_integer_fold = False
-        if "conv" in name:
-            self.tensors = self.convolution()
-        elif name in ("elementwise", "interpolate", "pad", "squeeze_excite"):
+        if name in ("elementwise", "interpolate", "pad", "squeeze_excite", "expanded_conv2d"):
             self.tensors = getattr(self, name)()
+        elif "conv" in name:
+            self.tensors = self.convolution()
         elif name in ("matmul", "linear"):
             self.tensors = self.matrix_product()
         elif name == "mean_pooling":
@@ -258,6 +258,20 @@ class Draw:
             self.tensor([hidden, channels]) / channels,
             self.tensor([hidden, channels + self.sometimes(0.02)]) / hidden,
             *[self.tensor(each) if self.sometimes(0.6) else None for each in optional],
+        ]
+
+    def expanded_conv2d(self):
+        channels, hidden = self.pick(3, 8, 24), self.pick(1, 6, 20)
+        taps = [self.pick(1, 2, 3, 5), self.pick(1, 3, 4)]
+        self.maybe("stride", self.per_axis(2, 1, 2, 3))
+        self.maybe("pads", self.per_axis(4, 0, 1, 2))
+        self.maybe("hidden", self.pick("sigmoid(acc)", "acc"))
+        self.maybe("activation", self.pick("silu", "relu"))
+        return [
+            self.tensor([self.pick(1, 2, 3), channels, *self.extents(2)]),
+            self.tensor([hidden, channels + self.sometimes(0.02)]) / channels,
+            self.tensor([hidden, 1, *taps]),
+            *[self.tensor([hidden]) if self.sometimes(0.6) else None for _ in range(2)],
         ]
 
     def gradient_extents(self, image, taps):

@@ -159,6 +159,11 @@ def test_the_formulas_agree_with_the_librarys_rules():
             assert tuple(shape) == specs[0][1], (name, parameters, call.shapes)
 
 
+def canonical(tensor):
+    """Without the strides of axes of one element, which neither PyTorch nor a kernel reads."""
+    return str(tilewright.ProblemLine(f"elementwise a={tensor} expression=a"))
+
+
 def test_symbolic_outputs_are_the_librarys_and_tie_no_extent_down():
     for name in DESCRIPTIONS:
         for tensors, parameters, specs in valid_draws(name, 2):
@@ -169,7 +174,8 @@ def test_symbolic_outputs_are_the_librarys_and_tie_no_extent_down():
                 results = getattr(torch.ops.tilewright, name)(*fakes, parameters=parameters)
             results = results if isinstance(results, tuple) else [results]
             expected = [spell_tensor(DTYPES[dtype], *layout) for dtype, *layout in specs]
-            assert [_shapes.describe(each) for each in results] == expected, (name, parameters)
+            found = [_shapes.describe(each) for each in results]
+            assert [*map(canonical, found)] == [*map(canonical, expected)], (name, parameters)
             assert len(mode.shape_env.replacements) == guards
 
 

@@ -87,6 +87,13 @@ def _squeeze_excite(call: Call, name: str) -> Shape:
     return _broadcast([gates, *[each for each in call.shapes[5:] if each is not None]])
 
 
+def _expanded_convolution(call: Call, name: str) -> Shape:
+    input, _, weight = call.shapes[:3]
+    strides, pads = call.numbers("stride", 2), call.numbers("pads", 4)
+    slack = [input[2 + axis] + sum(pads[axis::2]) - weight[2 + axis] for axis in (0, 1)]
+    return [input[0], weight[0], *[slack[axis] // strides[axis] + 1 for axis in (0, 1)]]
+
+
 def _given_size(call: Call, name: str) -> Shape:
     return list(call.size or call.numbers(SIZE_PARAMETERS[name]))
 
@@ -158,6 +165,8 @@ def _spatial_rank(name: str) -> int:
 
 def formula_of(description: _native.OperatorDescription) -> Callable[[Call, str], Shape] | None:
     """By a parameter that marks the operator's family."""
+    if description.name == "expanded_conv2d":
+        return _expanded_convolution
     parameters = {each.name for each in description.parameters}
     for parameter, formula in (
         ("input_size", _given_size),

@@ -17,6 +17,7 @@ _BY_NAME = {
     r"conv\dd_backward_weight(_with_bias)?": _convolution.BACKWARD_WEIGHT,
     r"matmul|linear": _products.PRODUCT,
     r"squeeze_excite": _products.SQUEEZE_EXCITE,
+    r"expanded_conv2d": _products.EXPANDED_CONVOLUTION,
     r"elementwise": _fused.ELEMENTWISE,
     r"interpolate": _resize.INTERPOLATE,
     r"pad": _resize.PAD,

@@ -53,5 +53,20 @@ def _squeeze_excite(call: Call, gradient: Tensor) -> Gradients:
     return call.recompute(forward, gradient)
 
 
+def _expanded_convolution(call: Call, gradient: Tensor) -> Gradients:
+    def forward(given: Tensors) -> Tensor:
+        tensors = {name: each.float() for name, each in given.items()}
+        filters = tensors["hidden_weight"][:, :, None, None]
+        sums = call.run("onnx_conv", tensors["input"], filters, tensors.get("hidden_bias"))
+        (hidden,) = _expression.evaluate(call.arguments["hidden"], {"acc": sums})
+        others = [tensors.get(name) for name in ("weight", "bias", "residual")]
+        window = {"strides": call.arguments["stride"], "pads": call.arguments["pads"]}
+        result: Tensor = call.run("onnx_conv", hidden, *others, **window, group=len(filters))
+        return result
+
+    return call.recompute(forward, gradient)
+
+
 PRODUCT = Derivative(_product, keeps=("input", "other", "weight"))
 SQUEEZE_EXCITE = Derivative(_squeeze_excite, keeps=None)
+EXPANDED_CONVOLUTION = Derivative(_expanded_convolution, keeps=None)
