@@ -156,6 +156,10 @@ int check_operator(const Node& node, bool has_sizes) {
       target != node.parameters.end() && target->second != "builtin") {
     refuse("a network runs on one device, so its operators take no target but builtin");
   }
+  if (const auto scope = node.parameters.find("statistics");
+      scope != node.parameters.end() && scope->second != "none") {
+    refuse("a network asks for statistics by itself, where that pays; write the norm instead");
+  }
   const OperatorDescription* description = find_operator(node.op);
   if (description == nullptr || !has_sizes) {
     const Operator op(call_text(node));

@@ -182,8 +182,16 @@ Dims integers_of(const Node& node, const std::string& parameter) {
 }
 
 Node make_view(Dataflow& flow, std::string op, ValueId input, const Dims& list) {
-  Node node{.names = {flow.values[input].name}, .op = std::move(op), .inputs = {{"input", input}}};
-  node.parameters.emplace(find_view(node.op)->parameters[0], list.text());
+  const std::string parameter(find_view(op)->parameters[0]);
+  return make_view_with(flow, std::move(op), input, {{parameter, list.text()}});
+}
+
+Node make_view_with(Dataflow& flow, std::string op, ValueId input,
+                    std::map<std::string, std::string> parameters) {
+  Node node{.names = {flow.values[input].name},
+            .op = std::move(op),
+            .parameters = std::move(parameters),
+            .inputs = {{"input", input}}};
   const TensorSpec viewed =
       view_of(node, TensorSpec::contiguous(flow.spec(input).dtype, flow.spec(input).shape))->spec;
   node.outputs = {

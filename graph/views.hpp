@@ -33,5 +33,8 @@ Dims integers_of(const Node& node, const std::string& parameter);
 
 /// A view of `input` with one list as its parameter, and a new value as its output.
 Node make_view(Dataflow& flow, std::string op, ValueId input, const Dims& list);
+/// The same with any parameters.
+Node make_view_with(Dataflow& flow, std::string op, ValueId input,
+                    std::map<std::string, std::string> parameters);
 
 }  // namespace tilewright::graph

@@ -32,7 +32,7 @@ int gemm_side(const DeviceDescription& device) {
 }  // namespace
 
 std::optional<Arithmetic> arithmetic_of(const ProblemResult& result) {
-  if (result.report.kind != "convolution" && result.report.kind != "matmul") return {};
+  if (!result.report.kind.starts_with("convolution") && result.report.kind != "matmul") return {};
   const DType dtype = result.problem.inputs().front().spec.dtype;
   return Arithmetic{dtype, dtype == DType::f32 && allows_tf32(result.problem)};
 }

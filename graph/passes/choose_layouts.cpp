@@ -165,8 +165,9 @@ class LayoutChooser {
     const TensorSpec& output = flow_.spec(node.outputs[index]);
     if (node.own) return dense(output, false);
     // Channels-last pays where a pixel is whole 16-byte packs, which is also what TMA needs.
-    const bool is_batched_convolution =
-        is_convolution(node) && flow_.spec(*node.find("weight")).rank() == output.rank();
+    const bool is_batched_convolution = is_convolution(node) &&
+                                        flow_.spec(*node.find("weight")).rank() == output.rank() &&
+                                        output.shape == flow_.spec(node.outputs[0]).shape;
     const TensorSpec spec =
         is_batched_convolution
             ? dense(output, output.shape[1] * size_of(output.dtype) % kFullAlignment == 0)

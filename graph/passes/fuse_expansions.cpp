@@ -39,7 +39,7 @@ class ExpansionFuser {
 
   Dataflow run(const Consent& consent) && {
     for (Node& node : flow_.nodes) {
-      if (!is_depthwise(flow_, node) || std::getenv("TW_NO_FUSE")) continue;  // TEMP
+      if (!is_depthwise(flow_, node)) continue;
       const ValueId hidden = *node.find("input");
       const Node* pointwise = uses_.producer_of(flow_, hidden);
       if (pointwise != nullptr && uses_.only_reader(hidden) != Uses::kNoNode &&

@@ -66,11 +66,14 @@ Dataflow merge_shortcuts(Dataflow flow, const Consent& consent);
 /// Squeeze-and-excite scales the weight of the pointwise convolution after it, and not its input.
 Dataflow gate_weights(Dataflow flow, const Consent& consent);
 
+/// A convolution gathers the statistics of the group or instance norm after it.
+Dataflow gather_statistics(Dataflow flow, const Consent& consent);
+
 /// A pointwise convolution and the depthwise one after it become `expanded_conv2d`.
 Dataflow fuse_expansions(Dataflow flow, const Consent& consent);
 
 inline Dataflow with_less_traffic(Dataflow flow, const Consent& consent) {
-  for (const auto pass : {merge_shortcuts, gate_weights, fuse_expansions})
+  for (const auto pass : {merge_shortcuts, gate_weights, fuse_expansions, gather_statistics})
     flow = pass(std::move(flow), consent);
   return flow;
 }

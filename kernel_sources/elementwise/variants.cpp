@@ -1,4 +1,5 @@
-// The elementwise variants.
+// The elementwise variants. A network runs them in place: of an operand that lies like the output,
+// a thread may use only the elements that it stores, and no two threads may store the same.
 #include <algorithm>
 #include <optional>
 
@@ -7,6 +8,9 @@
 #include "kernel_sources/elementwise/runs.hpp"
 
 namespace tilewright::kernels {
+
+const Variant* shared_rows_elementwise();
+
 namespace {
 
 using namespace elementwise;
@@ -122,6 +126,7 @@ class RegisterTranspose final : public core::VariantOf<ElementwiseProblem> {
 
 class SharedTranspose final : public core::VariantOf<ElementwiseProblem> {
   static constexpr int kLargestTile = 4096;
+  static constexpr int kSectorBytes = 32;
 
   std::string_view name() const override { return "shared_transpose"; }
   bool has_generic_form() const override { return true; }
@@ -133,20 +138,24 @@ class SharedTranspose final : public core::VariantOf<ElementwiseProblem> {
     return Fit::good();
   }
 
-  /// Tiles are as square as the extents allow. Large ones did best where no side is aligned.
+  /// Tiles are as square as the extents allow.
   std::vector<Config> configs(const ElementwiseProblem& problem,
                               const Target& target) const override {
     const Transposition shape = *Transposition::of(problem.body);
     std::vector<Config> configs;
-    const int best = shape.block_rows * shape.block_columns == 1 ? kLargestTile : kLargestTile / 2;
-    for (const int elements : {best, kLargestTile, kLargestTile / 2, kLargestTile / 4}) {
+    const Operand& output = shape.view.outputs.front();
+    const int64_t sector = kSectorBytes / size_of(output.dtype);
+    const bool has_skewed_rows = output.strides[output.rank() - 2] % sector != 0;
+    for (const int elements : {kLargestTile / 2, kLargestTile, kLargestTile / 4}) {
       const int64_t most_rows = core::next_power_of_two(shape.rows());
       const int64_t columns = std::min(core::next_power_of_two(shape.columns()),
                                        std::max<int64_t>(64, elements / most_rows));
       const int64_t rows =
           std::max(std::min(most_rows, elements / columns), ceil_div(threads(target), columns));
-      const Config config{{"rows", rows}, {"columns", columns}};
-      if (can_reuse(problem, target, config)) add_unless_present(configs, config);
+      for (const int64_t shear : {has_skewed_rows ? sector : 0, int64_t{0}}) {
+        const Config config{{"rows", rows}, {"columns", columns}, {"shear", shear}};
+        if (can_reuse(problem, target, config)) add_unless_present(configs, config);
+      }
     }
     return configs;
   }
@@ -157,32 +166,42 @@ class SharedTranspose final : public core::VariantOf<ElementwiseProblem> {
         !has_power_of_two(config, "columns", kLargestTile))
       return false;
     const int elements = config["rows"] * config["columns"];
+    if (!has_setting(config, "shear", 0, config["columns"])) return false;
     return elements >= threads(target) && elements <= kLargestTile &&
-           4 * (elements + std::max(config["columns"], 32)) <= target.shared_bytes;
+           4 * staged_words(config, target) <= target.shared_bytes;
   }
 
   Plan plan(const ElementwiseProblem& problem, const Target& target, const Config& config,
             Binding binding) const override {
     const Transposition shape = *Transposition::of(problem.body, binding);
     const int64_t tiles =
-        ceil_div(shape.rows(), config["rows"]) * ceil_div(shape.columns(), config["columns"]);
+        ceil_div(shape.rows(), config["rows"]) *
+        ceil_div(shape.columns() + std::max(config["shear"] - 1, 0), config["columns"]);
     return {.launches = {
                 run_launch("elementwise/shared_transpose.kernel", problem, shape.view, 1, binding)
                     .grid(shape.planes() * tiles, threads(target))
                     .constant("ROWS", config["rows"])
                     .constant("COLUMNS", config["columns"])
+                    .constant("SHEAR", config["shear"])
                     .constant("STAGED", shape.operand)}};
   }
 
   static int threads(const Target& target) { return workgroup_size_near(kThreads, target); }
+
+  static int64_t staged_words(const Config& config, const Target& target) {
+    const int64_t rows = config["rows"], columns = config["columns"];
+    const int64_t loaded = round_up(rows * (config["shear"] + columns), threads(target));
+    return ceil_div(loaded, rows) * (rows + std::max<int64_t>(32 / columns, 1));
+  }
 };
 
 }  // namespace
 
 const core::Kind& ElementwiseProblem::kind() const {
-  static const auto& kind = *new core::Kind{"elementwise",
-                                            folder_fingerprint("elementwise"),
-                                            {new RegisterTranspose, new SharedTranspose, new Runs}};
+  static const auto& kind = *new core::Kind{
+      "elementwise",
+      folder_fingerprint("elementwise"),
+      {new RegisterTranspose, new SharedTranspose, shared_rows_elementwise(), new Runs}};
   return kind;
 }
 

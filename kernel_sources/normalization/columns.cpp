@@ -14,6 +14,9 @@ namespace tilewright::kernels::normalization {
 namespace {
 
 constexpr int kRegisterFile = 1 << 16;
+constexpr int kReservedSharedBytes = 1024;  ///< that CUDA's driver adds to each workgroup
+constexpr int kMostStashes = 2;             ///< in one compute unit
+constexpr int kMostPrefetchedTiles = 4;
 
 /// A problem's tensors with the axes of slab.kernel: images, rows and columns.
 struct Columns {
@@ -53,6 +56,8 @@ struct Tiling {
       : lanes(config["lanes"]),
         threads(config["threads"]),
         packs(config["packs"]),
+        held(config["ahead"] != 0 ? 2 * packs : packs),
+        stashes(config["stash"]),
         depth(std::max(threads / lanes, 1)),
         lines(lanes * columns.pack / columns.width),
         slabs(ceil_div(columns.row_packs(), lanes)),
@@ -66,14 +71,15 @@ struct Tiling {
       joined_layers *= 2;
     }
     shared_bytes = shared_with(joined_layers);
-    if (config["stash"] != 0) {
-      stashed = std::max<int64_t>(target.dynamic_shared_bytes - shared_bytes, 0) /
-                (int64_t{threads} * kPackBytes);
+    if (stashes > 0) {
+      const int64_t room =
+          (target.dynamic_shared_bytes + kReservedSharedBytes) / stashes - kReservedSharedBytes;
+      stashed = std::max<int64_t>(room - shared_bytes, 0) / (int64_t{threads} * kPackBytes);
     }
     splits = choose_splits(ceil_div(columns.rows(), depth), target);
     rows_per_thread = ceil_div(columns.rows(), splits * depth);
     const int operand_words = 4 * static_cast<int>(columns.tensors.epilogue.full_operands.size());
-    registers = 24 + packs * std::max(columns.pack_bytes() / 4, 1) + operand_words +
+    registers = 24 + held * std::max(columns.pack_bytes() / 4, 1) + operand_words +
                 columns.runs() * columns.state_bytes / 4;
   }
 
@@ -81,9 +87,9 @@ struct Tiling {
   int64_t choose_splits(int64_t turns, const Target& target) const {
     constexpr int kFewestUnits = 4;
     const int64_t units = std::max(target.compute_units, kFewestUnits);
-    const int64_t holding = std::min(ceil_div(turns, packs + stashed), units);
+    const int64_t holding = std::min(ceil_div(turns, held + stashed), units);
     if (stashed == 0) return holding;
-    // Such workgroups have a unit each, so whole parties should fill every wave.
+    // Few such workgroups fit a unit, so whole parties should fill every wave.
     const int64_t waves = ceil_div(parties, units / holding);
     return std::min(units / ceil_div(parties, waves), ceil_div(turns, packs));
   }
@@ -93,10 +99,16 @@ struct Tiling {
   int64_t mailboxes() const { return lines * splits; }
   int resident() const {
     const auto fitting = static_cast<int>(kRegisterFile / (threads * round_up(registers, 8)));
-    return stashed > 0 ? 1 : std::max(fitting, 1);
+    return stashed > 0 ? stashes : std::max(fitting, 1);
+  }
+  int64_t parties_at_once(const Target& target) const {
+    return std::max<int64_t>(int64_t{resident()} * target.compute_units / splits, 1);
   }
 
-  int lanes, threads, packs, depth;
+  int lanes, threads, packs;
+  int held;     ///< the packs in a thread's registers
+  int stashes;  ///< the workgroups that share a unit's shared memory, if they fill it
+  int depth;
   int64_t lines, slabs, parties;
   int joined_layers = 1;
   int64_t shared_bytes = 0, stashed = 0, splits = 1, rows_per_thread = 1;
@@ -130,7 +142,7 @@ double estimate(const Columns& columns, const Tiling& tiling, const Target& targ
           ? 1
           : 1 + (slab_bytes % 32 == 0 ? 640 / real(slab_bytes) : 48) / real(slab_bytes);
   const double rows = real(tiling.rows_per_thread);
-  const double passes = 2 + std::max(1 - real(tiling.packs + tiling.stashed) / rows, 0.0);
+  const double passes = 2 + std::max(1 - real(tiling.held + tiling.stashed) / rows, 0.0);
   const double memory =
       real(columns.bytes()) * passes * scattering / (kShareOfMemoryBytes * target.compute_units);
 
@@ -180,27 +192,39 @@ class ColumnsAcrossParty final : public core::VariantOf<NormProblem>, public cor
   }
 
   std::vector<Config> configs(const NormProblem& problem, const Target& target) const override {
-    constexpr std::pair<int, int> kTiles[] = {{256, 8}, {256, 4},  {256, 2},  {128, 8},
-                                              {512, 8}, {512, 16}, {256, 16}, {512, 4}};
+    struct Shape {
+      int threads, packs, stash = 0, ahead = 0;
+    };
+    constexpr Shape kShapes[] = {{256, 8},    {256, 4},       {256, 2},    {128, 8},
+                                 {512, 8},    {512, 16},      {256, 16},   {512, 4},
+                                 {512, 8, 1}, {512, 4, 1, 1}, {512, 4, 2}, {256, 8, 2}};
     const Columns columns = *Columns::of(problem);
     RankedConfigs ranked;
     for (const int64_t lanes : lane_counts(columns)) {
-      for (const auto& [wanted, packs] : kTiles) {
-        const int threads = workgroup_size_up_to(wanted, target);
-        for (int stash = 0;
-             stash <= (can_stash(columns, target) && wanted == 512 && packs == 8 ? 1 : 0);
-             ++stash) {
-          const Config config{
-              {"lanes", lanes}, {"threads", threads}, {"packs", packs}, {"stash", stash}};
-          if (!is_valid(columns, config, target)) continue;
-          const Tiling tiling(columns, config, target);
-          const bool has_idle_packs = packs > 2 && 2 * tiling.rows_per_thread <= packs;
-          if (has_idle_packs || (stash != 0 && tiling.steps() == 1)) continue;
-          ranked.add(estimate(columns, tiling, target), config);
-        }
+      for (const auto& [threads, packs, stash, ahead] : kShapes) {
+        const Config config{{"lanes", lanes}, {"threads", workgroup_size_up_to(threads, target)},
+                            {"packs", packs}, {"stash", stash},
+                            {"ahead", ahead}, {"prefetch", 0}};
+        if ((stash > 0 && !can_stash(columns, target)) || !is_valid(columns, config, target))
+          continue;
+        const Tiling tiling(columns, config, target);
+        const bool has_idle_packs = packs > 2 && 2 * tiling.rows_per_thread <= packs;
+        if (has_idle_packs || (stash != 0 && tiling.steps() == 1)) continue;
+        ranked.add(estimate(columns, tiling, target), config);
       }
     }
-    return ranked.best(8);
+    std::vector<Config> configs;
+    for (Config config : ranked.best(10)) {
+      configs.push_back(config);
+      const Tiling tiling(columns, config, target);
+      if (target.is_hopper() && tiling.stashed > 0 &&
+          tiling.parties > tiling.parties_at_once(target)) {
+        constexpr int kPrefetchedPacks = 4096;  // last about as long as an exchange
+        config.set("prefetch", kPrefetchedPacks / (tiling.threads * tiling.packs * tiling.stashes));
+        configs.push_back(config);
+      }
+    }
+    return configs;
   }
 
   bool can_reuse(const NormProblem& problem, const Target& target,
@@ -210,7 +234,9 @@ class ColumnsAcrossParty final : public core::VariantOf<NormProblem>, public cor
            config["threads"] >= target.subgroup_size &&
            has_setting(config, "lanes", 1, columns.row_packs()) &&
            has_setting(config, "packs", 1, kMostPacks) &&
-           has_setting(config, "stash", 0, can_stash(columns, target) ? 1 : 0) &&
+           has_setting(config, "stash", 0, can_stash(columns, target) ? kMostStashes : 0) &&
+           has_setting(config, "ahead", 0, 1) &&
+           has_setting(config, "prefetch", 0, kMostPrefetchedTiles) &&
            is_valid(columns, config, target);
   }
 
@@ -249,15 +275,19 @@ class ColumnsAcrossParty final : public core::VariantOf<NormProblem>, public cor
         .constant("POLLS_IN_FLIGHT", tiling.packs > 8 ? 3 : 5)
         .constant("HAS_ATOMIC_PACKS", target.backend == "cuda")
         .constant("STASHED", tiling.stashed)
+        .constant("LOADS_AHEAD", config["ahead"])
+        .constant("PREFETCHED_TILES", config["prefetch"])
         .constant("HAS_ROW_OPERANDS", has_row_operands)
         .extent("SLABS", tiling.slabs)
         .extent("SPLITS", tiling.splits)
         .extent("STEPS", tiling.steps())
         .extent("FIRST_STASHED",
-                std::max<int64_t>(tiling.rows_per_thread - tiling.stashed, tiling.packs))
+                std::max<int64_t>(tiling.rows_per_thread - tiling.stashed, tiling.held))
         .address("BOARDS",
                  plan.add_counters(exchanging * tiling.mailboxes() * columns.mailbox_bytes() / 4))
         .address("TICKETS", plan.add_counters(exchanging));
+    if (config["prefetch"] > 0)
+      launch.extent("SETS", tiling.parties).extent("WAVE_SETS", tiling.parties_at_once(target));
     plan.launches = {std::move(launch)};
     return plan;
   }

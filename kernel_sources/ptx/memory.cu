@@ -17,6 +17,15 @@ FN u32x2 ld_shared_v2(u32 address) {
   return u32x2(first, second);
 }
 
+FN u32x4 ld_shared_v4(u32 address) {
+  u32x4 pack;
+  asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(pack[0]), "=r"(pack[1]), "=r"(pack[2]), "=r"(pack[3])
+               : "r"(address)
+               : "memory");
+  return pack;
+}
+
 FN void st_shared(u32 address, u16 value) {
   asm volatile("st.shared.u16 [%0], %1;" ::"r"(address), "h"(value) : "memory");
 }

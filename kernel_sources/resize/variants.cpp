@@ -22,26 +22,38 @@ struct Strips {
         pieces(view.is_inner_resized() ? std::max(view.full_run() / 2 / run, 1) : 1) {}
 
   int64_t height() const { return view.output.shape[view.inner() - 1]; }
+  /// The threads side by side in a row.
+  int64_t lanes() const { return ceil_div(view.output.shape.back() / run, pieces); }
   int64_t threads(int64_t rows) const {
-    const int64_t width = view.output.shape.back();
-    return view.output.elements() / width / height() * ceil_div(height(), rows) *
-           ceil_div(width / run, pieces);
+    return view.output.elements() / view.output.shape.back() / height() * ceil_div(height(), rows) *
+           lanes();
   }
   bool fills(int64_t rows, const Target& target) const {
     return rows <= height() && threads(rows) >= int64_t{512} * target.compute_units;
   }
 
+  /// All but its grid.
+  Launch launch(std::string_view file, const ResizeProblem& problem, int rows, Binding binding,
+                std::optional<int> stored_run = {}) const {
+    const bool loads_runs =
+        !view.is_inner_resized() && widest_access(view.input, {view.inner(), view.inner()}) >= run;
+    return resize_launch(file, problem, view, run, binding, stored_run)
+        .constant("ROWS", rows)
+        .constant("PIECES", pieces)
+        .constant("LOADS_RUNS", loads_runs)
+        .extent("THREAD_COUNT", threads(rows));
+  }
+
   Plan plan(std::string_view file, const ResizeProblem& problem, const Target& target, int rows,
             Binding binding) const {
     const int size = workgroup_size_near(kThreads, target);
-    const bool loads_runs =
-        !view.is_inner_resized() && widest_access(view.input, {view.inner(), view.inner()}) >= run;
-    return {.launches = {resize_launch(file, problem, view, run, binding)
-                             .grid(ceil_div(threads(rows), size), size)
-                             .constant("ROWS", rows)
-                             .constant("PIECES", pieces)
-                             .constant("LOADS_RUNS", loads_runs)
-                             .extent("THREAD_COUNT", threads(rows))}};
+    return {.launches = {
+                launch(file, problem, rows, binding).grid(ceil_div(threads(rows), size), size)}};
+  }
+
+  bool upsamples_rows_linearly() const {
+    const AxisMap& rows = view.axes[view.inner() - 1];
+    return rows.mode == Mode::linear && rows.scale <= 1;
   }
 
   View view;
@@ -151,15 +163,16 @@ class FlatGather final : public ResizeVariant {
   }
 };
 
+Fit refused_for_want_of_upsampling() {
+  return Fit::refused("the last axis but one in memory is not upsampled linearly");
+}
+
 class Separable final : public ResizeVariant {
   std::string_view name() const override { return "separable"; }
 
   Fit fit(const ResizeProblem& problem, const Target& target) const override {
     const Strips strips(problem, Binding::specialized);
-    const AxisMap& rows = strips.view.axes[strips.view.inner() - 1];
-    if (rows.mode != Mode::linear || rows.scale > 1) {
-      return Fit::refused("the last axis but one in memory is not upsampled linearly");
-    }
+    if (!strips.upsamples_rows_linearly()) return refused_for_want_of_upsampling();
     return Fit::good_if(strips.fills(4, target));
   }
 
@@ -181,14 +194,71 @@ class Separable final : public ResizeVariant {
   }
 };
 
+class FlatSeparable final : public ResizeVariant {
+  static constexpr int kMostThreads = 256;
+
+  std::string_view name() const override { return "flat_separable"; }
+
+  Fit fit(const ResizeProblem& problem, const Target& target) const override {
+    const Strips strips(problem, Binding::specialized);
+    const View& view = strips.view;
+    if (!strips.upsamples_rows_linearly()) return refused_for_want_of_upsampling();
+    if (!is_dense_and_aligned(view.output)) return Fit::refused("the output has gaps");
+    if (view.row_run() == view.full_run()) return Fit::refused("rows are whole runs");
+    if (strips.lanes() > kMostThreads) return Fit::refused("a row is too long for a workgroup");
+    return Fit::good_if(4 * view.row_run() <= view.full_run() && strips.fills(8, target));
+  }
+
+  /// The fewest idle threads first, and then the smaller workgroup.
+  std::vector<Config> configs(const ResizeProblem& problem, const Target& target) const override {
+    const Strips strips(problem, Binding::specialized);
+    RankedConfigs ranked;
+    for (int threads = 64; threads <= kMostThreads; threads += 32) {
+      for (const int rows : {8, 16}) {
+        const Config config{{"threads", threads}, {"rows", rows}};
+        if (!is_valid(strips, target, config)) continue;
+        ranked.add(static_cast<double>(threads % strips.lanes()) / threads, config);
+      }
+    }
+    return ranked.best(4);
+  }
+
+  bool can_reuse(const ResizeProblem& problem, const Target& target,
+                 const Config& config) const override {
+    return has_setting(config, "rows", 1, 16) && has_setting(config, "threads", 1, kMostThreads) &&
+           is_valid(Strips(problem, Binding::generic), target, config);
+  }
+
+  Plan plan(const ResizeProblem& problem, const Target&, const Config& config,
+            Binding binding) const override {
+    const Strips strips(problem, binding);
+    const int64_t team = config["threads"] / strips.lanes() * strips.lanes();
+    return {
+        .launches = {strips
+                         .launch("resize/flat_separable.kernel", problem, config["rows"], binding,
+                                 strips.view.full_run())
+                         .grid(ceil_div(strips.threads(config["rows"]), team), config["threads"])
+                         .extent("TEAM", team)
+                         .extent("ELEMENTS", strips.view.output.elements())}};
+  }
+
+  static bool is_valid(const Strips& strips, const Target& target, const Config& config) {
+    const int threads = config["threads"];
+    const int64_t staged = int64_t{threads} * config["rows"] * strips.pieces * strips.run +
+                           int64_t{2} * strips.view.full_run();
+    return threads >= strips.lanes() && threads % target.subgroup_size == 0 &&
+           threads <= target.max_workgroup_size && 4 * staged <= target.shared_bytes;
+  }
+};
+
 }  // namespace
 }  // namespace resize
 
 const core::Kind& ResizeProblem::kind() const {
-  static const auto& kind =
-      *new core::Kind{"resize",
-                      folder_fingerprint("resize"),
-                      {new resize::Separable, new resize::FlatGather, new resize::Gather}};
+  static const auto& kind = *new core::Kind{"resize",
+                                            folder_fingerprint("resize"),
+                                            {new resize::FlatSeparable, new resize::Separable,
+                                             new resize::FlatGather, new resize::Gather}};
   return kind;
 }
 

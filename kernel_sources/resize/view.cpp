@@ -127,7 +127,7 @@ void View::join_padded_pixels() {
 }
 
 Launch resize_launch(std::string_view file, const ResizeProblem& problem, const View& view, int run,
-                     Binding binding) {
+                     Binding binding, std::optional<int> stored_run) {
   uint64_t fill = 0;
   core::write_element(view.output.dtype, &fill, problem.fill);
   const bool is_shifted_far = std::ranges::any_of(
@@ -135,9 +135,10 @@ Launch resize_launch(std::string_view file, const ResizeProblem& problem, const 
   Launch launch(kernel_text(file), binding, is_shifted_far || core::needs_wide_indices(problem));
   define_axes(launch, view);
   if (problem.epilogue()) {
-    problem.define_epilogue(launch, run, binding);
+    problem.define_epilogue(launch, stored_run.value_or(run), binding);
   } else if (problem.linear_axes() > 0) {
-    define_by_offset(launch, Epilogue{.outputs = {problem.output}}, run, binding);
+    define_by_offset(launch, Epilogue{.outputs = {problem.output}}, stored_run.value_or(run),
+                     binding);
   } else {
     launch.address("OUTPUT", problem.output);
   }

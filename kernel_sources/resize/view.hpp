@@ -28,8 +28,9 @@ struct View {
            int64_t output_stride);
 };
 
-/// A launch that is given what axes.kernel and runs.kernel list, but for LOADS_RUNS.
+/// A launch that is given what axes.kernel and runs.kernel list, but for LOADS_RUNS. The epilogue
+/// takes the same runs, unless there is a `stored_run`.
 Launch resize_launch(std::string_view file, const ResizeProblem& problem, const View& view, int run,
-                     Binding binding);
+                     Binding binding, std::optional<int> stored_run = {});
 
 }  // namespace tilewright::kernels::resize

@@ -1,7 +1,8 @@
-#include "kernel_sources/convolution/problem.hpp"
+#include "kernel_sources/convolution/with_moments/problem.hpp"
 #include "ops/rules/convolution_window.hpp"
 #include "ops/rules/epilogue.hpp"
 #include "ops/rules/shapes.hpp"
+#include "ops/rules/statistics.hpp"
 
 namespace tilewright::ops {
 namespace {
@@ -32,7 +33,13 @@ class Convolution : public Rule {
       require_like("residual", *inputs[kResidual], input.dtype, shape);
     }
     epilogue_.check(inputs.subspan(kBias), shape);
+    statistics_.check(shape, /*has_batch=*/channels == 1);
     return laid_out_like(input, input.dtype, shape, channels);
+  }
+
+  std::optional<TensorSpec> second_output(Inputs inputs) const override {
+    if (!statistics_.are_wanted()) return std::nullopt;
+    return statistics_.moments_of(output(inputs).shape);
   }
 
   void canonicalize(Inputs inputs, Arguments& arguments) const override {
@@ -42,21 +49,24 @@ class Convolution : public Rule {
     epilogue_.canonicalize(inputs.subspan(kBias), arguments);
   }
 
-  bool is_known_to_plugins() const override { return epilogue_.is_known_to_plugins(); }
+  bool is_known_to_plugins() const override {
+    return epilogue_.is_known_to_plugins() && !statistics_.are_wanted();
+  }
 
   std::shared_ptr<const core::Problem> lower(Inputs inputs, Outputs outputs) const override {
     const auto optional = [](const TensorSpec* spec) {
       return spec != nullptr ? std::optional(*spec) : std::nullopt;
     };
     const Geometry placed = geometry(inputs);
-    return std::make_shared<kernels::Convolution>(kernels::ConvolutionCall{
+    const bool has_two_results = outputs.size() > 1 && !statistics_.are_wanted();
+    const kernels::ConvolutionCall call{
         .input = *inputs[kInput],
         .weight = *inputs[kWeight],
         .bias = optional(inputs[kBias]),
         .residual = optional(inputs[kResidual]),
         .operands = epilogue_.operands(inputs.subspan(kBias), outputs[0].shape),
         .output = outputs[0],
-        .second_output = optional(outputs.size() > 1 ? &outputs[1] : nullptr),
+        .second_output = optional(has_two_results ? &outputs[1] : nullptr),
         .stride = placed.stride,
         .dilation = placed.dilation,
         .pad_before = placed.before,
@@ -65,7 +75,10 @@ class Convolution : public Rule {
         .backward = input_size_.has_value(),
         .allow_tf32 = allow_tf32_,
         .epilogue = epilogue_.expression(inputs.subspan(kBias)),
-        .constant_weight = constant_weight_});
+        .constant_weight = constant_weight_};
+    if (!statistics_.are_wanted()) return std::make_shared<kernels::Convolution>(call);
+    return std::make_shared<kernels::ConvolutionWithMoments>(call, outputs[1],
+                                                             statistics_.width(outputs[0].shape));
   }
 
  protected:
@@ -73,7 +86,8 @@ class Convolution : public Rule {
       : window_(std::move(window)),
         allow_tf32_(arguments.get<bool>("allow_tf32")),
         constant_weight_(arguments.get<bool>("constant_weight")),
-        epilogue_(arguments) {
+        epilogue_(arguments),
+        statistics_(arguments) {
     if (const auto size = arguments.find<List>("input_size")) input_size_ = Dims(*size);
   }
 
@@ -97,6 +111,7 @@ class Convolution : public Rule {
   bool allow_tf32_;
   bool constant_weight_;
   EpilogueRule epilogue_;
+  StatisticsRule statistics_;
 };
 
 class TorchConvolution : public Convolution {
@@ -187,10 +202,13 @@ Parameter keyword(std::string_view name, const std::vector<std::string_view>& ke
 
 Definition convolution(std::string name, std::string_view input, std::vector<Parameter> parameters,
                        bool allow_tf32, decltype(Definition::make_rule) make_rule) {
-  parameters.insert(parameters.end(), {flag("allow_tf32", allow_tf32),
-                                       keyword("activation", activation_names()),
-                                       flag("constant_weight"),
-                                       {"epilogue", Type::expression, "none"}});
+  parameters.insert(parameters.end(),
+                    {flag("allow_tf32", allow_tf32),
+                     keyword("activation", activation_names()),
+                     flag("constant_weight"),
+                     {"epilogue", Type::expression, "none"},
+                     keyword("statistics", {"none", "batch", "instance", "group"}),
+                     {"num_groups", Type::integer, "none", 1}});
   return {.name = std::move(name),
           .parameters = std::move(parameters),
           .make_rule = std::move(make_rule),

@@ -102,6 +102,9 @@ std::string Arguments::text() const {
 Signature::Signature(const Definition& definition, const Arguments& arguments)
     : inputs(definition.inputs.begin(), definition.inputs.end()) {
   for (const Definition::Output& output : definition.outputs) outputs.emplace_back(output.name);
+  if (arguments.find<std::string>("statistics").value_or("none") != "none") {
+    outputs.emplace_back("moments");
+  }
   const auto parameter =
       std::ranges::find(definition.parameters, Type::expression, &Parameter::type);
   if (parameter == definition.parameters.end()) return;
@@ -113,7 +116,10 @@ Signature::Signature(const Definition& definition, const Arguments& arguments)
     refuse("{} has {} results, and the limit is {}", parameter->name, expression.result_count(),
            kMaxOutputs);
   }
-  if (expression.result_count() > 1) outputs.emplace_back("output2");
+  if (expression.result_count() > 1) {
+    if (outputs.back() == "moments") refuse("with statistics, the epilogue must have one result");
+    outputs.emplace_back("output2");
+  }
   for (const std::string& name : expression.operands()) {
     const auto place = std::ranges::find(inputs, name);
     const bool is_new = place == inputs.end();

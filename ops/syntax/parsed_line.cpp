@@ -16,12 +16,13 @@ std::vector<std::string_view> item_names(const Definition& definition, const Sig
   return names;
 }
 
-/// An expression is read ahead of the other items, since it names some of them.
+/// An expression and `statistics` are read ahead of the other items, since they add tensors.
 Signature signature_of(const Definition& definition, const LineParts& parts) {
   Arguments arguments(definition.parameters);
   for (const Parameter& parameter : definition.parameters) {
     const auto item = std::ranges::find(parts.items, parameter.name, &Item::name);
-    if (parameter.type != Type::expression || item == parts.items.end()) continue;
+    const bool adds_tensors = parameter.type == Type::expression || parameter.name == "statistics";
+    if (!adds_tensors || item == parts.items.end()) continue;
     concerning(item->name, [&] { arguments.set(item->name, parameter.parse(item->value)); });
   }
   return {definition, arguments};

@@ -210,6 +210,35 @@ TEST(FuseExpansions, TakesAPairUnlessTheWideTensorIsNeededElsewhere) {
   EXPECT_THAT(block("residual=%a"), IsEmpty());
 }
 
+TEST(GatherStatistics, LeavesOfANormAfterAConvolutionOneElementwisePass) {
+  const auto block = [](const std::string& producer) {
+    return lean_lines(kInput + "%a = " + producer + "\n" +
+                      "%n = group_norm input=%a weight=%c bias=%c num_groups=2\n" +
+                      "%y = elementwise expression=add(silu(a),b) a=%n b=%a");
+  };
+  EXPECT_THAT(block("conv2d input=%x weight=%w residual=%x"),
+              ElementsAre(HasSubstr("statistics=group num_groups=2"),
+                          AllOf(StartsWith("elementwise"), HasSubstr("silu("))));
+  EXPECT_THAT(block("softmax input=%x dim=1"), IsEmpty());
+}
+
+TEST(MemoryPlan, AnElementwiseStepWritesOverAnOperandThatLiesLikeItsResultAndIsDone) {
+  const auto tensors_in_arena = [](const std::string& rest) {
+    const std::string text =
+        "input %x f16[16,16]\n"
+        "%a = cumsum input=%x dim=1\n"
+        "%t = permute input=%a dims=1,0\n" +
+        rest + "\noutput y %y";
+    return Network(graph_of(text, {})).plan().arena_bytes / 512;
+  };
+  const std::string last = "\n%y = cumsum input=%b dim=0";
+  EXPECT_EQ(tensors_in_arena("%b = elementwise expression=add(a,b) a=%a b=%x" + last), 1);
+  EXPECT_EQ(tensors_in_arena("%b = elementwise expression=add(a,b) a=%a b=%t" + last), 2);
+  EXPECT_EQ(
+      tensors_in_arena("%b = elementwise expression=exp(a) a=%a\n%y = matmul input=%b other=%a"),
+      2);
+}
+
 TEST(SinkViews, WorkBehindAPermuteReachesTheKernelBeforeIt) {
   EXPECT_THAT(lines("%last = permute input=%x dims=0,2,3,1\n"
                     "%a = elementwise expression=tanh(a) a=%last\n"

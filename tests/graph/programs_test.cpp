@@ -97,6 +97,7 @@ std::vector<Tensor> interpret(const Program& program, const Tensor& input, std::
 TEST(Programs, AgreeWithTheirOperatorsOneAtATime) {
   int lean_forms = 0;
   int64_t expansions = 0;
+  int64_t gathering_steps = 0;
   for (unsigned seed = 0; seed < 400 && !HasFailure(); ++seed) {
     const test::RandomGraph drawn(seed, 4 + seed % 24, 1 + seed % 3, reference_of);
     SCOPED_TRACE(fmt::format("seed {}:\n{}", seed, drawn.graph.text()));
@@ -110,12 +111,16 @@ TEST(Programs, AgreeWithTheirOperatorsOneAtATime) {
     if (!forms.lean) continue;
     check(*forms.lean);
     ++lean_forms;
+    gathering_steps += std::ranges::count_if(forms.lean->steps, [](const Step& step) {
+      return step.request.line.find("statistics=") != std::string::npos;
+    });
     expansions += std::ranges::count_if(forms.lean->steps, [](const Step& step) {
       return step.request.line.starts_with("expanded_conv2d");
     });
   }
   EXPECT_GT(lean_forms, 80);
   EXPECT_GT(expansions, 40);
+  EXPECT_GT(gathering_steps, 40);
 }
 
 }  // namespace

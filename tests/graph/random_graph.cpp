@@ -47,7 +47,8 @@ class Builder {
            &Builder::binary,      &Builder::binary,      &Builder::scaled,    &Builder::normalized,
            &Builder::other,       &Builder::joined,      &Builder::shuffled,  &Builder::sliced,
            &Builder::permuted,    &Builder::reshaped,    &Builder::gated,     &Builder::padded,
-           &Builder::upsampled,   &Builder::excited,     &Builder::projected, &Builder::inverted});
+           &Builder::upsampled,   &Builder::excited,     &Builder::projected, &Builder::inverted,
+           &Builder::standardized});
       twins_.push_back(
           (this->*make)(Twin(twins_[twins_.size() - 1 - below(3) * below(2) % twins_.size()])));
     }
@@ -147,6 +148,21 @@ class Builder {
                                          {"running_mean", constant(shape)},
                                          {"running_var", constant(shape, 1, 2)},
                                          {"weight", constant(shape)}});
+  }
+
+  // A norm that gathers statistics, mostly of a convolution's result.
+  Twin standardized(const Twin& x) {
+    const Twin y = (this->*pick({&Builder::convolution, &Builder::upsampled, &Builder::unary}))(x);
+    if (y.shape().from(2).product() == 1) return y;
+    const int64_t channels = y.shape()[1];
+    twins_.push_back(y);
+    std::map<std::string, Twin> inputs = {{"input", y}};
+    if (below(3) != 0) inputs["weight"] = constant({channels});
+    if (below(3) != 0) inputs["bias"] = constant({channels});
+    const int64_t groups = pick<int64_t>({1, channels % 2 == 0 ? 2 : channels});
+    const std::string norm =
+        below(2) == 0 ? "instance_norm" : fmt::format("group_norm num_groups={}", groups);
+    return apply(norm + " eps=0.05", inputs);
   }
 
   Twin other(const Twin& x) {

@@ -113,7 +113,7 @@ Verdict Checker::run_twice(const core::Executable& executable) {
   if (!failure) failure = counter_failure();
   for (size_t i = 0; i < outputs.size() && !failure; ++i) {
     const ScanReport& report = second[outputs[i]->slot];
-    failure = value_failure(*outputs[i], report);
+    failure = value_failure(*outputs[i], second);
     if (!failure && report.checksum != first[i].checksum) {
       failure = fmt::format("a second run gave other bits in {}", outputs[i]->name);
     }
@@ -150,7 +150,7 @@ Checker::Failure Checker::counter_failure() {
   return fmt::format("left counter {} at {}, not 0", left - counters.begin(), *left);
 }
 
-Checker::Failure Checker::value_failure(const core::Operand& output, const ScanReport& report) {
+Checker::Failure Checker::sample_failure(const core::Operand& output, const ScanReport& report) {
   const auto mismatch_in = [&](const Sample& sample) {
     const Region region = buffers_.operand(output.slot);
     return loaded_->mismatch(output, sample, inspector_.gather(region, output, sample.elements));
@@ -162,6 +162,15 @@ Checker::Failure Checker::value_failure(const core::Operand& output, const ScanR
     failure =
         mismatch_in(loaded_->sample_of(output, new_suspects(output, outliers, report, sample)));
   }
+  return failure;
+}
+
+Checker::Failure Checker::value_failure(const core::Operand& output,
+                                        std::span<const ScanReport> reports) {
+  const ScanReport& report = reports[output.slot];
+  const Failure failure = core::is_summary(buffers_.problem(), output)
+                              ? summary_check_.mismatch(buffers_, reports[output.slot - 1].checksum)
+                              : sample_failure(output, report);
 
   // No arithmetic gives the poison's NaN, even where the right result is NaN too.
   if (is_floating(output.dtype) && !report.unwritten.examples().empty()) {

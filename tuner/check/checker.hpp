@@ -8,6 +8,7 @@
 
 #include "tuner/check/baseline.hpp"
 #include "tuner/check/inspector.hpp"
+#include "tuner/check/summary_check.hpp"
 
 namespace tilewright::tuner {
 
@@ -33,7 +34,8 @@ class Checker {
   Verdict run_twice(const core::Executable& executable);
   void run(const core::Executable& executable, const core::Event& start, const core::Event& end);
   Failure memory_failure(std::span<const ScanReport> reports);
-  Failure value_failure(const core::Operand& output, const ScanReport& report);
+  Failure value_failure(const core::Operand& output, std::span<const ScanReport> reports);
+  Failure sample_failure(const core::Operand& output, const ScanReport& report);
   Failure counter_failure();
 
   GuardedBuffers& buffers_;
@@ -41,6 +43,7 @@ class Checker {
   std::vector<core::Event> events_;
   std::shared_ptr<const Expectation> loaded_;
   std::map<std::shared_ptr<const Expectation>, Baseline> baselines_;
+  SummaryCheck summary_check_;
   std::vector<uint32_t> input_checksums_;  ///< by slot
 };
 

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <random>
 
+#include "core/plan/summary.hpp"
 #include "core/plan/unspecified.hpp"
 #include "core/tensor/coordinates.hpp"
 #include "core/tensor/element.hpp"
@@ -119,7 +120,7 @@ Expectation::Expectation(std::shared_ptr<const core::Problem> problem, core::Inp
     : problem_(std::move(problem)), inputs_(Inputs::draw(*problem_, style, seed)) {
   const int64_t affordable = effort / std::max<int64_t>(1, problem_->reference_cost());
   for (const core::Operand& operand : problem_->operands()) {
-    samples_.push_back(operand.is_output && effort > 0
+    samples_.push_back(operand.is_output && effort > 0 && !core::is_summary(*problem_, operand)
                            ? sample_of(operand, choose_elements(operand, affordable, seed))
                            : Sample{});
   }

@@ -50,12 +50,17 @@ FN void load_slab(u32 slab, u32 barrier, const Tile& tile, i32 first_row) {
       });
 }
 
-// On return the slab is free again.
+// The slab is free again after tma_store_wait_read.
 FN void store_slab(u32 slab, const Tile& tile, i32 first_row) {
   for_each_box<0, EPILOGUE_OUTPUTS>(slab, tile, first_row, [](u32 from, u64 map, const i32* at) {
     tma_store(from, map, at[0], at[1], at[2], at[3], at[4]);
   });
-  tma_store_wait_read();
+}
+
+// Of a pack of 8 rows, in the first buffer.
+FN u32 place_in_slab(u32 slab, u32 row, u32 column) {
+  const u32 pack = row % BOX_CHANNELS / 8 ^ column % 8 * BOX_LINE_BYTES / 128;
+  return slab + row / BOX_CHANNELS * BOX_BYTES + 16 * pack + column * BOX_LINE_BYTES;
 }
 
 // A warp's 16 rows of 8 columns, transposed on their way from and to a slab.
@@ -65,8 +70,7 @@ struct Fragment {
 
   // `row` and `column` are those that this lane addresses.
   FN void load(u32 slab, u32 row, u32 column) {
-    const u32 pack = row % BOX_CHANNELS / 8 ^ column % 8 * BOX_LINE_BYTES / 128;
-    place = slab + row / BOX_CHANNELS * BOX_BYTES + 16 * pack + column * BOX_LINE_BYTES;
+    place = place_in_slab(slab, row, column);
     UNROLL for (i32 operand = 0; operand < EPILOGUE_FULL_OPERANDS; ++operand)
       full[operand] = ldmatrix_x2_trans(place + operand * BUFFER_BYTES);
   }

@@ -16,6 +16,12 @@
 #include "gemm/sm90/main_loop.cu"
 #include "gemm/sm90/slabs.cu"
 
+// With moments.cu, a store thread has its whole warp with it.
+#ifndef GATHERS_MOMENTS
+#define GATHERS_MOMENTS 0
+#endif
+FN bool is_store_thread() { return !GATHERS_MOMENTS || elect_one(); }
+
 CONST i32 PLAYERS = PING_PONG ? 2 : 1;
 CONST i32 TEAMS = M_WARPGROUPS * PLAYERS;
 CONST i32 A_PRODUCER_WARP = CONSUMER_WARPS * PLAYERS;
@@ -112,9 +118,15 @@ FN void run_store_thread(Team team) {
     if (later >= SLABS) {
       const Tile tile = tile_of(later - SLABS);
       team.slabs.wait_empty();
-      store_slab(team.slabs.address(), tile, row_of(later - SLABS));
+      if (is_store_thread()) store_slab(team.slabs.address(), tile, row_of(later - SLABS));
+#if GATHERS_MOMENTS
+      subgroup_barrier();
+      gather_moments(team.slabs.address(), tile, row_of(later - SLABS));
+      subgroup_barrier();
+#endif
+      if (is_store_thread()) tma_store_wait_read();
     }
-    if (has_round(round_of(later))) {
+    if (has_round(round_of(later)) && is_store_thread()) {
       load_slab(team.slabs.address(), team.slabs.full(), tile_of(later), row_of(later));
     }
     team.slabs.advance();
@@ -143,6 +155,6 @@ EARLY_KERNEL {
     if constexpr (MOVES_REGISTERS) setmaxnreg_dec<40>();
     if (warp == A_PRODUCER_WARP && elect_one()) main_loop.produce<true, false>();
     if (warp == B_PRODUCER_WARP && elect_one()) main_loop.produce<false, true>();
-    if (is_store_warp && elect_one()) run_store_thread(Team(served_team));
+    if (is_store_warp && (GATHERS_MOMENTS || elect_one())) run_store_thread(Team(served_team));
   }
 }

@@ -12,6 +12,8 @@ from .. import _native
 from .._spelling import SIZE_PARAMETERS, spell_call
 from . import _autograd, _call, _shapes, _state
 
+_WITH_MORE_TENSORS = ("epilogue=", "expression=", "statistics=")  # than an operator's schema has
+
 _library = torch.library.Library("tilewright", "DEF")
 _caller: ContextVar[tuple[_native.Operator, int | None] | None] = ContextVar("caller", default=None)
 
@@ -41,7 +43,7 @@ def dispatch(
     size: Sequence[Any] | None = None,
     follow_tf32: bool = False,
 ) -> Any:
-    if "epilogue=" in parameters or "expression=" in parameters:  # any number of tensors
+    if any(key in parameters for key in _WITH_MORE_TENSORS):
         return tuple(torch.ops.tilewright.call(list(tensors), f"{name} {parameters}", size))
     named: dict[str, Any] = {"parameters": parameters}
     if size is not None:

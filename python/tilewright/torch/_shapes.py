@@ -258,6 +258,8 @@ def empty_outputs(tensors: Sequence[Any], text: str, size: Any = None) -> list[t
     if is_weight:
         has_channels_innermost(tensors[1], channels)
     shapes = [shape[: len(extents)] for _, extents, _ in specs]  # a bias has the first axis alone
+    if description.outputs[-1] == "moments":
+        shapes[-1] = [2, *shape[:2]] if len(specs[-1][1]) == 3 else [2, shape[1]]
     return [
         first.new_empty_strided(own, _strides_like(own, each), dtype=DTYPES[each[0]])
         for own, each in zip(shapes, specs, strict=True)

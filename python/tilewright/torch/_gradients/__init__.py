@@ -38,6 +38,8 @@ def derivative_of(call: Call) -> Derivative | None:
     """None if the operator has no floating result, or if no derivative is known."""
     if call.name == "onnx_conv" and len(call.shapes["input"]) > 5:  # beyond three spatial axes
         return None
+    if "moments" in call.outputs:
+        return None
     if call.name.endswith("softmax"):
         return _fused.around(_lines.softmax(call), call)
     for pattern, derivative in _BY_NAME.items():
