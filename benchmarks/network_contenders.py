@@ -160,7 +160,7 @@ def _in_loop(case: Case, call: Call) -> float:
 def _by_command(case: Case, call: Call) -> float:
     """Python has no tensors on a Vulkan device."""
     path = case.path.with_suffix(".safetensors")
-    command = ["tilewright", "bench", str(path), "--device", "vulkan", "--json"]
+    command = ["tilewright", "bench", "--whole", str(path), "--device", "vulkan", "--json"]
     return float(json.loads(subprocess.check_output(command))["networks"][0]["us"])
 
 

@@ -127,6 +127,8 @@ void add_inspection(CLI::App& parent, Action& chosen) {
   auto [bench_app, bench] =
       add_command<BenchCommand>(parent, chosen, "bench", "Time the chosen kernels");
   add_workload(bench_app, bench)->required();
+  bench_app.add_flag("--whole", bench.whole, "Time whole calls of networks, and not their steps")
+      ->excludes("--shard");
 
   auto [explain_app, explain] = add_command<ExplainCommand>(
       parent, chosen, "explain", "Show what would run, and why the other variants would not");

@@ -1,3 +1,5 @@
+#include <tilewright/error.hpp>
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -29,11 +31,34 @@ void print_tables(std::vector<ProblemResult> results, std::span<const NetworkRes
   print_steps(networks, /*after_text=*/!results.empty());
 }
 
+void bench_whole_calls(const BenchCommand& command, const Sources& given) {
+  size_t lines = 0;
+  for (const NetworkCase& network : given.networks) lines += network.lines().size();
+  if (given.lines.size() > lines) throw InvalidArgument("--whole takes only networks");
+
+  const Device device = open_device(command.device);
+  const Runtime runtime(settings_for(command));
+  std::vector<NetworkResult> results;
+  Table table({{"network"}, numbers("µs")});
+  for (const NetworkCase& network : given.networks) {
+    results.push_back({.title = network.title(),
+                       .arena_bytes = network.plan.arena_bytes,
+                       .peak_live_bytes = network.plan.peak_live_bytes,
+                       .seconds = time_call(network, runtime, device)});
+    table.add({network.title(), microseconds(results.back().seconds)});
+  }
+  command.json ? print_json({}, /*complete=*/true, results) : table.print();
+}
+
 }  // namespace
 
 Exit BenchCommand::run() const {
   const Shard share = Shard::parse(shard);
   const Sources given = read_sources(*this);
+  if (whole) {
+    bench_whole_calls(*this, given);
+    return Exit::done;
+  }
   const auto problems = problems_of(share_of(given.lines, share));
   const auto devices = open_devices(problems, *this, share);
   const Runtime runtime(settings_for(*this, share));

@@ -62,6 +62,8 @@ struct TuneCommand : WorkloadOptions {
 };
 
 struct BenchCommand : WorkloadOptions {
+  bool whole = false;  ///< times networks' calls, and nothing else
+
   Exit run() const;
 };
 

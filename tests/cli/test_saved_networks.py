@@ -46,6 +46,10 @@ def test_a_tuned_network_runs_from_its_cache_alone(cli: Any) -> None:
 
     (timed,) = cli.json("bench", NET, *shape, env=SHIPPED)["networks"]
     assert timed["us"] > 0 and all(step["us"] and step["floor_us"] for step in timed["steps"])
+    whole = cli.json("bench", "--whole", NET, *shape, env=SHIPPED)
+    assert not whole["problems"] and whole["networks"][0]["us"] > 0
+    mixed = cli("bench", "--whole", NET, "sum input=f32[4]", status=2)
+    assert "only networks" in mixed.stderr
 
 
 def test_a_floor_counts_arithmetic(cli: Any) -> None:
