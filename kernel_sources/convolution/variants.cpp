@@ -16,6 +16,7 @@ const Variant* channel_reduction_convolution();
 const Variant* channels_last_window_convolution();
 const Variant* skinny_convolution();
 const Variant* hopper_boxes_convolution();
+const Variant* hopper_planes_convolution();
 const Variant* direct_convolution();
 
 namespace {
@@ -32,6 +33,7 @@ std::vector<const Variant*> all_variants() {
                                           skinny_convolution(),
                                           channel_reduction_convolution(),
                                           channels_last_window_convolution(),
+                                          hopper_planes_convolution(),
                                           hopper_boxes_convolution()};
   for (const Variant* variant : gemm_convolutions()) variants.push_back(variant);
   variants.push_back(direct_convolution());

@@ -36,6 +36,14 @@ FN void st_shared(u32 address, f32 first, f32 second) {
   asm volatile("st.shared.v2.f32 [%0], {%1, %2};" ::"r"(address), "f"(first), "f"(second)
                : "memory");
 }
+// Predicated, where a condition around an asm statement would be a branch.
+FN void st_shared_if(bool condition, u32 address, u32x4 pack) {
+  asm volatile(
+      "{ .reg .pred p; setp.ne.b32 p, %5, 0; @p st.shared.v4.u32 [%0], {%1, %2, %3, %4}; }" ::"r"(
+          address),
+      "r"(pack[0]), "r"(pack[1]), "r"(pack[2]), "r"(pack[3]), "r"(i32(condition))
+      : "memory");
+}
 
 // A pack of 2 to 16 bytes in one load, from this workgroup's shared memory or another's.
 template <int BYTES>

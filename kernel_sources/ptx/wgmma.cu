@@ -1,5 +1,5 @@
-// wgmma: the asynchronous matrix instruction of a warpgroup, which is four warps, on sm_90a. Both
-// operands are in shared memory, and the 64 x N accumulators in registers.
+// wgmma: the asynchronous matrix instruction of a warpgroup, which is four warps, on sm_90a. B is
+// in shared memory, the 64 x N accumulators are in registers, and A is in either.
 //
 // Parameters
 //   macro  WGMMA_INSTRUCTION   the instruction's text, which names N, the dtype and the transposes
@@ -16,6 +16,11 @@ FN u64 wgmma_descriptor(u32 address, u32 line_bytes, u32 panel_bytes = 16) {
   return u64(high) << 32 | low;
 }
 
+// The operand that starts `bytes` further on. No sum of addresses carries into the high word.
+FN u64 wgmma_descriptor_plus(u64 descriptor, u32 bytes) {
+  return descriptor >> 32 << 32 | (u32(descriptor) + bytes / 16);
+}
+
 // Orders earlier accesses to the accumulators before the wgmma that follow.
 FN void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 
@@ -23,6 +28,15 @@ FN void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); 
 template <int COUNT>
 FN void wgmma(f32 (&accumulators)[COUNT], u64 a, u64 b) {
   asm volatile(WGMMA_INSTRUCTION : WGMMA_ACCUMULATORS : "l"(a), "l"(b));
+}
+
+// The same with A in registers, laid out in each warp as for mma_m16n8k16. They are in use until
+// the instruction's group has been waited for.
+template <int COUNT>
+FN void wgmma(f32 (&accumulators)[COUNT], const u32x4& a, u64 b) {
+  asm volatile(WGMMA_INSTRUCTION
+               : WGMMA_ACCUMULATORS
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
 }
 
 // Closes a group of wgmma.
@@ -39,6 +53,11 @@ template <int COUNT>
 FN void wgmma_fence_operands(f32 (&accumulators)[COUNT]) {
   UNROLL for (i32 i = 0; i < COUNT; ++i)
     asm volatile("" : "+f"(accumulators[i])::"memory");
+}
+
+// The same for a fragment of A, which has to be complete before the wgmma_fence.
+FN void wgmma_fence_operands(u32x4& a) {
+  asm volatile("" : "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3])::"memory");
 }
 
 // Moves registers between the warpgroups of a workgroup. Each thread of this one is left with

@@ -27,10 +27,7 @@ void define_loads(Launch& launch, const Geometry& geometry, const Shape& shape,
   const Dims weight_box = geometry.weights_are_transposed
                               ? Dims{sm90::kPanelRows, 1, channels}
                               : Dims{channels, 1, shape.tiling.tile_m()};
-  launch.constants("BOX", shape.box)
-      .constants("LOADED", box_loads.loaded)
-      .constants("LOADS", box_loads.loads)
-      .tensor_map("B_MAP", sources.input.place, sources.input.map(dtype, box, steps))
+  launch.tensor_map("B_MAP", sources.input.place, sources.input.map(dtype, box, steps))
       .tensor_map("A_MAP", sources.weights.place,
                   sources.weights.map(dtype, weight_box, {1, 1, 1}));
 }
@@ -45,70 +42,15 @@ void define_stores(Launch& launch, const Geometry& geometry, const Shape& shape,
   gemm.define_epilogue_maps(launch, {1, 4, 3, 2, 0}, box, steps);
 }
 
-void define_axes(Launch& launch, const Geometry& geometry) {
-  const Convolution& conv = geometry.conv;
-  PerAxis has_axis{}, input{}, output{}, filter{}, stride{}, dilation{}, tap_step{}, phases{};
-  std::vector<int64_t> taps, first_input, first_tap;
-  for (int axis = 0; axis < kAxes; ++axis) {
-    const int tensor_axis = axis == kImage ? 0 : axis + 1;
-    const AxisPhase& first = geometry.phases[axis].front();
-    has_axis[axis] = geometry.has_axis(axis);
-    input[axis] = conv.input.shape[tensor_axis];
-    output[axis] = conv.output.shape[tensor_axis];
-    filter[axis] = axis == kImage   ? 1
-                   : axis == kWidth ? geometry.packed_width()
-                                    : conv.weight.shape[tensor_axis];
-    stride[axis] = first.stride;
-    dilation[axis] = first.dilation;
-    tap_step[axis] = first.tap_step;
-    phases[axis] = std::ssize(geometry.phases[axis]);
-    for (const AxisPhase& phase : geometry.phases[axis]) {
-      taps.push_back(phase.taps);
-      first_input.push_back(phase.first_input);
-      first_tap.push_back(phase.first_tap);
-    }
-  }
-  launch.extents("INPUT_EXTENT", input)
-      .extents("OUTPUT_EXTENT", output)
-      .constants("HAS_AXIS", has_axis)
-      .constants("FILTER", filter)
-      .constants("STRIDE", stride)
-      .constants("DILATION", dilation)
-      .constants("TAP_STEP", tap_step)
-      .constants("PHASES", phases)
-      .constants("PHASE_TAPS", taps)
-      .constants("PHASE_FIRST_INPUT", first_input)
-      .constants("PHASE_FIRST_TAP", first_tap)
-      .constant("FOLD", geometry.fold)
-      .constant("GROUPS", conv.groups)
-      .constant("INPUT_CHANNELS", conv.input_channels)
-      .constant("OUTPUT_CHANNELS", conv.output_channels);
-}
-
 class HopperBoxes final : public ConvolutionVariant, public core::HasCostModel {
   std::string_view name() const override { return "hopper_boxes"; }
   bool has_generic_form() const override { return true; }
 
   Fit fit(const Convolution& conv, const Target& target) const override {
-    if (!target.is_hopper()) return Fit::refused("it needs Hopper's wgmma");
-    if (!conv.may_use_matrix_units()) return Fit::refused("allow_tf32 is false");
-    if (conv.spatial_rank() > 3) return Fit::refused("it takes at most three spatial axes");
-    if (conv.input.elements() == 0) return Fit::refused("the input is empty");
+    if (std::string obstacle = obstacle_to_boxes(conv, target); !obstacle.empty()) {
+      return Fit::refused(std::move(obstacle));
+    }
     const int64_t channel_bytes = conv.input_channels * size_of(conv.dtype());
-    if (channel_bytes < 16) return Fit::refused("too few input channels for the matrix units");
-    if (conv.groups > 1 && channel_bytes % 32 != 0) {
-      return Fit::refused("a group's channels are not a multiple of 32 bytes");
-    }
-    const auto is_far = [&](const ConvolutionAxis& axis) {
-      return std::max({axis.pad_before, axis.pad_after, axis.dilation, axis.filter}) > (1 << 12) ||
-             axis.stride > 16 || (conv.backward && axis.stride > axis.output);
-    };
-    if (std::ranges::any_of(conv.axes, is_far))
-      return Fit::refused("a stride, pad or filter is too large");
-    if (std::max({conv.input_pixels(), conv.output_pixels(), conv.batch, conv.input.shape[1],
-                  conv.output.shape[1]}) > (1 << 26)) {
-      return Fit::refused("an extent is beyond TMA's coordinates");
-    }
     const int64_t most_rows = conv.output_channels * std::ranges::max(folds_of(conv));
     return Fit::good_if(
         channel_bytes >= 32 &&
@@ -158,7 +100,7 @@ class HopperBoxes final : public ConvolutionVariant, public core::HasCostModel {
     define_loads(launch, geometry, shape, box_loads, prepare_sources(geometry, binding, plan));
     if (gemm.work.a_is_constant) gemm::settle_constant_weights(plan);
     if (shape.tiling.stores_by_tma()) define_stores(launch, geometry, shape, gemm);
-    define_axes(launch, geometry);
+    define_tiles(launch, geometry, shape, box_loads);
     gemm.define(launch);
     plan.launches.push_back(std::move(launch));
     return plan;

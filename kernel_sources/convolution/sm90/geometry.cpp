@@ -113,6 +113,28 @@ bool Geometry::takes_lines_of(int bytes) const {
   return conv.groups == 1 || conv.input_channels * element_bytes % bytes == 0;
 }
 
+std::string obstacle_to_boxes(const Convolution& conv, const Target& target) {
+  if (!target.is_hopper()) return "it needs Hopper's wgmma";
+  if (!conv.may_use_matrix_units()) return "allow_tf32 is false";
+  if (conv.spatial_rank() > 3) return "it takes at most three spatial axes";
+  if (conv.input.elements() == 0) return "the input is empty";
+  const int64_t channel_bytes = conv.input_channels * size_of(conv.dtype());
+  if (channel_bytes < 16) return "too few input channels for the matrix units";
+  if (conv.groups > 1 && channel_bytes % 32 != 0) {
+    return "a group's channels are not a multiple of 32 bytes";
+  }
+  const auto is_far = [&](const ConvolutionAxis& axis) {
+    return std::max({axis.pad_before, axis.pad_after, axis.dilation, axis.filter}) > (1 << 12) ||
+           axis.stride > 16 || (conv.backward && axis.stride > axis.output);
+  };
+  if (std::ranges::any_of(conv.axes, is_far)) return "a stride, pad or filter is too large";
+  if (std::max({conv.input_pixels(), conv.output_pixels(), conv.batch, conv.input.shape[1],
+                conv.output.shape[1]}) > (1 << 26)) {
+    return "an extent is beyond TMA's coordinates";
+  }
+  return {};
+}
+
 std::vector<int64_t> folds_of(const Convolution& conv) {
   const ConvolutionAxis& width = conv.axes.back();
   if (conv.backward && width.stride > 1) {

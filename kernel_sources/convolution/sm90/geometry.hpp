@@ -53,6 +53,9 @@ struct Geometry {
   bool takes_lines_of(int bytes) const;
 };
 
+/// Why the problem cannot be cut into boxes for the wgmma; empty if it can.
+std::string obstacle_to_boxes(const Convolution& conv, const Target& target);
+
 /// The folds that are worth ranking. They do not depend on the batch or the spatial extents.
 std::vector<int64_t> folds_of(const Convolution& conv);
 

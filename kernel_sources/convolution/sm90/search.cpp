@@ -11,11 +11,6 @@ namespace {
 
 constexpr size_t kMostShapes = 14;
 
-// The least extent that covers `total` in as few tiles as `most` does.
-int64_t balanced(int64_t total, int64_t most) {
-  return ceil_div(total, ceil_div(total, std::clamp<int64_t>(most, 1, total)));
-}
-
 std::set<PerAxis> boxes(const Geometry& geometry) {
   const PerAxis& outputs = geometry.outputs;
   std::set<PerAxis> result;

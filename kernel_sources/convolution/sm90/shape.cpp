@@ -146,4 +146,48 @@ sm90::Work work_of(const Geometry& geometry, const Shape& shape, const BoxLoads&
       .moved_bytes = geometry.moved_bytes};
 }
 
+void define_tiles(Launch& launch, const Geometry& geometry, const Shape& shape,
+                  const BoxLoads& box_loads) {
+  const Convolution& conv = geometry.conv;
+  PerAxis has_axis{}, input{}, output{}, filter{}, stride{}, dilation{}, tap_step{}, phases{};
+  std::vector<int64_t> taps, first_input, first_tap;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const int tensor_axis = axis == kImage ? 0 : axis + 1;
+    const AxisPhase& first = geometry.phases[axis].front();
+    has_axis[axis] = geometry.has_axis(axis);
+    input[axis] = conv.input.shape[tensor_axis];
+    output[axis] = conv.output.shape[tensor_axis];
+    filter[axis] = axis == kImage   ? 1
+                   : axis == kWidth ? geometry.packed_width()
+                                    : conv.weight.shape[tensor_axis];
+    stride[axis] = first.stride;
+    dilation[axis] = first.dilation;
+    tap_step[axis] = first.tap_step;
+    phases[axis] = std::ssize(geometry.phases[axis]);
+    for (const AxisPhase& phase : geometry.phases[axis]) {
+      taps.push_back(phase.taps);
+      first_input.push_back(phase.first_input);
+      first_tap.push_back(phase.first_tap);
+    }
+  }
+  launch.extents("INPUT_EXTENT", input)
+      .extents("OUTPUT_EXTENT", output)
+      .constants("BOX", shape.box)
+      .constants("LOADED", box_loads.loaded)
+      .constants("LOADS", box_loads.loads)
+      .constants("HAS_AXIS", has_axis)
+      .constants("FILTER", filter)
+      .constants("STRIDE", stride)
+      .constants("DILATION", dilation)
+      .constants("TAP_STEP", tap_step)
+      .constants("PHASES", phases)
+      .constants("PHASE_TAPS", taps)
+      .constants("PHASE_FIRST_INPUT", first_input)
+      .constants("PHASE_FIRST_TAP", first_tap)
+      .constant("FOLD", geometry.fold)
+      .constant("GROUPS", conv.groups)
+      .constant("INPUT_CHANNELS", conv.input_channels)
+      .constant("OUTPUT_CHANNELS", conv.output_channels);
+}
+
 }  // namespace tilewright::kernels::hopper

@@ -6,6 +6,11 @@
 
 namespace tilewright::kernels::hopper {
 
+/// The least extent that covers `total` in as few tiles as `most` does.
+constexpr int64_t balanced(int64_t total, int64_t most) {
+  return ceil_div(total, ceil_div(total, std::clamp<int64_t>(most, 1, total)));
+}
+
 /// Which axes' taps share one load.
 enum class Halo { none, height, both };
 
@@ -30,5 +35,9 @@ struct BoxLoads {
 /// It refers to `geometry`.
 sm90::Work work_of(const Geometry& geometry, const Shape& shape, const BoxLoads& box_loads,
                    Binding binding = Binding::specialized);
+
+/// The parameters of tiles.cu.
+void define_tiles(Launch& launch, const Geometry& geometry, const Shape& shape,
+                  const BoxLoads& box_loads);
 
 }  // namespace tilewright::kernels::hopper

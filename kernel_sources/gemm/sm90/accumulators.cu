@@ -12,6 +12,13 @@
 //   require   WGMMA_N % 8 == 0 && WGMMA_N <= 256 && TILE_N <= N_WARPGROUPS * WGMMA_N
 #include "gemm/sm90/operands.cu"
 
+// That share a tile.
+CONST i32 CONSUMER_WARPS = 4 * M_WARPGROUPS * N_WARPGROUPS;
+CONST i32 CONSUMER_THREADS = 32 * CONSUMER_WARPS;
+
+// Broadcast, so that the compiler knows that all lanes agree.
+FN i32 uniform_warp() { return shuffle(u32(subgroup_id()), 0); }
+
 // Of one block of 64 rows. A lane has two rows, 8 apart, and two neighbouring columns of every
 // eight.
 using Accumulators = f32[WGMMA_N / 2];

@@ -133,3 +133,12 @@ FN void store_tile(const char* staging, const Tile& tile, u32 thread) {
   if (RUNS_ARE_ALIGNED) return store_runs<THREADS, EPILOGUE_RUN>(staging, tile, thread);
   store_runs<THREADS, 1>(staging, tile, thread);
 }
+
+// How a launch that is not persistent ends. All threads call it, the consumers once they have
+// staged.
+FN void store_only_tile(const char* staging, const Tile& tile) {
+  CLUSTER_SIZE > 1 ? cluster_sync() : workgroup_barrier();
+  store_tile<WORKGROUP_SIZE>(staging, tile, thread_id());
+  // Shared memory goes with its workgroup, and the others may still be reading it.
+  if (CLUSTER_SIZE > 1) cluster_sync_relaxed();
+}

@@ -45,15 +45,20 @@ void define_wgmma(Launch& launch, const Work& work, int64_t n) {
     operands += fmt::format("{}\"+f\"(accumulators[{}])", i > 0 ? "," : "", i);
   }
   const bool is_tf32 = work.dtype == DType::f32;
-  const std::string transposes =
-      is_tf32 ? "" : fmt::format(", {:d}, {:d}", !work.a_is_k_major, !work.b_is_k_major);
+  const std::string inputs = work.a_row_bytes > 0
+                                 ? fmt::format("{{%{},%{},%{},%{}}}, %{}", count, count + 1,
+                                               count + 2, count + 3, count + 4)
+                                 : fmt::format("%{}, %{}", count, count + 1);
+  std::string transposes;
+  if (!is_tf32 && work.a_row_bytes == 0) transposes += fmt::format(", {:d}", !work.a_is_k_major);
+  if (!is_tf32) transposes += fmt::format(", {:d}", !work.b_is_k_major);
   launch.constant("WGMMA_N", n)
       .define("WGMMA_ACCUMULATORS", operands)
-      .define("WGMMA_INSTRUCTION", fmt::format("\"wgmma.mma_async.sync.aligned.m64n{0}k{1}.f32.{2}."
-                                               "{2} {{{3}}}, %{4}, %{5}, 1, 1, 1{6};\"",
-                                               n, kWgmmaKBytes / size_of(work.dtype),
-                                               is_tf32 ? "tf32" : name_of(work.dtype), registers,
-                                               count, count + 1, transposes));
+      .define("WGMMA_INSTRUCTION",
+              fmt::format("\"wgmma.mma_async.sync.aligned.m64n{0}k{1}.f32.{2}."
+                          "{2} {{{3}}}, {4}, 1, 1, 1{5};\"",
+                          n, kWgmmaKBytes / size_of(work.dtype),
+                          is_tf32 ? "tf32" : name_of(work.dtype), registers, inputs, transposes));
 }
 
 Tiling Tiling::from(const Config& config, int tile_m, int line_bytes) {
@@ -125,14 +130,15 @@ Gemm::Gemm(const Target& target, const Tiling& tiling, const Work& work)
       players(tiling.schedule == Schedule::ping_pong ? 2 : 1),
       workgroups(is_persistent ? std::min(persistent_workgroups(target, tiling, work), tiles)
                                : tiles * tiling.split),
-      a_stage_bytes(int64_t{tiling.tile_m()} * tiling.line_bytes),
+      a_stage_bytes(tiling.tile_m() *
+                    (work.a_row_bytes > 0 ? work.a_row_bytes : tiling.line_bytes)),
       // At the largest shift, the wgmma read as far past the load as their columns are rounded up.
       b_stage_bytes(round_up(
           (work.b_rows + wgmma_n * tiling.n_warpgroups - work.multiplied_n) * tiling.line_bytes,
           kSwizzlePeriod)) {
   if (!is_valid()) return;
   if (tiling.store == Store::staged) lay_out_staging();
-  fits = tiling.store == Store::staged ? lay_out_pipelines(3)
+  fits = tiling.store == Store::staged ? lay_out_pipelines(work.a_row_bytes > 0 ? 2 : 3)
          : tiling.stores_by_tma()      ? lay_out_slabs()
                                        : lay_out_inbox();
 }
@@ -205,7 +211,9 @@ bool Gemm::lay_out_inbox() {
 bool Gemm::lay_out_pipelines(int64_t least_stages) {
   const int64_t b_loads = ceil_div(work.b_loads * work.k_blocks, tiling.split);
   const int64_t a_loads = ceil_div(work.a_loads, work.b_loads) * b_loads;
-  const int64_t most = is_persistent ? kMostStages : std::clamp<int64_t>(a_loads, 2, kMostStages);
+  const int64_t most =
+      is_persistent ? kMostStages
+                    : std::clamp<int64_t>(a_loads, work.a_row_bytes > 0 ? 1 : 2, kMostStages);
   for (int64_t stages = most; stages >= std::min(most, least_stages); --stages) {
     a_stages = tiling.a_is_resident() ? work.a_loads * work.k_blocks : stages;
     b_stages = ceil_div((stages - 1) * work.b_loads, work.a_loads) + 1;
@@ -229,6 +237,16 @@ std::string Gemm::kernel_path(std::string_view stem) const {
 }
 
 void Gemm::define(Launch& launch) const {
+  define_without_main_loop(launch);
+  launch.constant("A_IS_K_MAJOR", work.a_is_k_major)
+      .constant("B_IS_K_MAJOR", work.b_is_k_major)
+      .constant("A_IS_RESIDENT", tiling.a_is_resident())
+      .constant("A_IS_CONSTANT", work.a_is_constant)
+      .constant("B_STAGES", b_stages)
+      .constant("B_ROWS", work.b_rows);
+}
+
+void Gemm::define_without_main_loop(Launch& launch) const {
   const int helpers = tiling.store == Store::reduce_scatter ? 64 : 128;
   launch.grid(workgroups, 128 * tiling.warpgroups() * players + helpers)
       .resident_workgroups(tiling.schedule == Schedule::compact ? 2 : 1)
@@ -244,15 +262,9 @@ void Gemm::define(Launch& launch) const {
       .constant("N_WARPGROUPS", tiling.n_warpgroups)
       .constant("M_BLOCKS", tiling.m_blocks)
       .constant("LINE_BYTES", tiling.line_bytes)
-      .constant("A_IS_K_MAJOR", work.a_is_k_major)
-      .constant("B_IS_K_MAJOR", work.b_is_k_major)
-      .constant("A_IS_RESIDENT", tiling.a_is_resident())
-      .constant("A_IS_CONSTANT", work.a_is_constant)
       .constant("MULTICASTS_A", tiling.sharing == Sharing::multicast_a)
       .constant("MULTICASTS_B", tiling.sharing == Sharing::multicast_b)
       .constant("A_STAGES", a_stages)
-      .constant("B_STAGES", b_stages)
-      .constant("B_ROWS", work.b_rows)
       .constant("B_STAGE_BYTES", b_stage_bytes)
       .constant("TILE_N", work.tile_n)
       .constant("OUTPUT_IS_N_MAJOR", work.output_is_n_major);

@@ -91,6 +91,8 @@ struct Work {
   int64_t a_loads = 1, b_loads = 1;
   double live_share = 1;  ///< of the loads, on average: the others are skipped
   bool a_is_k_major = true, b_is_k_major = true;
+  /// If not 0, A passes through registers, and a row of it has that many bytes in a stage.
+  int64_t a_row_bytes = 0;
 
   /// The rows in a load of B, the columns that are multiplied, and those of them that are stored.
   int64_t b_rows, multiplied_n, tile_n;
@@ -122,6 +124,8 @@ struct Gemm {
   std::string kernel_path(std::string_view stem) const;
   /// All but the tensor maps.
   void define(Launch& launch) const;
+  /// The same for a kernel that has a main loop of its own.
+  void define_without_main_loop(Launch& launch) const;
   /// For tma_store.cu. `axes` are those of the epilogue's tensors, the channels first. A tile has
   /// `box` elements along the next four, `steps` apart.
   void define_epilogue_maps(Launch& launch, const Dims& axes, const Dims& box,

@@ -28,24 +28,14 @@
 #include "gemm/sm90/pipeline.cu"
 #include "gemm/sm90/schedule.cu"
 
-// That share a tile.
-CONST i32 CONSUMER_WARPS = 4 * M_WARPGROUPS * N_WARPGROUPS;
 CONST i32 A_STAGE_BYTES = TILE_M * LINE_BYTES;
 CONST i32 OPERAND_BYTES = B_STAGES * B_STAGE_BYTES + A_STAGES * A_STAGE_BYTES;
-CONST i32 WGMMA_K_BYTES = 32;
 
 using APipeline = Pipeline<A_STAGES, A_STAGE_BYTES>;
 using BPipeline = Pipeline<B_STAGES, B_STAGE_BYTES>;
 
-extern __shared__ char dynamic_shared[];
 SHARED(u64, a_barriers, APipeline::BARRIERS);
 SHARED(u64, b_barriers, BPipeline::BARRIERS);
-
-// The swizzle repeats every 1024 bytes.
-FN char* aligned_shared() { return dynamic_shared + (-shared_address(dynamic_shared) & 1023); }
-
-// Broadcast, so that the compiler knows that all lanes agree.
-FN i32 uniform_warp() { return shuffle(u32(subgroup_id()), 0); }
 
 // A multicast stage is empty when the consumers of both workgroups are done with it.
 template <bool MULTICAST>

@@ -19,6 +19,15 @@ CONST i32 TILE_M = 64 * M_BLOCKS * M_WARPGROUPS;
 CONST i32 TILE_K = LINE_BYTES / SIZE_OF(DTYPE);
 CONST i32 PANEL_ROWS = 64;
 CONST i32 PANEL_BYTES = TILE_K * 128;
+CONST i32 WGMMA_K_BYTES = 32;
+
+extern __shared__ char dynamic_shared[];
+
+// The swizzle repeats every 1024 bytes.
+FN char* aligned_shared() { return dynamic_shared + (-shared_address(dynamic_shared) & 1023); }
+
+// Where a pack of a K-major operand really lies, for threads that write one themselves.
+FN u32 swizzled(u32 address) { return address ^ (address >> 3 & (LINE_BYTES - 16)); }
 
 // Loads ROW_COUNT rows of a batch of plain matrices. The map's axes are (term, row, batch...) if it
 // is K-major, and else (row, term, batch...).

@@ -13,7 +13,6 @@
 #include "gemm/sm90/main_loop.cu"
 #include "ptx/memory.cu"
 
-CONST i32 CONSUMER_THREADS = 32 * CONSUMER_WARPS;
 CONST i32 FRAGMENTS = WGMMA_N / 8;
 CONST i32 OWN_FRAGMENTS = CEIL_DIV(FRAGMENTS, SPLITS);
 

@@ -11,7 +11,6 @@
 #include "gemm/sm90/epilogue.cu"
 #include "gemm/sm90/main_loop.cu"
 
-CONST i32 CONSUMER_THREADS = 32 * CONSUMER_WARPS;
 // Where no store warps are needed, A has a producer of its own.
 CONST i32 PRODUCER_WARPS = PERSISTENT ? 1 : 2;
 CONST i32 STORE_THREADS = WORKGROUP_SIZE - CONSUMER_THREADS - 32 * PRODUCER_WARPS;
@@ -64,11 +63,5 @@ EARLY_KERNEL {
       stores.advance();
     });
   }
-  if (PERSISTENT) return;
-
-  CLUSTER_SIZE > 1 ? cluster_sync() : workgroup_barrier();
-  for_each_tile<Tile>(
-      [&](const Tile& tile) { store_tile<WORKGROUP_SIZE>(staging, tile, thread_id()); });
-  // Shared memory goes with its workgroup, and the others may still be reading it.
-  if (CLUSTER_SIZE > 1) cluster_sync_relaxed();
+  if (!PERSISTENT) store_only_tile(staging, Tile(tile_number(0)));
 }
