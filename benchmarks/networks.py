@@ -1,21 +1,24 @@
 #!/usr/bin/env python3
 """Checks and times the network suite, in inference and training, beside eager and torch.compile.
 
-Each row has a process. They compile side by side, and are then timed one at a time.
-docs/python.md has the method. The exit status is 1 if a row fails.
+Each row has a process, and a training step another for its peers. They compile side by side, and
+are then timed one at a time. docs/python.md has the method. A failed row makes the exit status 1.
 """
 
 import argparse
 import dataclasses
+import functools
+import itertools
 import json
 import multiprocessing
+import operator
 import os
 import statistics
 import sys
 import tempfile
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -81,6 +84,8 @@ def rows_of(arguments: argparse.Namespace) -> Iterator[Row]:
 
 def measure_row(row: Row, arguments: argparse.Namespace, folder: Path, parent: Any) -> Result:
     case = Case(row, arguments.device, arguments.extent, folder)
+    if arguments.device == "cuda":
+        torch.cuda.empty_cache()  # of the step in f32
     torch.backends.cudnn.benchmark = True
     ways = WAYS | UNTUNED if arguments.untuned_accelerate else WAYS
     names = [name for name in arguments.ways if WAYS[name].trains or not row.trains]
@@ -129,11 +134,20 @@ def serve_row(row: Row, arguments: argparse.Namespace, folder: Path, parent: Any
     parent.recv()  # until it is killed: the next row would have to wait for its exit
 
 
+def shares_of(row: Row, arguments: argparse.Namespace) -> list[argparse.Namespace]:
+    """The arguments of each of a row's processes. Inductor takes a minute over a training step."""
+    names = [name for name in arguments.ways if WAYS[name].trains]
+    sides = [[name for name in names if WAYS[name].is_ours is ours] for ours in (True, False)]
+    if not row.trains or not all(sides):
+        return [arguments]
+    return [argparse.Namespace(**vars(arguments) | {"ways": side}) for side in sides]
+
+
 def run_together(rows: list[Row], arguments: argparse.Namespace, folder: Path) -> Iterator[Result]:
     context, children = multiprocessing.get_context("spawn"), []
-    for row in rows:
+    for row, share in [(each, share) for each in rows for share in shares_of(each, arguments)]:
         pipe, theirs = context.Pipe()
-        process = context.Process(target=serve_row, args=(row, arguments, folder, theirs))
+        process = context.Process(target=serve_row, args=(row, share, folder, theirs))
         process.start()
         theirs.close()
         children.append((row, process, pipe))
@@ -166,6 +180,12 @@ def run_together(rows: list[Row], arguments: argparse.Namespace, folder: Path) -
             process.kill()  # PyTorch takes seconds to exit
         for _, process, _ in children:
             process.join()
+
+
+def joined(shares: Iterable[Result]) -> Iterator[Result]:
+    """One result for each row."""
+    for _, some in itertools.groupby(shares, operator.itemgetter("network", "batch", "trains")):
+        yield functools.reduce(lambda a, b: a | b | {"ways": a["ways"] | b["ways"]}, some)
 
 
 def failures_of(result: Result) -> list[str]:
@@ -210,7 +230,8 @@ def main() -> int:
         folder = arguments.keep or Path(temporary)
         folder.mkdir(parents=True, exist_ok=True)
         for first in range(0, len(rows), arguments.jobs):
-            for result in run_together(rows[first : first + arguments.jobs], arguments, folder):
+            some = rows[first : first + arguments.jobs]
+            for result in joined(run_together(some, arguments, folder)):
                 print(json.dumps(result), file=sys.stderr, flush=True)
                 add_peers(result, earlier)
                 results.append(result)

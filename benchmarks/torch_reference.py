@@ -266,6 +266,15 @@ def _elementwise(expression: str, dtype: torch.dtype | None = None) -> Callable[
     return lambda *tensors: tuple(each.to(dtype) for each in as_tuple(function(*tensors)))
 
 
+def _sum_of(expression: str, dim: Any = None) -> Callable[..., Any]:
+    def run(*tensors: Tensor) -> Any:
+        dtype = functools.reduce(torch.promote_types, [x.dtype for x in tensors], torch.float32)
+        terms = _elementwise(expression, dtype)(*torch.broadcast_tensors(*tensors))
+        return tuple(each.sum(dim, keepdim=True) for each in terms)
+
+    return run
+
+
 def _squeeze_excite(hidden: str = "relu(acc)", activation: str = "none") -> Callable[..., Any]:
     def run(x: Tensor, first: Tensor, second: Tensor, *others: Any) -> Any:
         hidden_bias, bias, residual = (*others, None, None, None)[:3]
@@ -299,6 +308,8 @@ def torch_function(name: str, parameters: Parameters) -> Callable[..., Any]:
     given = {key: value for key, value in parameters.items() if key not in _ONLY_OURS}
     if name == "elementwise":
         return _elementwise(**given)
+    if name == "sum_of":
+        return _sum_of(**given)
     if name == "squeeze_excite":
         return _squeeze_excite(**given)
     if name == "expanded_conv2d":

@@ -92,6 +92,18 @@ class Dispatcher::State {
     return executable_of(*known->choice, capturing)->plan().workspace_bytes();
   }
 
+  void prepare_all(std::span<const Call> calls) {
+    std::vector<std::shared_ptr<Choice>> choices;
+    for (const Call& call : calls) {
+      const std::shared_ptr<KnownProblem> known = problems_.find(call);
+      if (known->has_work) choices.push_back(known->choice);
+    }
+    if (choices.empty()) return;
+    const Call& last = calls.back();
+    Choice::select_all(choices, selector_, last.device.state_of(last.stream).capture_id != 0);
+    problems_.make_room_for_kernels_of(*choices.back());
+  }
+
  private:
   std::shared_ptr<const Executable> executable_of(Choice& choice, bool capturing) {
     if (auto ready = choice.current(capturing)) return ready;
@@ -156,5 +168,7 @@ Dispatcher::~Dispatcher() = default;
 void Dispatcher::dispatch(const Call& call) { state_->dispatch(call); }
 
 int64_t Dispatcher::prepare(const Call& call) { return state_->prepare(call); }
+
+void Dispatcher::prepare_all(std::span<const Call> calls) { state_->prepare_all(calls); }
 
 }  // namespace tilewright::core

@@ -50,6 +50,8 @@ class Dispatcher {
   /// Does all that `dispatch` would but launch, and returns the workspace that the call needs. The
   /// tensors' memory is not touched.
   int64_t prepare(const Call& call);
+  /// The same for calls on one device and stream, which are tuned together as a network's are.
+  void prepare_all(std::span<const Call> calls);
 
  private:
   class State;

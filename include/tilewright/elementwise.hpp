@@ -1,4 +1,5 @@
-// The operators that compute or move each element by itself: see docs/operators.md.
+// The operators that compute or move each element by itself, and sums of such results: see
+// docs/operators.md.
 #pragma once
 
 #include <tilewright/operators.hpp>
@@ -13,6 +14,13 @@ namespace tilewright {
 struct ElementwiseOptions {
   std::string expression;  ///< "relu(add(a,b))"
   std::optional<DType> dtype{};
+  std::string target{};
+  std::optional<int64_t> scratch_limit{};
+};
+
+struct SumOfOptions {
+  std::string expression;  ///< "a,mul(a,b)"
+  Numbers dim{};
   std::string target{};
   std::optional<int64_t> scratch_limit{};
 };
@@ -40,18 +48,26 @@ struct PadOptions {
 };
 
 TILEWRIGHT_API std::string items_of(const ElementwiseOptions& options);
+TILEWRIGHT_API std::string items_of(const SumOfOptions& options);
 TILEWRIGHT_API std::string items_of(const InterpolateOptions& options);
 TILEWRIGHT_API std::string items_of(const PadOptions& options);
 
-struct Elementwise : detail::Named<"elementwise", ElementwiseOptions> {
-  using Named::Named;
+namespace detail {
+
+template <Name kName, class Options>
+struct OfExpression : Named<kName, Options> {
+  using Named<kName, Options>::Named;
 
   /// The `operands` are in the alphabetical order of their names. `call` gives a second result too.
   Tensor operator()(const TensorList& operands, const Stream& stream = {}) const {
-    return std::move(call(operands, stream)[0]);
+    return std::move(this->call(operands, stream)[0]);
   }
 };
 
+}  // namespace detail
+
+using Elementwise = detail::OfExpression<"elementwise", ElementwiseOptions>;
+using SumOf = detail::OfExpression<"sum_of", SumOfOptions>;
 using Interpolate = detail::OneOutput<"interpolate", InterpolateOptions>;
 using Pad = detail::OneOutput<"pad", PadOptions>;
 

@@ -150,19 +150,16 @@ void check_fits(const SpecSlots& specs, const core::Device& device) {
          device.description().memory_bytes);
 }
 
-int64_t prepare(const BoundOperator& bound, const SpecSlots& specs, core::Dispatcher& dispatcher,
-                core::Device& device, const Stream& stream) {
+StandIns::StandIns(const BoundOperator& bound, const SpecSlots& specs, core::Device& device)
+    : views_(bound.input_count() + bound.output_count()), tensors_(views_.size()) {
   check_fits(specs, device);
-  std::vector<Tensor> views(bound.input_count() + bound.output_count());
-  std::vector<const Tensor*> tensors(views.size());
-  for (size_t i = 0; i < views.size(); ++i) {
+  for (size_t i = 0; i < views_.size(); ++i) {
     if (specs[i] == nullptr) continue;
     // A view takes its alignment from its address, and this one is never followed.
     void* const address = reinterpret_cast<void*>(static_cast<uintptr_t>(specs[i]->alignment));
-    views[i] = Tensor::view(address, *specs[i], Device(device));
-    tensors[i] = &views[i];
+    views_[i] = Tensor::view(address, *specs[i], Device(device));
+    tensors_[i] = &views_[i];
   }
-  return dispatcher.prepare({bound, device, tensors, core::handle_of(stream)});
 }
 
 }  // namespace tilewright::ops

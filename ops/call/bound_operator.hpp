@@ -65,8 +65,18 @@ struct LineState {
 SpecSlots specs_of(std::span<const Tensor* const> tensors);
 /// Throws InvalidArgument if the tensors are more than the device's memory.
 void check_fits(const SpecSlots& specs, const core::Device& device);
-/// Dispatcher::prepare, for tensors that have no memory.
-int64_t prepare(const BoundOperator& bound, const SpecSlots& specs, core::Dispatcher& dispatcher,
-                core::Device& device, const Stream& stream = {});
+
+/// For a call that is only prepared: tensors that have no memory.
+class StandIns {
+ public:
+  StandIns(const BoundOperator& bound, const SpecSlots& specs, core::Device& device);
+  StandIns(const StandIns&) = delete;
+
+  std::span<const Tensor* const> tensors() const { return tensors_; }
+
+ private:
+  std::vector<Tensor> views_;
+  std::vector<const Tensor*> tensors_;
+};
 
 }  // namespace tilewright::ops

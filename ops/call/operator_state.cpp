@@ -148,7 +148,9 @@ int64_t OperatorState::prepare(const TensorSlots& tensors, const Stream& stream)
   }
   if (is_complete) return dispatcher.prepare(make_call(tensors, device, stream));
   const auto line = bound_.resolve(specs_of(tensors));
-  return ops::prepare(bound_, line->slots(), dispatcher, *device.internal(), stream);
+  const StandIns stand_ins(bound_, line->slots(), *device.internal());
+  return dispatcher.prepare(
+      {bound_, *device.internal(), stand_ins.tensors(), core::handle_of(stream)});
 }
 
 core::Call OperatorState::make_call(const TensorSlots& tensors, Device device,

@@ -104,6 +104,10 @@ std::string items_of(const ElementwiseOptions& options) {
   return item("expression", options.expression) + item("dtype", options.dtype) + placement(options);
 }
 
+std::string items_of(const SumOfOptions& options) {
+  return item("expression", options.expression) + item("dim", options.dim) + placement(options);
+}
+
 std::string items_of(const InterpolateOptions& options) {
   constexpr const char* kModes[] = {"nearest", "nearest_exact", "linear"};
   const std::string factors = fmt::format("{}", fmt::join(options.scale_factor, ","));

@@ -1,5 +1,7 @@
 #include "ops/call/request.hpp"
 
+#include <deque>
+
 #include "core/device/registry.hpp"
 #include "core/plan/plugin_variant.hpp"
 #include "ops/call/bound_operator.hpp"
@@ -74,9 +76,16 @@ core::Request make_request(const ProblemLine& line) {
           .resized = resized_requests};
 }
 
-int64_t prepare(const ProblemLine& line, core::Dispatcher& dispatcher, core::Device& device) {
-  const BoundOperator& bound = line.internal().canonical;
-  return prepare(bound, line.internal().slots(), dispatcher, device);
+void prepare(std::span<const ProblemLine> lines, core::Dispatcher& dispatcher,
+             core::Device& device) {
+  std::deque<StandIns> stand_ins;
+  std::vector<core::Call> calls;
+  for (const ProblemLine& line : lines) {
+    const BoundOperator& bound = line.internal().canonical;
+    stand_ins.emplace_back(bound, line.internal().slots(), device);
+    calls.push_back({bound, device, stand_ins.back().tensors()});
+  }
+  dispatcher.prepare_all(calls);
 }
 
 void check_fits(const ProblemLine& line, const core::Device& device) {

@@ -9,9 +9,9 @@ namespace tilewright::ops {
 
 core::Request make_request(const ProblemLine& line);
 
-/// Does for `line` what Dispatcher::prepare does for a call, so that the first call of any Operator
-/// with that problem is warm. Returns the workspace that it needs.
-int64_t prepare(const ProblemLine& line, core::Dispatcher& dispatcher, core::Device& device);
+/// Dispatcher::prepare_all, so that the first call of any Operator with such a problem is warm.
+void prepare(std::span<const ProblemLine> lines, core::Dispatcher& dispatcher,
+             core::Device& device);
 
 /// Throws InvalidArgument if the line's tensors are more than the device's memory.
 void check_fits(const ProblemLine& line, const core::Device& device);

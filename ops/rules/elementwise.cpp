@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "kernel_sources/elementwise/problem.hpp"
+#include "kernel_sources/sum_of/problem.hpp"
 #include "ops/rules/shapes.hpp"
 
 namespace tilewright::ops {
@@ -65,14 +66,38 @@ TensorSpec dense_like(const TensorSpec& model, DType dtype) {
              : dense;
 }
 
-class Elementwise final : public Rule {
- public:
-  explicit Elementwise(const Arguments& arguments)
+/// For an operator whose tensors are the operands of its expression.
+class ExpressionRule : public Rule {
+ protected:
+  explicit ExpressionRule(const Arguments& arguments)
       : expression_(Expression::parse(arguments.get<std::string>("expression"))),
-        names_(expression_.operands()),
-        dtype_(arguments.find<DType>("dtype")) {
+        names_(expression_.operands()) {
     if (names_.empty()) refuse("expression must read a tensor");
   }
+
+  std::vector<NamedSpec> operands(Inputs inputs, const Dims& shape) const {
+    std::vector<NamedSpec> all;
+    for (size_t i = 0; i < names_.size(); ++i) {
+      all.push_back({names_[i], broadcast(names_[i], *inputs[i], shape)});
+    }
+    return all;
+  }
+
+  /// Refuses operands of dtypes that the expression cannot take.
+  core::TypedExpression with_types(Inputs inputs) const {
+    std::vector<DType> dtypes;
+    for (const TensorSpec* input : inputs) dtypes.push_back(input->dtype);
+    return {expression_, dtypes};
+  }
+
+  Expression expression_;
+  std::vector<std::string> names_;
+};
+
+class Elementwise final : public ExpressionRule {
+ public:
+  explicit Elementwise(const Arguments& arguments)
+      : ExpressionRule(arguments), dtype_(arguments.find<DType>("dtype")) {}
 
   TensorSpec output(Inputs inputs) const override {
     const Dims shape = broadcast_shape(inputs);
@@ -99,22 +124,12 @@ class Elementwise final : public Rule {
   }
 
  private:
-  std::vector<NamedSpec> operands(Inputs inputs, const Dims& shape) const {
-    std::vector<NamedSpec> all;
-    for (size_t i = 0; i < names_.size(); ++i) {
-      all.push_back({names_[i], broadcast(names_[i], *inputs[i], shape)});
-    }
-    return all;
-  }
-
   DType output_dtype(Inputs inputs, int result) const {
     return dtype_.value_or(promoted_dtypes(inputs)[result]);
   }
 
   std::vector<DType> promoted_dtypes(Inputs inputs) const {
-    std::vector<DType> dtypes;
-    for (const TensorSpec* input : inputs) dtypes.push_back(input->dtype);
-    const core::TypedExpression typed(expression_, dtypes);
+    const core::TypedExpression typed = with_types(inputs);
     std::vector<Nominal> known;
     for (const Expression::Step& step : expression_.steps()) {
       const DType computed = typed.step_type(static_cast<int>(known.size()));
@@ -133,9 +148,48 @@ class Elementwise final : public Rule {
     return results;
   }
 
-  Expression expression_;
-  std::vector<std::string> names_;
   std::optional<DType> dtype_;
+};
+
+class SumOf final : public ExpressionRule {
+ public:
+  explicit SumOf(const Arguments& arguments)
+      : ExpressionRule(arguments), dims_(arguments.find<List>("dim").value_or(List{})) {}
+
+  TensorSpec output(Inputs inputs) const override {
+    with_types(inputs);
+    const TensorSpec terms = operands(inputs, broadcast_shape(inputs)).front().spec;
+    // The kernel adds an axis each for rows and columns, where there is none.
+    if (terms.rank() == kMaxRank) refuse("operands may have at most {} axes", kMaxRank - 1);
+    Dims shape = terms.shape;
+    for (const int64_t axis : summed_axes(terms)) shape[static_cast<int>(axis)] = 1;
+    return TensorSpec::contiguous(DType::f32, shape);
+  }
+
+  void canonicalize(Inputs inputs, Arguments& arguments) const override {
+    const TensorSpec terms = operands(inputs, broadcast_shape(inputs)).front().spec;
+    const List axes = summed_axes(terms);
+    arguments.set("dim", axes);
+    if (std::ssize(axes) == terms.rank()) arguments.reset("dim");
+  }
+
+  std::shared_ptr<const core::Problem> lower(Inputs inputs, Outputs outputs) const override {
+    return std::make_shared<kernels::SumOf>(expression_, operands(inputs, broadcast_shape(inputs)),
+                                            outputs);
+  }
+
+ private:
+  List summed_axes(const TensorSpec& terms) const {
+    List axes(dims_.empty() ? terms.rank() : 0);
+    std::iota(axes.begin(), axes.end(), 0);
+    for (const int64_t dim : dims_) axes.push_back(resolve_axis(dim, terms));
+    std::ranges::sort(axes);
+    if (const auto twice = std::ranges::adjacent_find(axes); twice != axes.end())
+      refuse("dim={} names axis {} twice; name it once", text_of(dims_), *twice);
+    return terms.rank() > 0 ? axes : List{};
+  }
+
+  List dims_;  ///< empty for all axes
 };
 
 }  // namespace
@@ -147,6 +201,11 @@ std::vector<Definition> elementwise_operators() {
            {{"expression", Type::expression, ""},
             {.name = "dtype", .type = Type::dtype, .fallback = "none", .takes_any_dtype = true}},
        .make_rule = rule<Elementwise>(),
+       .inputs = {},
+       .required_inputs = 0},
+      {.name = "sum_of",
+       .parameters = {{"expression", Type::expression, ""}, {"dim", Type::list, "none"}},
+       .make_rule = rule<SumOf>(),
        .inputs = {},
        .required_inputs = 0}};
 }

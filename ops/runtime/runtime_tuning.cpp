@@ -130,9 +130,7 @@ bool is_covered_for_target(const Runtime& runtime, const std::string& target,
 }
 
 void preload(const Runtime& runtime, Device device, std::span<const ProblemLine> problems) {
-  for (const ProblemLine& problem : problems) {
-    ops::prepare(problem, runtime.internal().dispatcher(), opened(device));
-  }
+  ops::prepare(problems, runtime.internal().dispatcher(), opened(device));
 }
 
 std::vector<ProblemReport> compile(const Runtime& runtime, const std::string& target,

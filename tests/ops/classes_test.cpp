@@ -20,6 +20,7 @@ TEST(OperatorClasses, CoverTheTableWithItsDefaults) {
                                      Conv2dBackwardWeightWithBias({.weight_size = {1, 1, 1, 1}}),
                                      Conv3dBackwardWeightWithBias({.weight_size = {1, 1, 1, 1, 1}}),
                                      Elementwise({.expression = "a"}),
+                                     SumOf({.expression = "a"}),
                                      Pad({.pad = {1, 1}}),
                                      Interpolate({.size = 2}),
                                      Matmul(),

@@ -60,7 +60,14 @@ class Draw:
         self.dtype = self.pick(*FLOATING)
         self.parameters = {}
         self.is_integer_fold = False
-        if name in ("elementwise", "interpolate", "pad", "squeeze_excite", "expanded_conv2d"):
+        if name in (
+            "elementwise",
+            "interpolate",
+            "pad",
+            "squeeze_excite",
+            "expanded_conv2d",
+            "sum_of",
+        ):
             self.tensors = getattr(self, name)()
         elif "conv" in name:
             self.tensors = self.convolution()
@@ -157,6 +164,16 @@ class Draw:
             own = [self.pick(n, n, 1) for n in shape[self.pick(0, 0, 1) :]] if tensors else shape
             tensors.append(self.tensor(own or [1], special=True))
         return tensors
+
+    def sum_of(self):
+        self.parameters["expression"] = self.pick("mul(a,b)", "a,mul(a,sub(b,c))", "sigmoid(a)")
+        shape = [self.pick(1, 2, 3, 8, 24) for _ in range(self.pick(1, 2, 3, 4))]
+        self.maybe(
+            "dim", self.random.sample(range(len(shape)), self.pick(1, len(shape) // 2 + 1)), 0.9
+        )
+        count = len(set(re.findall(r"\b[abc]\b", self.parameters["expression"])))
+        others = [[self.pick(n, n, 1) for n in shape] for _ in range(count - 1)]
+        return [self.tensor(each) for each in (shape, *others)]
 
     def interpolate(self):
         axes = self.pick(1, 2, 2, 3)

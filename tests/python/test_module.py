@@ -32,7 +32,7 @@ class Foreign:
 def test_every_operator_has_a_class_and_a_stub():
     stubs = ast.parse(Path(tilewright.__file__).with_name("_classes.pyi").read_text())
     names = [description.class_name for description in tilewright.list_operators()]
-    assert len(names) == 64
+    assert len(names) == 66
     assert [node.name for node in stubs.body if isinstance(node, ast.ClassDef)] == names
     assert inspect.signature(tilewright.AvgPool2d).parameters["count_include_pad"].default is True
 

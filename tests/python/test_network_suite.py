@@ -47,3 +47,16 @@ def test_the_faster_peer_counts():
     ways = {"backend": {"graph": 2}, "eager": {"graph": 9}, "compile": {"graph": 3}}
     result = {"network": "a", "batch": 1, "trains": False, "ways": ways}
     assert "| a | 1 | 2 | 9 | 3 | 1.50x |" in networks.table(networks.COMPARISONS[0], [result])
+
+
+def test_a_training_steps_two_processes_give_one_result():
+    rows = [network_contenders.Row("a", 1, trains) for trains in (False, True)]
+    arguments = argparse.Namespace(ways=["eager", "backend", "provider"])
+    shares = [
+        dataclasses.asdict(row) | {"ways": dict.fromkeys(share.ways, place)}
+        for row in rows
+        for place, share in enumerate(networks.shares_of(row, arguments))
+    ]
+    inference, training = networks.joined(shares)
+    assert inference["ways"] == {"eager": 0, "backend": 0, "provider": 0}
+    assert training["ways"] == {"backend": 0, "eager": 1}

@@ -4,11 +4,15 @@ import copy
 import os
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 import tilewright
 import torch
-from tilewright.torch import accelerate, report
+from tilewright._spelling import spell_call, spell_tensor
+from tilewright.torch import _call, accelerate, report
+from tilewright.torch._backend import _training
+from tilewright.torch._backend._training import _sums
 from torch import nn
 from torch.nn import functional as F  # noqa: N812
 
@@ -96,6 +100,63 @@ def test_outputs_and_gradients_under_autocast_are_pytorchs(way, device):
         kinds = ["conv1d", "conv1d_backward_input", "conv1d_backward_weight"]
         assert sorted(line.split()[0] for line in lines) == sorted(4 * kinds)
         assert any("residual" in line and "epilogue=where" in line for line in lines)
+
+
+def normed():
+    return nn.Sequential(
+        *(nn.Conv2d(3, 8, 1), nn.BatchNorm2d(8), nn.SiLU(), nn.MaxPool2d(3, 2, 1)),
+        *(
+            nn.Conv2d(8, 8, 1),
+            nn.InstanceNorm2d(8, affine=True),
+            nn.LeakyReLU(),
+            nn.Conv2d(8, 8, 1),
+        ),
+    )
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_norms_and_pooling_have_pytorchs_gradients_and_buffers(dynamic, device, monkeypatch):
+    monkeypatch.setattr(_sums, "_FEWEST_ELEMENTS", 0)
+    model = normed().to(device)
+    model[0].bias.data += 300  # plain sums of squares would leave no digit of the variance
+    exact = copy.deepcopy(model).double()
+    options = {"fx_graph_cache": False}
+    fast = torch.compile(model, backend="tilewright", dynamic=dynamic, options=options)
+    for shape in [(2, 3, 9, 10), (4, 3, 7, 6)][: 1 + dynamic]:
+        x, results = torch.randn(shape, device=device), []
+        for each, given in ((fast, x), (exact, x.double())):
+            y = each(given)
+            gradients = torch.autograd.grad(y.sin().mean(), [*each.parameters()])
+            results.append([y, *gradients, *each.buffers()])
+        torch.testing.assert_close(*results, rtol=1e-3, atol=1e-3, check_dtype=False)
+        assert results[0][0].stride() == results[1][0].stride()
+    names = Counter(line.split()[0] for line, _ in report(fast, x).problems)
+    assert (names["sum_of"], names["max_pool2d_backward"]) == (7, 1)
+
+
+def test_a_step_runs_the_problems_that_were_tuned_beside_its_compilation(device, monkeypatch):
+    monkeypatch.setattr(_sums, "_FEWEST_ELEMENTS", 0)
+    preloaded, calls = [], []
+    monkeypatch.setattr(_training, "preload", lambda *lines, target: preloaded.extend(lines))
+
+    def run(operator, index, inputs, outputs):
+        names = [*operator.description.inputs[: len(inputs)], "output", "output2"]
+        tensors = {
+            name: spell_tensor(each.dtype, each.shape, each.stride())
+            for name, each in zip(names, [*inputs, *outputs], strict=False)
+            if each is not None
+        }
+        calls.append(str(tilewright.ProblemLine(spell_call(operator.text, tensors))))
+        for each in outputs:
+            each.zero_()
+
+    monkeypatch.setattr(_call, "exported", list)
+    monkeypatch.setattr(_call, "_run", run)
+    fast = torch.compile(
+        normed().to(device), backend="tilewright", options={"fx_graph_cache": False}
+    )
+    fast(torch.randn(2, 3, 9, 10, device=device)).sum().backward()
+    assert sorted(calls) == sorted(preloaded)
 
 
 def test_deterministic_mode_freezes_the_kernels(monkeypatch):

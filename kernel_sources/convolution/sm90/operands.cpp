@@ -1,7 +1,8 @@
 #include "kernel_sources/convolution/sm90/operands.hpp"
 
-#include <algorithm>
 #include <utility>
+
+#include "kernel_sources/convolution/sm90/channels_last.hpp"
 
 namespace tilewright::kernels::hopper {
 namespace {
@@ -10,8 +11,6 @@ using sm90::TmaTensor;
 
 constexpr int kThreads = 256;
 constexpr int kSectorBytes = 32;
-/// In a shorter plane, too many of the runs lie at its ends.
-constexpr int kLeastRaggedPixels = 512;
 
 TmaTensor weights_as_they_lie(const Convolution& conv) {
   const Dims& strides = conv.weight.strides;
@@ -21,47 +20,6 @@ TmaTensor weights_as_they_lie(const Convolution& conv) {
   return {conv.weight,
           {conv.weight.shape[1], conv.taps(), conv.weight.shape[0]},
           {1, tap_stride, strides[0]}};
-}
-
-// How many neighbouring pixels one aligned load can take.
-int64_t pixel_run(const TensorSpec& input) {
-  int64_t run = input.alignment / size_of(input.dtype);
-  int64_t contiguous = 1;
-  int axis = 4;
-  for (; axis >= 2 && (input.shape[axis] == 1 || input.strides[axis] == contiguous); --axis) {
-    contiguous *= input.shape[axis];
-  }
-  for (; axis >= 0; --axis) run = core::power_of_two_factor(input.strides[axis], run);
-  return core::power_of_two_factor(contiguous, run);
-}
-
-bool has_contiguous_planes(const TensorSpec& input) {
-  return TensorSpec{input.dtype, input.shape.from(2), input.strides.from(2)}.is_contiguous();
-}
-
-int64_t define_input_repack(Launch& launch, const Geometry& geometry, Binding binding,
-                            const TmaTensor& packed) {
-  const Convolution& conv = geometry.conv;
-  const int64_t pack = 16 / geometry.element_bytes;
-  const bool is_ragged =
-      has_contiguous_planes(conv.input) &&
-      (binding == Binding::generic ||
-       (pixel_run(conv.input) < pack && conv.input_pixels() >= kLeastRaggedPixels));
-  const int64_t run = is_ragged ? pack : pixel_run(conv.input);
-  const int64_t packs = packed.shape[0] * geometry.element_bytes / 16;
-  // A warp should read at least a sector of each channel.
-  const int64_t lanes =
-      core::power_of_two_factor(packs, std::clamp<int64_t>(run * geometry.element_bytes / 2, 2, 8));
-  launch.constant("RUN", run)
-      .constant("CHANNEL_LANES", lanes)
-      .constant("IS_RAGGED", is_ragged)
-      .constant("CHANNELS", conv.input.shape[1])
-      .constant("INPUT_PITCH", packed.shape[0])
-      .extents("INPUT_SHAPE", conv.input.shape)
-      .extents("INPUT_STRIDE", conv.input.strides)
-      .address("INPUT", conv.input)
-      .address("PACKED_INPUT", packed.place);
-  return ceil_div(conv.batch * ceil_div(conv.input_pixels(), run) * packs, kThreads);
 }
 
 int64_t define_weight_repack(Launch& launch, const Geometry& geometry, const TmaTensor& packed) {
@@ -103,9 +61,12 @@ Launch repack(const Geometry& geometry, Binding binding, const TmaTensor* input,
                 core::needs_wide_indices(geometry.conv) || is_large(input) || is_large(weights));
   const int64_t for_weights =
       weights != nullptr ? define_weight_repack(launch, geometry, *weights) : 0;
-  const int64_t for_input =
-      input != nullptr ? define_input_repack(launch, geometry, binding, *input) : 0;
-  return launch.grid(for_weights + for_input, kThreads)
+  int64_t threads = 0;
+  if (input != nullptr) {
+    threads = define_channels_last(launch, binding, geometry.conv.input,
+                                   {input->place, input->shape[0], 16 / geometry.element_bytes});
+  }
+  return launch.grid(for_weights + ceil_div(threads, kThreads), kThreads)
       .constant("DTYPE", geometry.conv.dtype())
       .constant("REPACK_INPUT", input != nullptr)
       .constant("WEIGHT_WORKGROUPS", for_weights);

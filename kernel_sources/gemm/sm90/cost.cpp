@@ -35,12 +35,6 @@ double overlapped(double first, double second, double interference) {
 
 double real(int64_t value) { return static_cast<double>(value); }
 
-// The part of the device that clusters of this size fill, since none spans two of its GPCs.
-int64_t usable_units(const Target& target, int split) {
-  if (split <= 2) return target.compute_units;
-  return std::max(target.compute_units * (split <= 4 ? 91 : 85) / 100 / split, 1) * split;
-}
-
 // To multiply one stage of A. A narrow wgmma waits for its operands from shared memory.
 double step_cycles(const Gemm& gemm) {
   const Tiling& tiling = gemm.tiling;
@@ -168,6 +162,11 @@ double cycles_of(const Gemm& gemm, double operations) {
 }
 
 }  // namespace
+
+int64_t usable_units(const Target& target, int split) {
+  if (split <= 2) return target.compute_units;
+  return std::max(target.compute_units * (split <= 4 ? 91 : 85) / 100 / split, 1) * split;
+}
 
 double estimate_cycles(const Gemm& gemm) {
   return cycles_of(gemm, arithmetic_of(gemm.work.epilogue));

@@ -75,6 +75,12 @@ def _elementwise(call: Call, name: str) -> Shape:
     return _broadcast(call.shapes)
 
 
+def _sum_of(call: Call, name: str) -> Shape:
+    shape = _broadcast(call.shapes)
+    summed = {dim % max(len(shape), 1) for dim in call.numbers("dim") or range(len(shape))}
+    return [1 if axis in summed else extent for axis, extent in enumerate(shape)]
+
+
 def _matrix_product(call: Call, name: str) -> Shape:
     input, other = call.shapes[:2]
     columns = [] if len(other) == 1 else [other[0 if name == "linear" else -1]]
@@ -171,7 +177,7 @@ def formula_of(description: _native.OperatorDescription) -> Callable[[Call, str]
     for parameter, formula in (
         ("input_size", _given_size),
         ("weight_size", _given_size),
-        ("expression", _elementwise),
+        ("expression", _sum_of if "dim" in parameters else _elementwise),
         ("groups", _convolution),
         ("auto_pad", _convolution),
         ("kernel_size", _sliding_pool),

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernel_sources/convolution/sm90/channels_last.hpp"
 #include "kernel_sources/convolution/weight_gradient/sm90/tiling.hpp"
 #include "kernel_sources/convolution/weight_gradient/variants.hpp"
 #include "kernel_sources/gemm/sm90/tma.hpp"
@@ -23,24 +24,13 @@ sm90::TmaTensor readable(Plan& plan, const Operand& tensor, Binding binding,
   sm90::TmaTensor given = sm90::TmaTensor::of(tensor, {1, 4, 3, 2, 0});
   if (tensor.dtype != DType::f32 && sm90::is_tma_readable(tensor, 1)) return given;
 
-  const int64_t packs = padded_channels(tensor) / 8;
-  const int64_t pixels = tensor.elements() / tensor.shape[1];
-  given.shape[0] = packs * 8 * size_of(tensor.dtype) / 2;
+  given.shape[0] = padded_channels(tensor) * size_of(tensor.dtype) / 2;
   const Place packed = plan.add_scratch(2 * given.shape.product());
-  const int run = widest_access(tensor, {2, 4});
-  // A warp should read at least two sectors of each channel.
-  const int64_t lanes =
-      core::power_of_two_factor(packs, std::clamp<int64_t>(run * size_of(tensor.dtype) / 2, 2, 8));
   Launch launch(kernel_text("convolution/weight_gradient/sm90/repack.kernel"), binding,
                 has_wide_indices || given.shape.product() > kMostCoordinate);
-  launch.grid(ceil_div(pixels / run * packs, kRepackThreads), kRepackThreads)
-      .constant("DTYPE", tensor.dtype)
-      .constant("RUN", run)
-      .constant("PACK_LANES", lanes)
-      .address("SOURCE", tensor)
-      .address("PACKED", packed)
-      .extents("SHAPE", tensor.shape)
-      .extents("STRIDE", tensor.strides);
+  const int64_t threads = kernels::hopper::define_channels_last(
+      launch, binding, tensor, {packed, padded_channels(tensor), /*own_channels=*/8});
+  launch.grid(ceil_div(threads, kRepackThreads), kRepackThreads).constant("DTYPE", tensor.dtype);
   plan.launches.push_back(std::move(launch));
   return sm90::TmaTensor::dense(packed, given.shape);
 }

@@ -19,6 +19,7 @@ _BY_NAME = {
     r"squeeze_excite": _products.SQUEEZE_EXCITE,
     r"expanded_conv2d": _products.EXPANDED_CONVOLUTION,
     r"elementwise": _fused.ELEMENTWISE,
+    r"sum_of": _fused.SUM_OF,
     r"interpolate": _resize.INTERPOLATE,
     r"pad": _resize.PAD,
     r"(adaptive_)?avg_pool\dd": _pooling.AVERAGE,

@@ -68,4 +68,10 @@ def _elementwise(call: Call, *gradients: Tensor | None) -> Gradients:
     return call.recompute(lambda tensors: _expression.evaluate(text, tensors), *gradients)
 
 
+def _sum_of(call: Call, *gradients: Tensor | None) -> Gradients:
+    shape = torch.broadcast_shapes(*[each.shape for each in call.tensors.values()])
+    return _elementwise(call, *[None if each is None else each.expand(shape) for each in gradients])
+
+
 ELEMENTWISE = Derivative(_elementwise, keeps=None)
+SUM_OF = Derivative(_sum_of, keeps=None)

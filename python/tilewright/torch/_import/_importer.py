@@ -132,10 +132,6 @@ class Importer:
         return rule(self._call_of(node, arguments, keywords))
 
     def _call_of(self, node: Node, arguments: Sequence[Any], keywords: Any) -> Call:
-        overload: Any = node.target
-        named = {each.name: each.default_value for each in overload._schema.arguments}
-        named.update(zip(list(named), arguments, strict=False), **keywords)
-
         def emit(operator: str, count: int = 1, **items: Any) -> Any:
             values = [Value(self._new_name(node.name)) for _ in range(count)]
             given = "".join(
@@ -144,17 +140,10 @@ class Importer:
             self._lines.append(f"{', '.join(map(spell, values))} = {operator}{given}")
             return values[0] if count == 1 else tuple(values)
 
-        call = Call()
-        vars(call).update(
-            named,
-            node=node,
-            name=overload.overloadpacket.__name__,
-            x=next(iter(named.values())),
-            result=node.meta.get("val"),
-            emit=emit,
-            constant=lambda tensor: self._declare(f"{node.name}.constant", tensor),
-        )
-        return call
+        def constant(tensor: torch.Tensor) -> Value:
+            return self._declare(f"{node.name}.constant", tensor)
+
+        return Call.of(node, arguments, keywords, emit=emit, constant=constant)
 
     def _value_of(self, node: Node) -> Any:
         if node not in self._values:

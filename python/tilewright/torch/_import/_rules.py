@@ -104,6 +104,16 @@ class Call(SimpleNamespace):
     emit: Callable[..., Any]
     constant: Callable[[torch.Tensor], Value]
 
+    @classmethod
+    def of(cls, node: torch.fx.Node, arguments: Any, keywords: Any, **services: Any) -> "Call":
+        overload: Any = node.target
+        named = {each.name: each.default_value for each in overload._schema.arguments}
+        named.update(zip(list(named), arguments, strict=False), **keywords)
+        call, name = cls(), overload.overloadpacket.__name__
+        first, result = next(iter(named.values())), node.meta.get("val")
+        vars(call).update(named, node=node, name=name, x=first, result=result, **services)
+        return call
+
     def get(self, name: str, absent: Any = None) -> Any:
         return vars(self).get(name, absent)
 

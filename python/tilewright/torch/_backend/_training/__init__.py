@@ -1,11 +1,14 @@
-"""A graph that records gradients: Inductor compiles both passes, around our convolutions.
+"""A graph that records gradients: Inductor compiles both passes, around our operators.
 
 Nearly every activation is kept for the backward pass, so a network would have little to fuse or to
-plan, and Inductor is good at the norms and the elementwise work in between.
+plan. We take the convolutions and the sums over pixels, and leave the elementwise work in between.
 """
 
+import copy
 import operator
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,9 +16,13 @@ from torch._inductor.custom_graph_pass import CustomGraphPass, get_hash_for_file
 from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves
 
-from .. import _report
-from . import Options, _lowering, _passes, _summary
-from ._verdicts import is_view, tensors_of
+from ...._tuning import preload
+from ... import _report
+from .. import Options, _summary
+from .._verdicts import is_view, tensors_of
+from ._batches import batch_small_kernels
+from ._instance_norm import replace_instance_norms
+from ._rewrite import rewrite
 
 
 def records_gradients(module: GraphModule) -> bool:
@@ -26,7 +33,7 @@ def records_gradients(module: GraphModule) -> bool:
     return has_history and (torch.is_grad_enabled() or enables)
 
 
-class _TakeConvolutions(CustomGraphPass):
+class _Rewrite(CustomGraphPass):
     """Inductor's last pass, after the one that the application may have given it."""
 
     def __init__(self, target: str | None, earlier: Any) -> None:
@@ -35,33 +42,40 @@ class _TakeConvolutions(CustomGraphPass):
     def __call__(self, graph: Graph) -> None:
         if self._earlier:
             self._earlier(graph)
-        _lowering.replace_convolutions(graph, self._target)
+        rewrite(graph, self._target)
+        batch_small_kernels(graph)
 
     def uuid(self) -> Any:
         """For Inductor's cache, which None turns off."""
         theirs = self._earlier.uuid() if hasattr(self._earlier, "uuid") else None
         if self._earlier and theirs is None:
             return None
-        return get_hash_for_files((_passes.__file__, _lowering.__file__)), self._target, theirs
+        sources = tuple(map(str, sorted(Path(__file__).parents[2].rglob("*.py"))))
+        return get_hash_for_files(sources), self._target, theirs
 
 
-def _computes(node: Node) -> bool:
+def _is_left(node: Node) -> bool:
+    is_ours = hasattr(node.target, "_inductor_lowering_function")
     is_call = node.op == "call_function" and node.target is not operator.getitem
-    return is_call and bool(tensors_of(node)) and not is_view(node)
+    return is_call and not is_ours and bool(tensors_of(node)) and not is_view(node)
 
 
 def _summarize(graph: Graph, options: Options) -> _report.Report:
-    taken, refusals = _passes.judge(graph, options.target)
-    passes = [each for some in taken.values() for each in some]
-    served = dict.fromkeys([*taken, *[node for each in passes for node in each.nodes]])
+    """From a rehearsal, since Inductor runs no pass on a graph that it finds in its cache."""
+    graph = copy.deepcopy(graph)
+    taken = rewrite(graph, options.target)
     left = {
-        node: refusals.get(node, "in training, Inductor fuses it with its neighbours")
-        for node in graph.nodes
-        if _computes(node) and node not in served
+        node: taken.refusals.get(node, "in training, Inductor fuses it with its neighbours")
+        for node in filter(_is_left, graph.nodes)
     }
-    summary = _summary.summarize(served, left, options.strict)
-    summary.problems = [(each.line, each.layer) for each in passes]
+    summary = _summary.summarize(taken.nodes, left, options.strict)
+    summary.problems = taken.problems
     return summary
+
+
+def _gpu_of(graph: Graph) -> str | None:
+    fakes = (each for node in graph.nodes for each in tensors_of(node))
+    return next((str(each.device) for each in fakes if each.is_cuda), None)
 
 
 def compile_module(
@@ -73,11 +87,16 @@ def compile_module(
 
     def compile_pass(one: GraphModule, *arguments: Any, **named: Any) -> Any:
         summaries.append(_summarize(one.graph, options))
-        return compile_fx_inner(one, *arguments, **named)
+        lines = [line for line, _ in summaries[-1].problems]
+        with ThreadPoolExecutor() as beside:
+            # What fails here fails again in the call that needs it.
+            beside.submit(preload, *lines, target=options.target or _gpu_of(one.graph))
+            return compile_fx_inner(one, *arguments, **named)
 
+    replace_instance_norms(module)
     hook = "post_grad_custom_post_pass"
     earlier = options.inductor.get(hook, getattr(torch._inductor.config, hook))
-    settings = {**options.inductor, hook: _TakeConvolutions(options.target, earlier)}
+    settings = {**options.inductor, hook: _Rewrite(options.target, earlier)}
     with torch._functorch.config.patch(enable_autograd_cache=False):  # a hit would skip the summary
         function: Any = compile_fx(module, examples, compile_pass, settings)
 

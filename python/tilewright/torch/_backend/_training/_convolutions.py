@@ -1,6 +1,5 @@
-"""ATen's convolution and its backward node as our three passes, with what their epilogues take."""
+"""ATen's convolutions as our three passes, with their epilogues, and pooling gradients."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,16 +12,17 @@ from torch.fx.experimental.symbolic_shapes import (
 )
 from torch.utils._pytree import tree_leaves
 
-from ... import _native
-from ..._spelling import SIZE_PARAMETERS, spell_call, spell_tensor
-from .._call import DTYPES
-from .._import import place_of
-from .._shapes import example_of
-from ._verdicts import parts_of, tensors_of
+from .... import _native
+from ...._spelling import SIZE_PARAMETERS, spell_call, spell_tensor
+from ... import _state
+from ..._import import place_of
+from ..._shapes import example_of
+from .._verdicts import parts_of, tensors_of
+from ._layouts import spell_example, wants_channels_last
 
 aten = torch.ops.aten
 
-_VECTOR_BYTES = 16
+POOL_GRADIENT = aten.max_pool2d_with_indices_backward.default
 
 
 class Pass(NamedTuple):
@@ -33,41 +33,30 @@ class Pass(NamedTuple):
     layer: str
 
 
-def wants_channels_last(shape: Sequence[Any], dtype: torch.dtype) -> bool:
-    """As a network chooses: where a pixel is whole vectors."""
-    is_known = len(shape) > 2 and isinstance(shape[1], int)
-    return is_known and shape[1] * dtype.itemsize % _VECTOR_BYTES == 0
-
-
-def dense_strides(shape: Sequence[Any], channels_last: bool) -> tuple[Any, ...]:
-    order = [0, *range(2, len(shape)), 1] if channels_last else [*range(len(shape))]
-    spans = [torch.sym_max(shape[axis], 1) for axis in order]
-    return tuple(math.prod(spans[order.index(axis) + 1 :]) for axis in range(len(shape)))
-
-
-def with_size(call: str, size: Sequence[int]) -> str:
+def completed(call: str, size: Sequence[int], allows_tf32: bool) -> str:
+    """With the parameters that may change from one call to the next."""
     name = call.split()[0]
-    return spell_call(call, {SIZE_PARAMETERS[name]: size}) if name in SIZE_PARAMETERS else call
+    items = {SIZE_PARAMETERS[name]: size} if name in SIZE_PARAMETERS else {}
+    return spell_call(call, items | ({"allow_tf32": allows_tf32} if "conv" in name else {}))
 
 
 def _spell(fake: torch.Tensor) -> str:
-    extents = [*map(example_of, fake.shape)]
-    strides = dense_strides(extents, wants_channels_last(fake.shape, fake.dtype))
-    return spell_tensor(fake.dtype, extents, strides)
+    if wants_channels_last(fake.shape, fake.dtype):
+        return spell_example(fake.shape, fake.dtype, channels_last=True)
+    return spell_tensor(fake.dtype, map(example_of, fake.shape), map(example_of, fake.stride()))
 
 
-def _plan(suffix: str, items: dict[str, Any], operands: list[Any], nodes: list[Node]) -> Pass:
+def _plan(name: str, items: dict[str, Any], operands: list[Any], nodes: list[Node]) -> Pass:
     """Raises InvalidArgument if the operator refuses, or would give another result than ATen."""
     result = nodes[-1].meta["val"]
-    call = spell_call(f"conv{result.dim() - 2}d{suffix}", items)
+    call = spell_call(name.format(result.dim() - 2), items)
     shape = tuple(map(example_of, result.shape))
-    operator = _native.Operator(with_size(call, shape))
+    operator = _native.Operator(completed(call, shape, _state.allows_tf32()))
     named = zip(operator.description.inputs, operands, strict=False)
     tensors = {name: _spell(each.meta["val"]) for name, each in named if each is not None}
+    channels_last = wants_channels_last(result.shape, result.dtype)
+    tensors["output"] = spell_example(shape, result.dtype, channels_last)
     line = _native.ProblemLine(spell_call(operator.text, tensors))
-    ((dtype, ours, _),) = line.outputs.values()
-    if (DTYPES[dtype], ours) != (result.dtype, shape):
-        raise _native.InvalidArgument(f"{operator.description.name} would give {dtype}{list(ours)}")
     return Pass(call, operands, nodes, str(line), place_of(nodes[0]))
 
 
@@ -97,7 +86,7 @@ def _kept_relu(where: Any, gradient: Node) -> Any:
     return test.args[0] if is_kept and test.args[1] == zero.args[1] == 0 else None
 
 
-def _input_gradient(suffix: str, items: dict[str, Any], operands: list[Node], part: Node) -> Pass:
+def _input_gradient(name: str, items: dict[str, Any], operands: list[Node], part: Node) -> Pass:
     """It takes the sum with a skip connection's gradient, and then a ReLU's gradient.
 
     Inductor would read those operands twice, for a norm's sums and again for its gradient.
@@ -113,11 +102,25 @@ def _input_gradient(suffix: str, items: dict[str, Any], operands: list[Node], pa
     if activation := _kept_relu(where, nodes[-1]):
         items = {**items, "epilogue": f"where(le(a,0),0.0,{expression})"}
         nodes, more = [*nodes, where], [*more, activation]
-    return _plan(suffix, items, [*operands, *more], nodes)
+    return _plan(name, items, [*operands, *more], nodes)
+
+
+def _pool_gradient(node: Node, target: str | None) -> Pass:
+    gradient, x, *window, indices = node.args
+    items = dict(
+        zip(("kernel_size", "stride", "padding", "dilation", "ceil_mode"), window, strict=True)
+    )
+    if x.meta["val"].dim() != 4 or any(isinstance(each, Node) for each in tree_leaves(window)):  # type: ignore[union-attr]
+        raise _native.InvalidArgument("it has no batch, or its window depends on a free extent")
+    if not items["stride"] or items["stride"] == items["kernel_size"]:
+        raise _native.InvalidArgument("its windows do not overlap, so Inductor fuses it well")
+    return _plan("max_pool2d_backward", items | {"target": target}, [gradient, indices], [node])
 
 
 def _passes_of(node: Node, target: str | None) -> list[Pass]:
     """A transposed convolution swaps the roles of the first two passes."""
+    if node.target is POOL_GRADIENT:
+        return [_pool_gradient(node, target)]
     names = [each.name for each in node.target._schema.arguments]  # type: ignore[union-attr]
     given: Any = dict(zip(names, node.args, strict=False), **node.kwargs)
     items = {key: given[key] for key in ("stride", "padding", "dilation", "groups")}
@@ -125,7 +128,9 @@ def _passes_of(node: Node, target: str | None) -> list[Pass]:
         raise _native.InvalidArgument("its window depends on a free extent")
     items["target"] = target
     x, weight = given["input"], given["weight"]
-    there, back = ("_backward_input", "") if given["transposed"] else ("", "_backward_input")
+    there, back = "conv{}d", "conv{}d_backward_input"
+    if given["transposed"]:
+        there, back = back, there
     if node.target is aten.convolution.default:
         return [_plan(there, items, [x, weight, given["bias"]], [node])]
     gradient, passes = given["grad_output"], []
@@ -134,7 +139,7 @@ def _passes_of(node: Node, target: str | None) -> list[Pass]:
             passes.append(_input_gradient(back, items, [gradient, weight], part))
         elif part.args[1] == 1:
             pair = [x, gradient] if given["transposed"] else [gradient, x]
-            passes.append(_plan("_backward_weight", items, pair, [part]))
+            passes.append(_plan("conv{}d_backward_weight", items, pair, [part]))
     return passes
 
 
@@ -143,7 +148,11 @@ def judge(graph: Graph, target: str | None) -> tuple[dict[Node, list[Pass]], dic
     on_gpu = any(each.is_cuda for node in graph.nodes for each in tensors_of(node))
     passes, refusals = {}, {}
     for node in graph.nodes:
-        if node.target not in (aten.convolution.default, aten.convolution_backward.default):
+        if node.target not in (
+            aten.convolution.default,
+            aten.convolution_backward.default,
+            POOL_GRADIENT,
+        ):
             continue
         fakes = [fake for each in node.all_input_nodes for fake in tensors_of(each)]
         if fakes[0].device.type != ("cuda" if on_gpu else "cpu"):
