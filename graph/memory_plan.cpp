@@ -12,7 +12,7 @@ namespace {
 
 constexpr int64_t kAlignment = 256;
 
-int64_t size_of(const Lifetime& lifetime) { return core::round_up(lifetime.bytes, kAlignment); }
+int64_t room_for(const Lifetime& lifetime) { return core::round_up(lifetime.bytes, kAlignment); }
 
 // Each in turn goes to the lowest gap that the earlier ones leave during its lifetime.
 ArenaLayout first_fit(std::span<const Lifetime> lifetimes, const std::vector<int>& order) {
@@ -23,12 +23,12 @@ ArenaLayout first_fit(std::span<const Lifetime> lifetimes, const std::vector<int
     int64_t& offset = layout.offsets[index];
     for (const int other : by_offset) {
       if (lifetimes[other].last < next.first || next.last < lifetimes[other].first) continue;
-      if (offset + size_of(next) <= layout.offsets[other]) break;
-      offset = std::max(offset, layout.offsets[other] + size_of(lifetimes[other]));
+      if (offset + room_for(next) <= layout.offsets[other]) break;
+      offset = std::max(offset, layout.offsets[other] + room_for(lifetimes[other]));
     }
     const auto offset_of = [&](int other) { return layout.offsets[other]; };
     by_offset.insert(std::ranges::upper_bound(by_offset, offset, {}, offset_of), index);
-    layout.bytes = std::max(layout.bytes, offset + size_of(next));
+    layout.bytes = std::max(layout.bytes, offset + room_for(next));
   }
   return layout;
 }
@@ -36,8 +36,8 @@ ArenaLayout first_fit(std::span<const Lifetime> lifetimes, const std::vector<int
 int64_t peak_of(std::span<const Lifetime> lifetimes) {
   std::map<int, int64_t> changes;
   for (const Lifetime& lifetime : lifetimes) {
-    changes[lifetime.first] += size_of(lifetime);
-    changes[lifetime.last + 1] -= size_of(lifetime);
+    changes[lifetime.first] += room_for(lifetime);
+    changes[lifetime.last + 1] -= room_for(lifetime);
   }
   int64_t live = 0;
   int64_t peak = 0;
@@ -58,6 +58,54 @@ std::vector<Lifetime> lifetimes_of(const Program& program, std::span<const int64
     lifetimes.push_back({scratch_bytes[step], step, step});
   }
   return lifetimes;
+}
+
+// Whether each of the step's operands in `buffer` is all of it, and lies as `output` does.
+bool lies_like(const Program& program, const Step& step, int buffer, const core::Operand& output) {
+  const int64_t bytes = output.elements() * size_of(output.dtype);
+  const Buffer& whole = program.buffers[buffer];
+  return whole.kind == Buffer::Kind::activation && whole.spec.span_bytes() == bytes &&
+         std::ranges::all_of(step.request.problem->operands(), [&](const core::Operand& each) {
+           return step.operands[each.slot].buffer != buffer ||
+                  (each.span_bytes() == bytes && each.dtype == output.dtype &&
+                   each.strides == output.strides);
+         });
+}
+
+// An elementwise kernel's thread reads only the elements that it writes, so the result can replace
+// an operand that nothing needs later. For each lifetime, the one whose memory it has.
+std::vector<int> owners_of(const Program& program, std::span<const Lifetime> lifetimes) {
+  std::vector<int> owners(lifetimes.size());
+  std::iota(owners.begin(), owners.end(), 0);
+  for (int index = 0; index < std::ssize(program.steps); ++index) {
+    const Step& step = program.steps[index];
+    if (!step.line || step.line->operator_name() != "elementwise" ||
+        !step.request.added_variants.empty()) {
+      continue;
+    }
+    const core::Operand& output = step.request.problem->operands().back();
+    const int result = step.operands.back().buffer;
+    const auto replaced = std::ranges::find_if(step.operands, [&](const Place& place) {
+      return lifetimes[place.buffer].first < index && lifetimes[place.buffer].last == index &&
+             lies_like(program, step, place.buffer, output);
+    });
+    if (replaced != step.operands.end() && lies_like(program, step, result, output)) {
+      owners[result] = owners[replaced->buffer];
+    }
+  }
+  return owners;
+}
+
+ArenaLayout lay_out_in_place(const Program& program, std::vector<Lifetime> lifetimes) {
+  const std::vector<int> owners = owners_of(program, lifetimes);
+  for (int i = 0; i < std::ssize(owners); ++i) {
+    if (owners[i] == i) continue;
+    lifetimes[owners[i]].last = std::max(lifetimes[owners[i]].last, lifetimes[i].last);
+    lifetimes[i].bytes = 0;
+  }
+  ArenaLayout layout = lay_out(lifetimes);
+  for (size_t i = 0; i < owners.size(); ++i) layout.offsets[i] = layout.offsets[owners[i]];
+  return layout;
 }
 
 struct Access {
@@ -133,7 +181,7 @@ ArenaLayout lay_out(std::span<const Lifetime> lifetimes) {
 MemoryPlan::MemoryPlan(const Program& program, std::span<const int64_t> scratch_bytes)
     : first_scratch(static_cast<int>(program.buffers.size())) {
   const std::vector<Lifetime> lifetimes = lifetimes_of(program, scratch_bytes);
-  arena = lay_out(lifetimes);
+  arena = lay_out_in_place(program, lifetimes);
   const auto access = [&](int memory, bool writes) {
     const int64_t begin = arena.offsets[memory];
     return Access{memory, writes, begin, begin + lifetimes[memory].bytes};
