@@ -8,6 +8,10 @@
 
 namespace tilewright::core {
 
+Arenas::~Arenas() {
+  for (const auto& [key, entry] : entries_) std::get<Device*>(key)->collect_finished_captures();
+}
+
 std::shared_ptr<Arena> Arenas::find(Device& device, StreamHandle stream,
                                     const TwStreamState& state) {
   const Key key{&device, state.id, state.capture_id};

@@ -22,6 +22,9 @@ struct Arena {
 class Arenas {
  public:
   explicit Arenas(Allocator allocator) : allocator_(std::move(allocator)) {}
+  /// Also frees what captures that are gone have held on its devices. Otherwise that would wait for
+  /// an allocation, which may never come.
+  ~Arenas();
 
   std::shared_ptr<Arena> find(Device& device, StreamHandle stream, const TwStreamState& state);
   /// Grows the arena if it has to. A capture keeps every buffer that its arena has ever had.
@@ -31,7 +34,7 @@ class Arenas {
   Buffer allocate(Device& device, int64_t bytes) const;
 
  private:
-  using Key = std::tuple<const Device*, uint64_t, uint64_t>;
+  using Key = std::tuple<Device*, uint64_t, uint64_t>;
   struct Entry {
     std::weak_ptr<Arena> arena;
     std::shared_ptr<Arena> owner;  ///< null where a capture is the owner

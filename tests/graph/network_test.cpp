@@ -120,6 +120,27 @@ TEST_P(Networks, ACaptureKeepsWhatItNeedsEvenOfAFirstCall) {
   EXPECT_THAT(y.values(stream), Each(12));
 }
 
+TEST_P(Networks, WhatADestroyedCaptureHeldGoesWithTheNetwork) {
+  std::weak_ptr<void> arena;
+  const Runtime watched({.tuning = TuningMode::off, .allocator = [&](Device home, int64_t bytes) {
+                           auto memory = home.internal()->allocate(bytes).memory();
+                           arena = memory;
+                           return memory;
+                         }});
+  const Tensor x = filled(1, 1);
+  const Tensor y = Tensor::empty(DType::f32, {1, 4, 3}, device());
+  const Stream stream = Stream::create(device());
+  std::optional<Network> network = network_of(two_branches(), watched);
+  core::Recording recording = core_device().record(core::handle_of(stream),
+                                                   [&] { network->run({&x, 1}, {&y, 1}, stream); });
+  ASSERT_FALSE(arena.expired());
+  recording.reset();
+  core_device().synchronize(core::handle_of(stream));
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));  // a driver's thread may report it
+  network.reset();
+  EXPECT_TRUE(arena.expired());
+}
+
 TEST_P(Networks, FollowTheBackgroundWorkerAndKeepOneArena) {
   int allocations = 0;
   const Runtime tuning({.tuning = TuningMode::background,
