@@ -80,7 +80,12 @@ Steps difference(Steps steps, const Steps& others) {
 
 int64_t bytes_of(const Steps& steps) {
   int64_t bytes = 0;
-  for (const Step* step : steps) bytes += step->request.problem->bytes_moved();
+  for (const Step* step : steps) {
+    const core::Problem& problem = *step->request.problem;
+    const std::string_view name = step->line ? step->line->operator_name() : "";
+    const bool may_read_twice = name == "group_norm" || name == "instance_norm";
+    bytes += problem.bytes_moved() + (may_read_twice ? problem.operands().front().span_bytes() : 0);
+  }
   return bytes;
 }
 

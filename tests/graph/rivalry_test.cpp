@@ -114,6 +114,24 @@ output d %d)";
   EXPECT_THAT(network.call({&ones, 1})[1].values(), testing::Each(8 * 9));
 }
 
+TEST_P(Rivalries, TheSecondReadOfALargeNormIsWorthTuning) {
+  const auto rivals = [&](int side) {
+    const std::string text = fmt::format(R"(input %x f16[1,8,{0},{0}]:channels_last
+%a = conv2d input=%x weight=%w
+%y = group_norm input=%a num_groups=4
+output y %y)",
+                                         side);
+    std::vector<std::string> lines;
+    const Network network(graph_of(text, {{"w", {64, 8, 1, 1}}}), {device(), runtime()});
+    for (const NetworkPlan::Step& step : network.plan().rivals)
+      lines.push_back(step.problem->text());
+    return lines;
+  };
+  EXPECT_THAT(rivals(512), ElementsAre(testing::HasSubstr("statistics=group"),
+                                       testing::StartsWith("elementwise")));
+  EXPECT_THAT(rivals(64), IsEmpty());
+}
+
 TEST_P(Rivalries, ASmallSavingIsNotWorthTuning) {
   EXPECT_THAT(block(1, runtime()).plan().rivals, IsEmpty());
 }
