@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <optional>
+#include <utility>
 
 #include "core/plan/cost_model.hpp"
 #include "kernel_sources/configs.hpp"
@@ -16,7 +17,6 @@ namespace {
 constexpr int kRegisterFile = 1 << 16;
 constexpr int kReservedSharedBytes = 1024;  ///< that CUDA's driver adds to each workgroup
 constexpr int kMostStashes = 2;             ///< in one compute unit
-constexpr int kMostPrefetchedTiles = 4;
 
 /// A problem's tensors with the axes of slab.kernel: images, rows and columns.
 struct Columns {
@@ -48,6 +48,19 @@ struct Columns {
   int64_t width;
   int pack;
   int state_bytes;
+};
+
+/// A configuration but for its slab's width.
+struct Shape {
+  Config config(int64_t lanes, const Target& target) const {
+    return {{"lanes", lanes},
+            {"threads", workgroup_size_up_to(threads, target)},
+            {"packs", packs},
+            {"stash", stash},
+            {"ahead", ahead}};
+  }
+
+  int threads, packs, stash = 0, ahead = 0;
 };
 
 /// What follows from a configuration.
@@ -100,9 +113,6 @@ struct Tiling {
   int resident() const {
     const auto fitting = static_cast<int>(kRegisterFile / (threads * round_up(registers, 8)));
     return stashed > 0 ? stashes : std::max(fitting, 1);
-  }
-  int64_t parties_at_once(const Target& target) const {
-    return std::max<int64_t>(int64_t{resident()} * target.compute_units / splits, 1);
   }
 
   int lanes, threads, packs;
@@ -192,36 +202,30 @@ class ColumnsAcrossParty final : public core::VariantOf<NormProblem>, public cor
   }
 
   std::vector<Config> configs(const NormProblem& problem, const Target& target) const override {
-    struct Shape {
-      int threads, packs, stash = 0, ahead = 0;
-    };
-    constexpr Shape kShapes[] = {{256, 8},    {256, 4},       {256, 2},    {128, 8},
-                                 {512, 8},    {512, 16},      {256, 16},   {512, 4},
-                                 {512, 8, 1}, {512, 4, 1, 1}, {512, 4, 2}, {256, 8, 2}};
+    constexpr Shape kShapes[] = {{256, 8},    {256, 4},  {256, 2},  {128, 8}, {512, 8},
+                                 {512, 8, 1}, {512, 16}, {256, 16}, {512, 4}};
+    // Other ways to fill a unit, which the estimate cannot tell apart.
+    constexpr Shape kStashingShapes[] = {{512, 4, 1, 1}, {256, 8, 2}, {512, 4, 2}};
     const Columns columns = *Columns::of(problem);
     RankedConfigs ranked;
     for (const int64_t lanes : lane_counts(columns)) {
-      for (const auto& [threads, packs, stash, ahead] : kShapes) {
-        const Config config{{"lanes", lanes}, {"threads", workgroup_size_up_to(threads, target)},
-                            {"packs", packs}, {"stash", stash},
-                            {"ahead", ahead}, {"prefetch", 0}};
-        if ((stash > 0 && !can_stash(columns, target)) || !is_valid(columns, config, target))
-          continue;
+      for (const Shape& shape : kShapes) {
+        const Config config = shape.config(lanes, target);
+        if (shape.stash != 0 && !can_stash(columns, target)) continue;
+        if (!is_valid(columns, config, target)) continue;
         const Tiling tiling(columns, config, target);
-        const bool has_idle_packs = packs > 2 && 2 * tiling.rows_per_thread <= packs;
-        if (has_idle_packs || (stash != 0 && tiling.steps() == 1)) continue;
+        const bool has_idle_packs = shape.packs > 2 && 2 * tiling.rows_per_thread <= shape.packs;
+        if (has_idle_packs || (shape.stash != 0 && tiling.steps() == 1)) continue;
         ranked.add(estimate(columns, tiling, target), config);
       }
     }
     std::vector<Config> configs;
-    for (Config config : ranked.best(10)) {
+    for (const Config& config : ranked.best(8)) {
       configs.push_back(config);
-      const Tiling tiling(columns, config, target);
-      if (target.is_hopper() && tiling.stashed > 0 &&
-          tiling.parties > tiling.parties_at_once(target)) {
-        constexpr int kPrefetchedPacks = 4096;  // last about as long as an exchange
-        config.set("prefetch", kPrefetchedPacks / (tiling.threads * tiling.packs * tiling.stashes));
-        configs.push_back(config);
+      if (config["stash"] == 0) continue;
+      for (const Shape& shape : kStashingShapes) {
+        Config other = shape.config(config["lanes"], target);
+        if (is_valid(columns, other, target)) configs.push_back(std::move(other));
       }
     }
     return configs;
@@ -235,9 +239,7 @@ class ColumnsAcrossParty final : public core::VariantOf<NormProblem>, public cor
            has_setting(config, "lanes", 1, columns.row_packs()) &&
            has_setting(config, "packs", 1, kMostPacks) &&
            has_setting(config, "stash", 0, can_stash(columns, target) ? kMostStashes : 0) &&
-           has_setting(config, "ahead", 0, 1) &&
-           has_setting(config, "prefetch", 0, kMostPrefetchedTiles) &&
-           is_valid(columns, config, target);
+           has_setting(config, "ahead", 0, 1) && is_valid(columns, config, target);
   }
 
   std::optional<double> generic_cost(const core::Problem& problem, const Target& target,
@@ -276,7 +278,6 @@ class ColumnsAcrossParty final : public core::VariantOf<NormProblem>, public cor
         .constant("HAS_ATOMIC_PACKS", target.backend == "cuda")
         .constant("STASHED", tiling.stashed)
         .constant("LOADS_AHEAD", config["ahead"])
-        .constant("PREFETCHED_TILES", config["prefetch"])
         .constant("HAS_ROW_OPERANDS", has_row_operands)
         .extent("SLABS", tiling.slabs)
         .extent("SPLITS", tiling.splits)
@@ -286,8 +287,6 @@ class ColumnsAcrossParty final : public core::VariantOf<NormProblem>, public cor
         .address("BOARDS",
                  plan.add_counters(exchanging * tiling.mailboxes() * columns.mailbox_bytes() / 4))
         .address("TICKETS", plan.add_counters(exchanging));
-    if (config["prefetch"] > 0)
-      launch.extent("SETS", tiling.parties).extent("WAVE_SETS", tiling.parties_at_once(target));
     plan.launches = {std::move(launch)};
     return plan;
   }
