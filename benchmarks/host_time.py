@@ -38,7 +38,12 @@ def rows(device: str) -> Iterator[tuple[str, Call, Call]]:
         ("max_pool2d kernel_size=2", lambda x: F.max_pool2d(x, 2), nn.MaxPool2d(2), [x]),
         ("avg_pool2d kernel_size=2", lambda x: F.avg_pool2d(x, 2), nn.AvgPool2d(2), [x]),
         ("softmax dim=-1", lambda x: F.softmax(x, -1), nn.Softmax(-1), [scores]),
-        ("conv2d padding=1", lambda *t: F.conv2d(*t, 1, 1), conv, [x, conv.weight, conv.bias]),
+        (
+            "conv2d padding=1",
+            lambda x, w, b: F.conv2d(x, w, b, 1, 1),
+            conv,
+            [x, conv.weight, conv.bias],
+        ),
     ]
     for line, function, module, tensors in layers:
         yield f"`{line}`", partial(tilewright.op(line), *tensors), partial(function, *tensors)

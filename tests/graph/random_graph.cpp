@@ -152,7 +152,7 @@ class Builder {
 
   // A norm that gathers statistics, mostly of a convolution's result.
   Twin standardized(const Twin& x) {
-    const Twin y = (this->*pick({&Builder::convolution, &Builder::upsampled, &Builder::unary}))(x);
+    Twin y = (this->*pick({&Builder::convolution, &Builder::upsampled, &Builder::unary}))(x);
     if (y.shape().from(2).product() == 1) return y;
     const int64_t channels = y.shape()[1];
     twins_.push_back(y);

@@ -168,9 +168,9 @@ Checker::Failure Checker::sample_failure(const core::Operand& output, const Scan
 Checker::Failure Checker::value_failure(const core::Operand& output,
                                         std::span<const ScanReport> reports) {
   const ScanReport& report = reports[output.slot];
-  const Failure failure = core::is_summary(buffers_.problem(), output)
-                              ? summary_check_.mismatch(buffers_, reports[output.slot - 1].checksum)
-                              : sample_failure(output, report);
+  Failure failure = core::is_summary(buffers_.problem(), output)
+                        ? summary_check_.mismatch(buffers_, reports[output.slot - 1].checksum)
+                        : sample_failure(output, report);
 
   // No arithmetic gives the poison's NaN, even where the right result is NaN too.
   if (is_floating(output.dtype) && !report.unwritten.examples().empty()) {

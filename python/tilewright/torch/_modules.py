@@ -224,6 +224,7 @@ def _serve_by_plan(
     tensors = [input, *given[1:]]
     channels = input.dim() - translation.axes - 1 if translation.axes else 1
     copies_results = _layout.has_channels_innermost(input, channels) != plan.channels_last
+    results: Any
     try:
         if shortcuts:
             results = _call.call(operator := _operator_of(plan, is_convolution), tensors)

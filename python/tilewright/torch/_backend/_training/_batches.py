@@ -52,7 +52,8 @@ def _batch_casts(graph: Graph) -> None:
 
 def _is_update(copy: Node) -> bool:
     """Whether nothing but its own new value reads the input, so that any order will do."""
-    node, value = copy.args[:2]
+    arguments: Any = copy.args
+    node, value = arguments[:2]
     if copy.users or not (_is_small(node) and _is_small(value)) or node.op != "placeholder":
         return False
     while len(users := [each for each in node.users if each is not copy]) == 1:

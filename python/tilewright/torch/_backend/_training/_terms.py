@@ -129,7 +129,7 @@ class Terms:
         return f"v{len(self._definitions) - 1}"
 
     def _translate(self, node: Node, axes: Axes) -> str:
-        def value_of(argument: Node) -> Value:
+        def value_of(argument: Node) -> Any:
             if not isinstance(argument.meta["val"], torch.Tensor):
                 raise Unserved("a term depends on a free extent")
             return Value(self._name_of(_broadcast(argument, axes)), argument.meta["val"])
