@@ -74,4 +74,4 @@ def test_check_takes_one_variant(cli):
 
 def test_the_conformance_set_has_every_operator(cli):
     listed = {line.split()[0] for line in cli("check", "--list").stdout.splitlines()}
-    assert len(listed) == 64
+    assert listed == {each["name"] for each in cli.json("operators")["operators"]}

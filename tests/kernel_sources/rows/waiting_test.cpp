@@ -96,10 +96,13 @@ TEST_P(Waiting, APartyComputesMissingStatesItself) {
 }
 
 TEST_P(Waiting, APartyOfANormFillsItsBoardItself) {
-  expect_same_bits_when_scattered(
-      fmt::format("group_norm input=f32[{},8,200]:channels_last num_groups=4",
-                  too_many_workgroups()),
-      "columns_across_party", {{"lanes", 2}, {"threads", 64}, {"packs", 2}, {"stash", 0}});
+  for (const int ahead : {0, 1}) {
+    expect_same_bits_when_scattered(
+        fmt::format("group_norm input=f32[{},8,200]:channels_last num_groups=4",
+                    too_many_workgroups()),
+        "columns_across_party",
+        {{"lanes", 2}, {"threads", 64}, {"packs", 2}, {"stash", 0}, {"ahead", ahead}});
+  }
 }
 
 TEST_P(Waiting, StatesWithIntegersTravelWhole) {
