@@ -77,6 +77,15 @@ def test_a_model_of_which_nothing_is_served(tmp_path, monkeypatch, capsys):
     assert "dtype" in capsys.readouterr().err
 
 
+def test_a_long_list_of_skipped_nodes_is_whole_only_in_the_workload(tmp_path, monkeypatch, capsys):
+    chain = " ".join(f"v{index + 1} = Atan (v{index})" for index in range(25))
+    model = parse(f"net (float[4] v0) => (float[4] y) {{ {chain} y = Softmax (v25) }}")
+    assert run(monkeypatch, saved(model, tmp_path)) == 0
+    printed = capsys.readouterr()
+    assert (printed.out.count("(Atan)"), printed.err.count("(Atan)")) == (25, 10)
+    assert "skipped 15 more" in printed.err
+
+
 def test_one_partition_needs_no_device(tmp_path):
     model = parse("net (bfloat16[?, 4] x) => (bfloat16[?, 4] y) { y = Softmax (x) }")
     printed = subprocess.check_output(

@@ -11,6 +11,8 @@ from typing import Any
 from .._native import InvalidArgument, ProblemLine
 from . import Workload, from_onnx, from_torch
 
+MOST_SKIPPED_SHOWN = 10  # one unserved node can take hundreds of shape operators with it
+
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m tilewright.workload", description=__doc__)
@@ -115,8 +117,10 @@ def main() -> int:
     except Exception as error:  # the model's own code and the file's parser may raise anything
         print(f"tilewright.workload: {arguments.model}: {error}", file=sys.stderr)
         return 2
-    for skipped in workload.skipped:
+    for skipped in workload.skipped[:MOST_SKIPPED_SHOWN]:
         print(f"skipped {skipped}", file=sys.stderr)
+    if others := workload.skipped[MOST_SKIPPED_SHOWN:]:
+        print(f"skipped {len(others)} more, which the workload lists at its end", file=sys.stderr)
     if not workload.labels:
         print(f"tilewright.workload: {arguments.model}: nothing is served", file=sys.stderr)
     return 0 if workload.labels else 1
