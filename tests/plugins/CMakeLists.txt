@@ -15,7 +15,8 @@ target_include_directories(test_plugins SYSTEM PRIVATE ${SPIRV_INCLUDE_DIR} ${XX
 # Lavapipe reads its subgroup size when it starts, so each size needs a process of its own.
 foreach(lanes 4 16)
   math(EXPR bits "32 * ${lanes}")
-  add_test(NAME plugins_${lanes}_lanes COMMAND test_plugins --gtest_filter=Threads*/vulkan)
+  add_test(NAME plugins_${lanes}_lanes
+           COMMAND test_plugins --gtest_filter=Threads*/vulkan:Matrix*/vulkan)
   set_tests_properties(plugins_${lanes}_lanes PROPERTIES ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=${bits})
 endforeach()
 

@@ -137,7 +137,8 @@ void describe_target(Adapter& adapter, const Properties& properties) {
         target.max_workgroup_size,
         uint64_t{properties.v13.maxComputeWorkgroupSubgroups} * target.subgroup_size));
   }
-  describe_matrices(adapter);
+  // Lavapipe offers its 8 x 8 matrices to wider subgroups too, and then crashes on their product.
+  if (!properties.is_lavapipe() || target.subgroup_size <= 8) describe_matrices(adapter);
 }
 
 /// The first family that computes, unless `wanted` names one.
