@@ -12,7 +12,7 @@ import pytest
 from onnx_sessions import left_to_the_cpu, on_cpu, on_tilewright, onnx, onnxruntime, partitions
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 RUNS_ALL = bool(os.environ.get("TILEWRIGHT_TEST_ALL_ONNX"))
 QUICK_MODELS = {"bvlc_alexnet", "squeezenet"}
 # Their cases feed a shape, read no tensor, need a newer ONNX Runtime, or do not exist.
