@@ -72,17 +72,14 @@ bool lies_like(const Program& program, const Step& step, int buffer, const core:
          });
 }
 
-// An elementwise kernel's thread reads only the elements that it writes, so the result can replace
-// an operand that nothing needs later. For each lifetime, the one whose memory it has.
+// For each lifetime, the one whose memory it has. A step that can run in place puts its result over
+// an operand that nothing needs later, unless a plugin's kernel may serve it.
 std::vector<int> owners_of(const Program& program, std::span<const Lifetime> lifetimes) {
   std::vector<int> owners(lifetimes.size());
   std::iota(owners.begin(), owners.end(), 0);
   for (int index = 0; index < std::ssize(program.steps); ++index) {
     const Step& step = program.steps[index];
-    if (!step.line || step.line->operator_name() != "elementwise" ||
-        !step.request.added_variants.empty()) {
-      continue;
-    }
+    if (!step.request.problem->can_run_in_place() || !step.request.added_variants.empty()) continue;
     const core::Operand& output = step.request.problem->operands().back();
     const int result = step.operands.back().buffer;
     const auto replaced = std::ranges::find_if(step.operands, [&](const Place& place) {

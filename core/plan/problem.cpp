@@ -39,6 +39,14 @@ Operand Problem::add_output(std::string name, const TensorSpec& spec) {
   return add(std::move(name), spec, true);
 }
 
+std::vector<Operand> Problem::add_results(std::span<const TensorSpec> specs) {
+  std::vector<Operand> results;
+  for (const TensorSpec& spec : specs) {
+    results.push_back(add_output(results.empty() ? "output" : "output2", spec));
+  }
+  return results;
+}
+
 Operand Problem::add(std::string name, const TensorSpec& spec, bool is_output) {
   const int slot = static_cast<int>(operands_.size());
   return operands_.emplace_back(Operand{spec, std::move(name), slot, is_output});

@@ -57,6 +57,11 @@ class Problem {
   bool has_empty_outputs() const;
   /// Each input read once and each output written once.
   int64_t bytes_moved() const;
+  /// What kernels may have to read a second time, on top of that.
+  virtual int64_t bytes_reread() const { return 0; }
+  /// Whether every kernel reads an element before it writes the last output's at the same place,
+  /// and at no other time. That output can then replace an input that lies as it does.
+  virtual bool can_run_in_place() const { return false; }
   virtual double flops() const { return 0; }
 
   /// Draws valid contents for an input's memory, or for the period with which it repeats. The
@@ -79,6 +84,8 @@ class Problem {
   /// Operands are added in the order of the call's tensors.
   Operand add_input(std::string name, const TensorSpec& spec);
   Operand add_output(std::string name, const TensorSpec& spec);
+  /// Adds the results of an expression, as `output` and `output2`.
+  std::vector<Operand> add_results(std::span<const TensorSpec> specs);
 
  private:
   Operand add(std::string name, const TensorSpec& spec, bool is_output);

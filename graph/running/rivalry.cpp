@@ -82,9 +82,7 @@ int64_t bytes_of(const Steps& steps) {
   int64_t bytes = 0;
   for (const Step* step : steps) {
     const core::Problem& problem = *step->request.problem;
-    const std::string_view name = step->line ? step->line->operator_name() : "";
-    const bool may_read_twice = name == "group_norm" || name == "instance_norm";
-    bytes += problem.bytes_moved() + (may_read_twice ? problem.operands().front().span_bytes() : 0);
+    bytes += problem.bytes_moved() + problem.bytes_reread();
   }
   return bytes;
 }

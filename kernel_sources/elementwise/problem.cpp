@@ -13,9 +13,7 @@ ElementwiseProblem::ElementwiseProblem(const Expression& expression,
                                        std::span<const TensorSpec> outputs) {
   body.expression = expression;
   for (const auto& [name, spec] : operands) body.full_operands.push_back(add_input(name, spec));
-  for (const TensorSpec& spec : outputs) {
-    body.outputs.push_back(add_output(body.outputs.empty() ? "output" : "output2", spec));
-  }
+  body.outputs = add_results(outputs);
 }
 
 void ElementwiseProblem::draw_input(const core::Operand& operand, core::InputStyle style,

@@ -14,6 +14,7 @@ class ElementwiseProblem final : public core::Problem {
                      std::span<const TensorSpec> outputs);
 
   const core::Kind& kind() const override;
+  bool can_run_in_place() const override { return true; }
   void draw_input(const core::Operand& operand, core::InputStyle style, uint64_t seed,
                   std::span<double> values) const override;
   void reference(std::span<const core::InputValues> inputs, const core::Operand& output,

@@ -1,24 +1,9 @@
 #include "kernel_sources/expanded_conv/problem.hpp"
 
-#include <utility>
-
 #include "core/tensor/coordinates.hpp"
 #include "kernel_sources/gemm/checking.hpp"
 
 namespace tilewright::kernels {
-
-ExpandedConv::ExpandedConv(ExpandedConvCall call)
-    : height(call.height), width(call.width), hidden_activation(std::move(call.hidden_activation)) {
-  input = add_input("input", call.input);
-  hidden_weight = add_input("hidden_weight", call.hidden_weight);
-  weight = add_input("weight", call.weight);
-  if (call.hidden_bias) hidden_bias = add_input("hidden_bias", *call.hidden_bias);
-  epilogue.expression = std::move(call.epilogue);
-  for (const auto& [name, spec] : call.operands) epilogue.add_operand(add_input(name, spec), 1);
-  for (const TensorSpec& spec : call.outputs) {
-    epilogue.outputs.push_back(add_output(epilogue.outputs.empty() ? "output" : "output2", spec));
-  }
-}
 
 double ExpandedConv::flops() const {
   return 2 * (static_cast<double>(input.elements()) * static_cast<double>(hidden()) +
@@ -36,7 +21,7 @@ double ExpandedConv::hidden_sum(std::span<const core::InputValues> inputs, int64
                                 int64_t channel, int64_t y, int64_t x) const {
   const int64_t pixel = image * input.strides[0] + y * input.strides[2] + x * input.strides[3];
   const int64_t filter = channel * hidden_weight.strides[0];
-  double sum = hidden_bias ? inputs[hidden_bias->slot][channel * hidden_bias->strides[0]] : 0;
+  double sum = hidden_bias_of(inputs, channel);
   for (int64_t c = 0; c < channels(); ++c) {
     sum += inputs[input.slot][pixel + c * input.strides[1]] *
            inputs[hidden_weight.slot][filter + c * hidden_weight.strides[1]];

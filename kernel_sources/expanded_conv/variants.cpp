@@ -126,10 +126,7 @@ class ExpandedConvVariant : public core::VariantOf<ExpandedConv> {
         .address("WEIGHT", problem.weight)
         .constants("WEIGHT_STRIDE", problem.weight.strides)
         .constant("WEIGHT_VECTOR", within_thread(widest_access(problem.weight, {0, 0})));
-    if (problem.hidden_bias) {
-      launch.address("HIDDEN_BIAS", *problem.hidden_bias)
-          .constant("HIDDEN_BIAS_STRIDE", problem.hidden_bias->strides[0]);
-    }
+    problem.define_hidden_bias(launch);
     define_activation(launch, problem);
     problem.epilogue.define(launch,
                             {.run = within_thread(problem.epilogue.longest_run(kAlongChannels)),

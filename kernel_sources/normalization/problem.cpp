@@ -109,8 +109,7 @@ NormProblem::NormProblem(const NormCall& call)
   epilogue.expression = call.epilogue;
   for (const NamedSpec& operand : call.operands)
     epilogue.full_operands.push_back({operand.spec, operand.name});
-  for (const TensorSpec& output : call.outputs)
-    epilogue.outputs.push_back({output, epilogue.outputs.empty() ? "output" : "output2"});
+  for (const TensorSpec& output : call.outputs) epilogue.outputs.push_back({output});
 
   std::vector<int> axes, along;
   for (int axis = 0; axis < call.input.rank(); ++axis) {
@@ -132,7 +131,12 @@ NormProblem::NormProblem(const NormCall& call)
 
   tensors.input = add_input("input", tensors.input);
   for (core::Operand& operand : epilogue.full_operands) operand = add_input(operand.name, operand);
-  for (core::Operand& output : epilogue.outputs) output = add_output(output.name, output);
+  epilogue.outputs =
+      add_results(std::vector<TensorSpec>(epilogue.outputs.begin(), epilogue.outputs.end()));
+}
+
+int64_t NormProblem::bytes_reread() const {
+  return statistics == Statistics::given ? 0 : tensors.input.span_bytes();
 }
 
 void NormProblem::draw_input(const core::Operand& operand, core::InputStyle style, uint64_t seed,

@@ -67,6 +67,7 @@ class NormProblem final : public core::Problem {
   int64_t line_count() const { return tensors.input.elements() / length(); }
 
   const core::Kind& kind() const override;
+  int64_t bytes_reread() const override;
   void draw_input(const core::Operand& operand, core::InputStyle style, uint64_t seed,
                   std::span<double> values) const override;
   void reference(std::span<const core::InputValues> inputs, const core::Operand& output,

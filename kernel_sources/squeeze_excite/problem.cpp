@@ -31,26 +31,19 @@ void join_spatial_axes(const std::vector<TensorSpec*>& tensors) {
   }
 }
 
-}  // namespace
-
-SqueezeExcite::SqueezeExcite(SqueezeExciteCall call)
-    : hidden_activation(std::move(call.hidden_activation)) {
+TwoLayerCall with_joined_axes(TwoLayerCall call) {
   std::vector<TensorSpec*> walked_together;
   for (NamedSpec& operand : call.operands) walked_together.push_back(&operand.spec);
   for (TensorSpec& output : call.outputs) walked_together.push_back(&output);
   join_spatial_axes(walked_together);
   join_spatial_axes({&call.input});
-
-  input = add_input("input", call.input);
-  hidden_weight = add_input("hidden_weight", call.hidden_weight);
-  weight = add_input("weight", call.weight);
-  if (call.hidden_bias) hidden_bias = add_input("hidden_bias", *call.hidden_bias);
-  epilogue.expression = std::move(call.epilogue);
-  for (const auto& [name, spec] : call.operands) epilogue.add_operand(add_input(name, spec), 1);
-  for (const TensorSpec& spec : call.outputs) {
-    epilogue.outputs.push_back(add_output(epilogue.outputs.empty() ? "output" : "output2", spec));
-  }
+  return call;
 }
+
+}  // namespace
+
+SqueezeExcite::SqueezeExcite(TwoLayerCall call)
+    : TwoLayerProblem(with_joined_axes(std::move(call))) {}
 
 double SqueezeExcite::flops() const {
   return static_cast<double>(input.elements() + 4 * images() * weight.elements());
@@ -91,8 +84,7 @@ std::vector<double> SqueezeExcite::hidden_layer(std::span<const core::InputValue
   }
   const core::TypedExpression activation(hidden_activation, std::vector{DType::f32});
   for (int64_t r = 0; r < hidden(); ++r) {
-    const core::TypedExpression::Number sum =
-        sums[r] + (hidden_bias ? inputs[hidden_bias->slot][hidden_bias->offset_of(r)] : 0);
+    const core::TypedExpression::Number sum = sums[r] + hidden_bias_of(inputs, r);
     sums[r] = core::to_double(activation.evaluate({&sum, 1}).front());
   }
   return sums;

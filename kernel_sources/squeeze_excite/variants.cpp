@@ -113,10 +113,7 @@ class TwoPasses final : public core::VariantOf<SqueezeExcite> {
         launch_of("squeeze_excite/excite.kernel", problem.weight, problem.epilogue.outputs[0].shape,
                   tiling.part_pixels(problem.output_pixels(), tiling.most_parts));
     excite.extent("WORKGROUPS", excite.workgroups());
-    if (problem.hidden_bias) {
-      excite.address("HIDDEN_BIAS", *problem.hidden_bias)
-          .constant("HIDDEN_BIAS_STRIDE", problem.hidden_bias->strides[0]);
-    }
+    problem.define_hidden_bias(excite);
     define_function_body(excite, "HIDDEN_STATEMENTS", problem.hidden_activation, "value");
     problem.epilogue.define(
         excite, {.run = pack_of(problem), .axes = {1, 1}, .also_calls = problem.hidden_activation});

@@ -58,11 +58,10 @@ SumOf::SumOf(const core::Expression& expression, const std::vector<NamedSpec>& o
     results.push_back(core::Expression::call("f32", {expression.result(i)}));
   terms.expression = core::Expression::join(results);
   for (const auto& [name, spec] : operands) terms.full_operands.push_back(add_input(name, spec));
-  for (const TensorSpec& spec : outputs) {
-    Operand output = add_output(terms.outputs.empty() ? "output" : "output2", spec);
+  terms.outputs = add_results(outputs);
+  for (Operand& output : terms.outputs) {
     output.shape = largest.shape;
     for (const int axis : summed) output.strides[axis] = 0;
-    terms.outputs.push_back(std::move(output));
   }
 
   for (std::vector<int>* set : {&kept, &summed})

@@ -126,15 +126,6 @@ std::optional<Expression> read_epilogue(const Arguments& arguments) {
   return epilogue;
 }
 
-Expression read_hidden_activation(const Arguments& arguments) {
-  Expression hidden = Expression::parse(arguments.get<std::string>("hidden"));
-  if (hidden.result_count() != 1 || hidden.operands() != std::vector{std::string(kAccumulator)}) {
-    refuse("hidden={} must have one result, and read '{}' alone", hidden.text(), kAccumulator);
-  }
-  concerning("hidden", [&] { return core::TypedExpression(hidden, std::vector{DType::f32}); });
-  return hidden;
-}
-
 Definition with_epilogue(Definition definition) {
   definition.parameters.push_back({"epilogue", Type::expression, "none"});
   definition.computed_operand = kAccumulator;

@@ -37,9 +37,6 @@ class EpilogueRule {
 /// The argument `epilogue`, unless it is `none` or the accumulator alone.
 std::optional<core::Expression> read_epilogue(const Arguments& arguments);
 
-/// The argument `hidden`: the activation between the layers of an operator that has two.
-core::Expression read_hidden_activation(const Arguments& arguments);
-
 /// `definition` with the parameter `epilogue`, which its rule keeps in an OptionalEpilogue.
 Definition with_epilogue(Definition definition);
 

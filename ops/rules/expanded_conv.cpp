@@ -2,22 +2,20 @@
 
 #include "kernel_sources/expanded_conv/problem.hpp"
 #include "ops/rules/convolution_window.hpp"
-#include "ops/rules/epilogue.hpp"
 #include "ops/rules/shapes.hpp"
+#include "ops/rules/two_layers.hpp"
 
 namespace tilewright::ops {
 namespace {
 
 constexpr int64_t kMostTaps = kernels::ExpandedConv::kMostTaps;
-enum Slot { kInput, kHiddenWeight, kWeight, kHiddenBias, kBias, kResidual };
 
-class ExpandedConv final : public Rule {
+class ExpandedConv final : public TwoLayerRule {
  public:
   explicit ExpandedConv(const Arguments& arguments)
-      : stride_(arguments.get<List>("stride")),
-        pads_(arguments.get<List>("pads")),
-        hidden_(read_hidden_activation(arguments)),
-        epilogue_(arguments) {}
+      : TwoLayerRule(arguments),
+        stride_(arguments.get<List>("stride")),
+        pads_(arguments.get<List>("pads")) {}
 
   TensorSpec output(Inputs inputs) const override {
     const TensorSpec &input = *inputs[kInput], &weight = *inputs[kWeight];
@@ -30,27 +28,9 @@ class ExpandedConv final : public Rule {
       refuse("weight is {}, but must be [hidden, 1, H, W], of at most {} taps each way",
              weight.text(), kMostTaps);
     }
-    const int64_t hidden = weight.shape[0];
     require_like("weight", weight, input.dtype, weight.shape);
-    require_like("hidden_weight", *inputs[kHiddenWeight], input.dtype, {hidden, input.shape[1]});
-    if (const TensorSpec* bias = inputs[kHiddenBias]) {
-      require_like("hidden_bias", *bias, input.dtype, {hidden});
-    }
-    if (const TensorSpec* bias = inputs[kBias]) require_like("bias", *bias, input.dtype, {hidden});
-
-    const Dims shape = geometry(inputs).output;
-    if (const TensorSpec* residual = inputs[kResidual]) {
-      require_like("residual", *residual, input.dtype, shape);
-    }
-    epilogue_.check(inputs.subspan(kBias), shape);
-    return laid_out_like(input, input.dtype, shape);
+    return checked_output(inputs, weight.shape[0], geometry(inputs).output);
   }
-
-  void canonicalize(Inputs inputs, Arguments& arguments) const override {
-    epilogue_.canonicalize(inputs.subspan(kBias), arguments);
-  }
-
-  bool is_known_to_plugins() const override { return epilogue_.is_known_to_plugins(); }
 
   std::shared_ptr<const core::Problem> lower(Inputs inputs, Outputs outputs) const override {
     const Geometry placed = geometry(inputs);
@@ -61,18 +41,8 @@ class ExpandedConv final : public Rule {
                                   .step = placed.stride[axis],
                                   .padding = placed.before[axis]};
     };
-    kernels::ExpandedConvCall call{
-        .input = *inputs[kInput],
-        .hidden_weight = *inputs[kHiddenWeight],
-        .weight = *inputs[kWeight],
-        .height = sliding(0),
-        .width = sliding(1),
-        .hidden_activation = hidden_,
-        .epilogue = epilogue_.expression(inputs.subspan(kBias)),
-        .operands = epilogue_.all_operands(inputs.subspan(kBias), placed.output),
-        .outputs = {outputs.begin(), outputs.end()}};
-    if (inputs[kHiddenBias] != nullptr) call.hidden_bias = *inputs[kHiddenBias];
-    return std::make_shared<kernels::ExpandedConv>(std::move(call));
+    return std::make_shared<kernels::ExpandedConv>(call_of(inputs, outputs), sliding(0),
+                                                   sliding(1));
   }
 
  private:
@@ -85,8 +55,6 @@ class ExpandedConv final : public Rule {
   }
 
   List stride_, pads_;
-  core::Expression hidden_;
-  EpilogueRule epilogue_;
 };
 
 }  // namespace
@@ -94,19 +62,9 @@ class ExpandedConv final : public Rule {
 std::vector<Definition> expanded_conv_operators() {
   Parameter stride = per_axis("stride", 2, "1", 1), pads = per_axis("pads", 4, "0", 0);
   stride.maximum = pads.maximum = kMostTaps;
-  return {{.name = "expanded_conv2d",
-           .parameters = {stride,
-                          pads,
-                          {.name = "activation",
-                           .type = Type::keyword,
-                           .fallback = "none",
-                           .keywords = activation_names()},
-                          {"epilogue", Type::expression, "none"},
-                          {"hidden", Type::expression, "relu(acc)"}},
-           .make_rule = rule<ExpandedConv>(),
-           .inputs = {"input", "hidden_weight", "weight", "hidden_bias", "bias", "residual"},
-           .required_inputs = 3,
-           .computed_operand = kernels::Epilogue::kAccumulator}};
+  return {with_two_layers({.name = "expanded_conv2d",
+                           .parameters = {stride, pads},
+                           .make_rule = rule<ExpandedConv>()})};
 }
 
 }  // namespace tilewright::ops
