@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -131,7 +132,33 @@ def test_norms_and_pooling_have_pytorchs_gradients_and_buffers(dynamic, device, 
         torch.testing.assert_close(*results, rtol=1e-3, atol=1e-3, check_dtype=False)
         assert results[0][0].stride() == results[1][0].stride()
     names = Counter(line.split()[0] for line, _ in report(fast, x).problems)
-    assert (names["sum_of"], names["max_pool2d_backward"]) == (7, 1)
+    assert (names["sum_of"], names["max_pool2d_backward"]) == (5, 1)
+    gathered = re.findall(
+        r"statistics=(\w+)", " ".join(line for line, _ in report(fast, x).problems)
+    )
+    assert gathered == ["batch", "instance"]
+
+
+@pytest.mark.parametrize("first", [nn.Conv2d, nn.ConvTranspose2d])
+def test_moments_that_a_model_returns_are_right_and_apart(first, device, monkeypatch):
+    """One convolution yields one set of moments, and the other set comes from sums."""
+    monkeypatch.setattr(_sums, "_FEWEST_ELEMENTS", 0)
+    conv = first(4, 8, 2).to(device)
+    conv.bias.data += 300
+
+    def moments(x):
+        y = conv(x)
+        sets = [torch.var_mean(y, axes, correction=0, keepdim=True) for axes in ([0, 2, 3], [2, 3])]
+        return [*sets[0], *sets[1]]
+
+    x = torch.randn(2, 4, 6, 5, device=device)
+    fast = torch.compile(moments, backend="tilewright", options={"fx_graph_cache": False})
+    results = fast(x)
+    torch.testing.assert_close(results, moments(x), rtol=1e-3, atol=1e-4)
+    assert len({each.untyped_storage().data_ptr() for each in results}) == 4
+    lines = [line for line, _ in report(fast, x).problems]
+    assert sum("statistics=" in line for line in lines) == 1
+    assert sum(line.startswith("sum_of") for line in lines) == 1
 
 
 def test_a_step_runs_the_problems_that_were_tuned_beside_its_compilation(device, monkeypatch):
@@ -140,7 +167,8 @@ def test_a_step_runs_the_problems_that_were_tuned_beside_its_compilation(device,
     monkeypatch.setattr(_training, "preload", lambda *lines, target: preloaded.extend(lines))
 
     def run(operator, index, inputs, outputs):
-        names = [*operator.description.inputs[: len(inputs)], "output", "output2"]
+        second = "moments" if "statistics" in operator.text else "output2"
+        names = [*operator.description.inputs[: len(inputs)], "output", second]
         tensors = {
             name: spell_tensor(each.dtype, each.shape, each.stride())
             for name, each in zip(names, [*inputs, *outputs], strict=False)

@@ -19,6 +19,7 @@ from ..._import import place_of
 from ..._shapes import example_of
 from .._verdicts import parts_of, tensors_of
 from ._layouts import spell_example, wants_channels_last
+from ._sums import reduced_axes
 
 aten = torch.ops.aten
 
@@ -31,6 +32,7 @@ class Pass(NamedTuple):
     nodes: list[Node]  # those that it computes; the last has its result
     line: str  # of the traced example
     layer: str
+    moments: Node | None = None  # a `var_mean` of its result, which it computes too
 
 
 def completed(call: str, size: Sequence[int], allows_tf32: bool) -> str:
@@ -58,6 +60,17 @@ def _plan(name: str, items: dict[str, Any], operands: list[Any], nodes: list[Nod
     tensors["output"] = spell_example(shape, result.dtype, channels_last)
     line = _native.ProblemLine(spell_call(operator.text, tensors))
     return Pass(call, operands, nodes, str(line), place_of(nodes[0]))
+
+
+def with_moments(forward: Pass, moments: Node) -> Pass:
+    """The pass also yields the statistics of a batch or instance norm, if it can."""
+    statistics = {"statistics": "batch" if 0 in reduced_axes(moments) else "instance"}
+    try:
+        line = _native.ProblemLine(spell_call(forward.line, statistics))
+    except _native.InvalidArgument:  # it has statistics already
+        return forward
+    call = spell_call(forward.call, statistics)
+    return forward._replace(call=call, line=str(line), moments=moments)
 
 
 def _only_user(node: Node, target: Any) -> Any:

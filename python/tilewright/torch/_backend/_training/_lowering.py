@@ -47,20 +47,40 @@ def stored(buffer: Any) -> Any:
     return buffer
 
 
-def convolution(call: str, shape: torch.Size) -> Any:
-    size = [*map(_expression_of, shape)]
-
+def _run_convolution(operator: Any, buffers: Sequence[Any], call: str, shape: torch.Size) -> Any:
     def laid_out(buffer: Any) -> Any:
         extents = [int(n) if getattr(n, "is_number", False) else n for n in buffer.get_size()]
         return channels_last(buffer) if wants_channels_last(extents, buffer.get_dtype()) else buffer
 
+    run = fallback_handler(operator.default, add_to_fallback_set=False)
+    operands = [None if each is None else laid_out(each) for each in buffers]
+    size = [*map(_expression_of, shape)]
+    return run(operands, call, size, wants_channels_last(shape, buffers[0].get_dtype()))
+
+
+def convolution(call: str, shape: torch.Size) -> Any:
     @_is_lowering
     def convolution(*buffers: Any) -> Any:
-        run = fallback_handler(torch.ops.tilewright.convolution.default, add_to_fallback_set=False)
-        operands = [None if each is None else laid_out(each) for each in buffers]
-        return run(operands, call, size, wants_channels_last(shape, buffers[0].get_dtype()))
+        return _run_convolution(torch.ops.tilewright.convolution, buffers, call, shape)
 
     return convolution
+
+
+def convolution_with_moments(call: str, shape: torch.Size, kept: torch.Size) -> Any:
+    """Yields the output, and then its variances and means, which have the shape `kept`."""
+
+    def row(moments: Any, place: int) -> Any:
+        values = lowerings[aten.select](moments, 0, place)
+        # A copy, or two of the graph's outputs might share their memory.
+        return lowerings[aten.clone](lowerings[aten.view](values, [*map(_expression_of, kept)]))
+
+    @_is_lowering
+    def convolution_with_moments(*buffers: Any) -> Any:
+        operator = torch.ops.tilewright.convolution_with_moments
+        output, moments = _run_convolution(operator, buffers, call, shape)
+        return output, row(moments, 1), row(moments, 0)
+
+    return convolution_with_moments
 
 
 def _as_terms(buffer: Any, operand: Operand, rank: int) -> Any:
@@ -94,24 +114,35 @@ def sum_of(plan: Sums, results: Sequence[torch.Tensor], divisors: Sequence[Any])
     return sum_of
 
 
+def _output_layouts(
+    call: str, size: Sequence[Any], channels_last: bool, dtype: torch.dtype
+) -> list[_call.Layout]:
+    layouts = [(tuple(size), dense_strides(size, channels_last), dtype)]
+    if "statistics=" in call:
+        cells = (2, *size[:2]) if "statistics=instance" in call else (2, size[1])
+        layouts.append((cells, dense_strides(cells, channels_last=False), torch.float32))
+    return layouts
+
+
 @functools.lru_cache(maxsize=4096)
 def _prepared(
     call: str, size: tuple[int, ...], channels_last: bool, dtype: torch.dtype, allows_tf32: bool
 ) -> tuple[_native.Operator, list[_call.Layout]]:
     text = completed(call, size, allows_tf32)
-    return _library.shared_operator(text), [(size, dense_strides(size, channels_last), dtype)]
+    return _library.shared_operator(text), _output_layouts(call, size, channels_last, dtype)
 
 
 def _convolve(tensors: list[Any], call: str, size: list[int], channels_last: bool) -> Any:
     dtype, tf32 = tensors[0].dtype, _state.allows_tf32()
     operator, layouts = _prepared(call, tuple(size), channels_last, dtype, tf32)
-    return _call.call(operator, tensors, layouts)[0]
+    return _call.call(operator, tensors, layouts)
 
 
 def _pretend_to_convolve(
     tensors: list[Any], call: str, size: list[int], channels_last: bool
 ) -> Any:
-    return tensors[0].new_empty_strided(size, dense_strides(size, channels_last))
+    layouts = _output_layouts(call, size, channels_last, tensors[0].dtype)
+    return [tensors[0].new_empty_strided(*layout, dtype=dtype) for *layout, dtype in layouts]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -138,11 +169,13 @@ def _define(schema: str, run: Any, pretend: Any) -> None:
     torch.library.register_fake(f"tilewright::{name}", pretend, lib=_operators)
 
 
+_CONVOLUTION = "(Tensor?[] tensors, str call, SymInt[] size, bool channels_last)"
 _define(
-    "convolution(Tensor?[] tensors, str call, SymInt[] size, bool channels_last) -> Tensor",
-    _convolve,
-    _pretend_to_convolve,
+    f"convolution{_CONVOLUTION} -> Tensor",
+    lambda *arguments: _convolve(*arguments)[0],
+    lambda *arguments: _pretend_to_convolve(*arguments)[0],
 )
+_define(f"convolution_with_moments{_CONVOLUTION} -> Tensor[]", _convolve, _pretend_to_convolve)
 _define(
     "sum_terms(Tensor[] tensors, str call, SymInt[] size, int count) -> Tensor[]",
     _sum,

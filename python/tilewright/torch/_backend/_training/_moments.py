@@ -1,6 +1,6 @@
-"""A norm's mean and variance as two sums, which one pass over the activation yields.
+"""A norm's mean and variance: from the convolution before it, or else as two sums in one pass.
 
-They are of the deviations from a pivot, so that a large mean costs no digits. The pivot is the
+The sums are of the deviations from a pivot, so that a large mean costs no digits. The pivot is the
 median of three elements, so that one outlier costs none either.
 """
 
@@ -28,7 +28,7 @@ def _sample(before: Node, x: Node, axes: list[int], quarter: int) -> Node:
     return x
 
 
-def _decompose(node: Node, x: Node) -> None:
+def decompose_moments(node: Node, x: Node) -> None:
     call, axes = functools.partial(insert, node), reduced_axes(node)
     a, b, c = [_sample(node, x, axes, quarter) for quarter in (1, 2, 3)]
     low, high = call(aten.minimum.default, a, b), call(aten.maximum.default, a, b)
@@ -47,9 +47,9 @@ def _decompose(node: Node, x: Node) -> None:
     node.graph.erase_node(node)
 
 
-def decompose_moments(graph: Graph, activations: Container[str]) -> list[Node]:
-    """Those of tensors that have one of the signatures `activations`. Returns the nodes."""
-    taken = []
+def find_moments(graph: Graph, activations: Container[str]) -> dict[Node, Node]:
+    """The nodes that take moments of a stored tensor with one of these signatures, and of which."""
+    found = {}
     for node in graph.find_nodes(op="call_function", target=aten.var_mean.correction):
         terms = whole(node.all_input_nodes[0])
         x = source_of(terms)
@@ -60,6 +60,5 @@ def decompose_moments(graph: Graph, activations: Container[str]) -> list[Node]:
             and x.axes == terms.axes
             and is_stored(x.node)
         ):
-            _decompose(node, x.node)
-            taken.append(node)
-    return taken
+            found[node] = x.node
+    return found

@@ -1,6 +1,8 @@
 """Looking at a graph's nodes, and making new ones."""
 
 import math
+import operator
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -59,3 +61,17 @@ def replace(old: Node, function: Any, *arguments: Any) -> Node:
     new.meta.update(old.meta)
     old.replace_all_uses_with(new)
     return new
+
+
+def replace_all(
+    before: Node, places: dict[Node, int], fakes: Any, function: Any, arguments: Sequence[Any]
+) -> None:
+    """Replaces the nodes of `places` with those results of one call, whose values are `fakes`."""
+    graph = before.graph
+    with graph.inserting_before(before):
+        results = graph.call_function(function, tuple(arguments))
+        results.meta.update(before.meta, val=fakes)
+        for old, place in places.items():
+            new = graph.call_function(operator.getitem, (results, place))
+            new.meta.update(old.meta)
+            old.replace_all_uses_with(new)

@@ -5,7 +5,6 @@ the tensors are channels-last, and the kernels that it generates write them so.
 """
 
 import math
-import operator
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -16,8 +15,8 @@ from torch.fx import Graph, Node
 from .._verdicts import parts_of, tensors_of
 from . import _convolutions, _lowering, _sums
 from ._layouts import dense_strides, signature_of, wants_channels_last
-from ._moments import decompose_moments
-from ._nodes import replace, value_of
+from ._moments import decompose_moments, find_moments
+from ._nodes import replace, replace_all, value_of
 
 aten = torch.ops.aten
 
@@ -30,7 +29,6 @@ class Taken(NamedTuple):
 
 def rewrite(graph: Graph, target: str | None) -> Taken:
     convolutions, refusals = _convolutions.judge(graph, target)
-    passes = [each for some in convolutions.values() for each in some]
     activations = {
         signature_of(fake)
         for node in convolutions
@@ -38,15 +36,21 @@ def rewrite(graph: Graph, target: str | None) -> Taken:
         for fake in _activations_of(node)
         if wants_channels_last(fake.shape, torch.float32)
     }
+    moments = find_moments(graph, activations)
+    for node, x in moments.items():
+        if x in convolutions:
+            convolutions[x] = [_convolutions.with_moments(each, node) for each in convolutions[x]]
     # From the end, since a pass's operands are nodes as they were.
     for node in reversed(convolutions):
         _replace_convolution(node, convolutions[node])
-    moments = decompose_moments(graph, activations)
+    for node, x in find_moments(graph, activations).items():
+        decompose_moments(node, x)
     sums = list(_sums.judge(graph, activations, target))
     for each in reversed(sums):
         _replace_sums(each)
     graph.eliminate_dead_code()
     _keep_channels_last(graph, activations)
+    passes = [each for some in convolutions.values() for each in some]
     calls: list[_convolutions.Pass | _sums.Sums] = [*passes, *sums]
     nodes = [*convolutions, *moments, *[node for each in calls for node in each.nodes]]
     return Taken([*dict.fromkeys(nodes)], [(each.line, each.layer) for each in calls], refusals)
@@ -58,8 +62,16 @@ def _activations_of(node: Node) -> list[torch.Tensor]:
 
 
 def _replace_convolution(node: Node, passes: list[_convolutions.Pass]) -> None:
-    for call, operands, nodes, *_ in passes:
-        replace(nodes[-1], _lowering.convolution(call, nodes[-1].meta["val"].shape), *operands)
+    for call, operands, nodes, _, _, moments in passes:
+        shape = value_of(nodes[-1]).shape
+        if moments:
+            lowering = _lowering.convolution_with_moments(call, shape, value_of(moments)[0].shape)
+            parts = parts_of(moments)
+            places = {node: 0} | {part: 1 + part.args[1] for part in parts}  # type: ignore[operator]
+            replace_all(node, places, (value_of(node), *value_of(moments)), lowering, operands)
+            nodes = [node, moments, *parts]
+        else:
+            replace(nodes[-1], _lowering.convolution(call, shape), *operands)
         for each in reversed(nodes):
             node.graph.erase_node(each)
     if node.target is not aten.convolution_backward.default:
@@ -75,18 +87,13 @@ def _replace_convolution(node: Node, passes: list[_convolutions.Pass]) -> None:
 
 def _replace_sums(sums: _sums.Sums) -> None:
     last = sums.nodes[-1]
-    graph, terms = last.graph, value_of(last.all_input_nodes[0])
+    terms = value_of(last.all_input_nodes[0])
     count = math.prod(terms.shape[axis] for axis in _sums.reduced_axes(last))
     fakes = tuple(map(value_of, sums.nodes))
     divisors = [count if each.target is aten.mean.dim else 1 for each in sums.nodes]
-    with graph.inserting_before(last):
-        lowering = _lowering.sum_of(sums, fakes, divisors)
-        both = graph.call_function(lowering, tuple(each.node for each in sums.operands))
-        both.meta.update(last.meta, val=fakes)
-        for place, old in enumerate(sums.nodes):
-            new = graph.call_function(operator.getitem, (both, place))
-            new.meta.update(old.meta)
-            old.replace_all_uses_with(new)
+    places = {node: place for place, node in enumerate(sums.nodes)}
+    lowering = _lowering.sum_of(sums, fakes, divisors)
+    replace_all(last, places, fakes, lowering, [each.node for each in sums.operands])
 
 
 def _keep_channels_last(graph: Graph, activations: set[str]) -> None:
