@@ -149,6 +149,8 @@ TensorSpec laid_out_like(const TensorSpec& example, DType dtype, const Dims& sha
 }
 
 double time_call(const NetworkCase& network, const Runtime& runtime, Device device) {
+  constexpr double kWarmUpSeconds = 1;
+  constexpr int kWarmUpCalls = 8;
   constexpr double kRoundSeconds = 0.02;
   constexpr double kAllSeconds = 2;
   constexpr size_t kRounds = 10;
@@ -165,6 +167,10 @@ double time_call(const NetworkCase& network, const Runtime& runtime, Device devi
     stream.synchronize(device);
     return (now() - start) / calls;
   };
+
+  // An idle GPU lowers its clock, and takes most of a second under load to raise it again.
+  const double warm_up_end = now() + (device.description().is_gpu ? kWarmUpSeconds : 0);
+  while (now() < warm_up_end) time_each_of(kWarmUpCalls);
 
   const int calls = static_cast<int>(std::clamp(kRoundSeconds / time_each_of(1), 1.0, 1000.0));
   std::vector<double> times;

@@ -119,6 +119,11 @@ std::optional<SearchResult> Search::run(const SearchHooks& hooks) {
   Checker checker(buffers);
   checker.load(expectation_.get());
   buffers.replicate_inputs();
+  // The wait for the first compile is time enough to find the device's top clock.
+  raise_clock_for(buffers, [&] {
+    const std::optional<Task<Compiled>>& first = trials_.front().build;
+    return limits_.is_awaited && (!first || first->is_done());
+  });
 
   for (size_t done = 0; Trial* const trial = next_trial(); ++done) {
     if (hooks.on_progress) hooks.on_progress(done, trials_.size());
@@ -195,6 +200,11 @@ void Search::use_device(Trial& trial, const SearchHooks& hooks, const std::funct
   if (hooks.after_run) hooks.after_run(stopwatch.seconds());
 }
 
+bool Search::raise_clock_for(GuardedBuffers& buffers, const std::function<bool()>& is_urgent) {
+  return limits_.may_raise_clock &&
+         raise_clock(device_, buffers.stream(), buffers.spare_word(), is_urgent);
+}
+
 // Fewer calls than the benchmarks' touch less memory, but only where it is not what limits them.
 Repetition Search::repetition_within(double replay_seconds, double call_seconds) const {
   const double calls = std::clamp<double>(replay_seconds / call_seconds, 1,
@@ -208,7 +218,7 @@ void Search::measure(Trial& trial, GuardedBuffers& buffers, Checker& checker) {
     trial.failure = kOverMemoryLimit;
     return;
   }
-  if (limits_.may_raise_clock) raise_clock(device_, buffers.stream(), buffers.spare_word());
+  raise_clock_for(buffers);
   const Verdict verdict = checker.check(*trial.executable, expectation_.get());
   trial.failure = verdict.failure;
   if (!trial.failure.empty()) return;
@@ -219,10 +229,14 @@ void Search::measure(Trial& trial, GuardedBuffers& buffers, Checker& checker) {
   const Trial* leader = fastest();
   const bool hopeless =
       leader != nullptr && verdict.seconds > kHopelessRatio * *leader->seconds + kLatencySeconds;
-  trial.seconds = comparable && (hopeless || verdict.seconds > kLongCallSeconds)
-                      ? verdict.seconds
-                      : time_calls(buffers, *trial.executable, packs_once,
-                                   repetition_within(1e-3, verdict.seconds));
+  const auto time = [&] {
+    return time_calls(buffers, *trial.executable, packs_once,
+                      repetition_within(1e-3, verdict.seconds));
+  };
+  const bool keeps_time = comparable && (hopeless || verdict.seconds > kLongCallSeconds);
+  trial.seconds = keeps_time ? verdict.seconds : time();
+  const bool has_clock_fallen = raise_clock_for(buffers);
+  if (has_clock_fallen) trial.seconds = std::min(*trial.seconds, time());
   ++context_.timings;
   core::log_debug("timed {}: {:.2f} us", trial.candidate.text(), *trial.seconds * 1e6);
 }
@@ -255,7 +269,7 @@ void Search::time_in_turn(std::vector<Trial*> finalists, GuardedBuffers& buffers
       if (!trial->seconds) continue;
       if (hooks.before_run) hooks.before_run(trial->candidate);
       use_device(*trial, hooks, [&] {
-        if (limits_.may_raise_clock) raise_clock(device_, buffers.stream(), buffers.spare_word());
+        raise_clock_for(buffers);
         const double seconds = time_calls(buffers, *trial->executable,
                                           job_->request.constant_slot.has_value(), repetition);
         trial->seconds = trial->was_finalist ? std::min(seconds, *trial->seconds) : seconds;

@@ -60,6 +60,7 @@ class Search {
   bool may_skip(const Trial& trial) const;
   Trial* next_trial();
   void obtain_executable(Trial& trial, const SearchHooks& hooks);
+  bool raise_clock_for(GuardedBuffers& buffers, const std::function<bool()>& is_urgent = {});
   Repetition repetition_within(double replay_seconds, double call_seconds) const;
   void measure(Trial& trial, GuardedBuffers& buffers, Checker& checker);
   Trial* run_final(GuardedBuffers& buffers, const SearchHooks& hooks);

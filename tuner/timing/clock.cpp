@@ -1,7 +1,9 @@
 #include "tuner/timing/clock.hpp"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "core/base/log.hpp"
 #include "tuner/timing/stopwatch.hpp"
@@ -13,20 +15,19 @@ namespace {
 constexpr int64_t kProbeSteps = 10'000;
 constexpr int kProbesInLoad = 64;
 constexpr double kSlowRatio = 1.15;
-constexpr double kLongestWaitSeconds = 0.5;
+constexpr double kLongestWaitSeconds = 1;
 
 /// The time of a probe that each device is expected to reach.
 class ExpectedProbes {
  public:
-  bool is_slow(const core::Device& device, double seconds) {
+  std::optional<double> of(const core::Device& device) {
     const std::lock_guard lock(mutex_);
-    double& expected = seconds_.try_emplace(&device, seconds).first->second;
-    expected = std::min(expected, seconds);
-    return seconds > kSlowRatio * expected;
+    const auto found = seconds_.find(&device);
+    return found != seconds_.end() ? std::optional(found->second) : std::nullopt;
   }
-  void forget(const core::Device& device) {
+  void set(const core::Device& device, double seconds) {
     const std::lock_guard lock(mutex_);
-    seconds_.erase(&device);
+    seconds_[&device] = seconds;
   }
 
  private:
@@ -51,8 +52,9 @@ void warm_up_clock(core::Device& device) {
   if (device.description().is_gpu) build_delay(device, kProbeSteps);
 }
 
-void raise_clock(core::Device& device, core::StreamHandle stream, core::Address spare) {
-  if (!device.description().is_gpu) return;
+bool raise_clock(core::Device& device, core::StreamHandle stream, core::Address spare,
+                 const std::function<bool()>& is_urgent) {
+  if (!device.description().is_gpu) return false;
   static auto& expected = *new ExpectedProbes;
   const auto probe = build_delay(device, kProbeSteps);
   const core::Event start = device.create_event();
@@ -65,14 +67,21 @@ void raise_clock(core::Device& device, core::StreamHandle stream, core::Address 
     return device.elapsed_seconds(start, end);
   };
 
-  if (!expected.is_slow(device, time_probe_after(1))) return;
+  const std::optional<double> before = expected.of(device);
+  double fastest = time_probe_after(1);
+  const auto is_slow = [&] { return !before || fastest > kSlowRatio * *before; };
+  const bool was_slow = is_slow();
   const Stopwatch stopwatch;
-  while (expected.is_slow(device, time_probe_after(kProbesInLoad))) {
-    // A hot or shared device stays slow, and must not cost every timing this wait.
-    if (stopwatch.seconds() > kLongestWaitSeconds) expected.forget(device);
+  while (is_slow() && stopwatch.seconds() < kLongestWaitSeconds && !(is_urgent && is_urgent())) {
+    fastest = std::min(fastest, time_probe_after(kProbesInLoad));
   }
-  core::log_debug("kept {} busy for {:.0f} ms to raise its clock", device.name(),
-                  stopwatch.seconds() * 1e3);
+  // A hot or shared device stays slow, and must not cost every timing this wait.
+  expected.set(device, is_slow() ? fastest : std::min(fastest, *before));
+  if (was_slow) {
+    core::log_debug("kept {} busy for {:.0f} ms to raise its clock; a probe takes {:.1f} us",
+                    device.name(), stopwatch.seconds() * 1e3, fastest * 1e6);
+  }
+  return was_slow;
 }
 
 }  // namespace tilewright::tuner

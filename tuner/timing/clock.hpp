@@ -1,6 +1,8 @@
 // A kernel that takes a fixed number of cycles, and what it tells of a GPU's clock.
 #pragma once
 
+#include <functional>
+
 #include "core/dispatch/executable.hpp"
 
 namespace tilewright::tuner {
@@ -13,8 +15,10 @@ std::shared_ptr<const core::Executable> build_delay(core::Device& device, int64_
 void warm_up_clock(core::Device& device);
 
 /// An idle GPU slows down several times over. This keeps the device busy until it is about as fast
-/// as it has been, so that times taken seconds apart compare. `spare` is a word that it may
-/// overwrite.
-void raise_clock(core::Device& device, core::StreamHandle stream, core::Address spare);
+/// as it has been, so that times taken seconds apart compare, and says whether it had to. The first
+/// call finds out how fast that is, which takes a second unless `is_urgent` cuts it short. `spare`
+/// is a word that it may overwrite.
+bool raise_clock(core::Device& device, core::StreamHandle stream, core::Address spare,
+                 const std::function<bool()>& is_urgent = {});
 
 }  // namespace tilewright::tuner

@@ -118,7 +118,9 @@ double benchmark(core::Device& device, const core::Request& request,
                               .replays = clamped(affordable_calls, 1, kBenchmarkReplays)};
   for (int set = 1; set < std::min(buffers.sets(), repetition.calls); ++set) load(set);
   raise_clock(device, stream.get(), buffers.spare_word());
-  return time_calls(buffers, executable, packs_once, repetition);
+  const double seconds = time_calls(buffers, executable, packs_once, repetition);
+  if (!raise_clock(device, stream.get(), buffers.spare_word())) return seconds;
+  return std::min(seconds, time_calls(buffers, executable, packs_once, repetition));
 }
 
 DeviceRates measure_rates(core::Device& device) {
