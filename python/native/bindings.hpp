@@ -19,12 +19,15 @@ namespace nb = nanobind;
 /// takes a Tensor. None gives no tensor.
 Tensor view_of(nb::handle object, bool writable);
 
+/// The address of the first element, for what `view_of` takes but None and a Tensor.
+void* data_of(nb::handle object);
+
 /// Equal for calls whose tensors differ only in their addresses.
 class Signature {
  public:
-  /// Takes what `view_of` does. False, and the signature is void, unless the tensor has memory and
-  /// strides, and is on the device of those before it.
-  bool add(nb::handle object);
+  /// Takes what `view_of` does, and returns its address. Nothing, and the signature is void, unless
+  /// the tensor has memory and strides, and is on the device of those before it.
+  std::optional<void*> add(nb::handle object);
   const std::string& bytes() const { return bytes_; }
 
  private:

@@ -10,18 +10,6 @@
 
 namespace tilewright::python {
 
-template <>
-struct CallTraits<Operator> {
-  static std::string name_of(const Operator& op, size_t place, bool is_output) {
-    const std::vector<std::string>& names = is_output ? op.output_names() : op.input_names();
-    return op.description().name + ": " + (place < names.size() ? names[place] : "a tensor");
-  }
-  static std::vector<TensorSpec> output_specs(const Operator& op,
-                                              const std::vector<Tensor>& inputs) {
-    return op.output_specs(inputs);
-  }
-};
-
 namespace {
 
 using namespace nb::literals;

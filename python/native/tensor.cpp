@@ -118,6 +118,10 @@ std::optional<DLTensor> description_of(nb::handle object, bool writable) {
   return tensor;
 }
 
+void* first_element(const DLTensor& tensor) {
+  return static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
+}
+
 nb::object signature_of(const nb::list& objects) {
   Signature signature;
   for (const nb::handle object : objects) {
@@ -154,26 +158,28 @@ Tensor view_of(nb::handle object, bool writable) {
   throw nb::type_error("a DLPack capsule can be used only until a consumer has taken it");
 }
 
-bool Signature::add(nb::handle object) {
+void* data_of(nb::handle object) { return first_element(description_of(object, true).value()); }
+
+std::optional<void*> Signature::add(nb::handle object) {
   const auto append = [&](const int64_t* numbers, size_t count) {
     bytes_.append(reinterpret_cast<const char*>(numbers), count * sizeof(int64_t));
   };
   if (object.is_none()) {
     const int64_t no_rank = -1;
     append(&no_rank, 1);
-    return true;
+    return nullptr;
   }
   const std::optional<DLTensor> tensor = description_of(object, false);
-  if (!tensor || tensor->data == nullptr) return false;
-  if (tensor->ndim > 0 && tensor->strides == nullptr) return false;
+  if (!tensor || tensor->data == nullptr) return {};
+  if (tensor->ndim > 0 && tensor->strides == nullptr) return {};
   const auto device = std::bit_cast<int64_t>(tensor->device);
-  if (std::exchange(device_, device).value_or(device) != device) return false;
+  if (std::exchange(device_, device).value_or(device) != device) return {};
   bytes_.reserve(kUsualSignatureBytes);
   const std::array<int64_t, 3> header{tensor->ndim, device, std::bit_cast<int32_t>(tensor->dtype)};
   append(header.data(), header.size());
   append(tensor->shape, tensor->ndim);
   append(tensor->strides, tensor->ndim);
-  return true;
+  return first_element(*tensor);
 }
 
 nb::tuple to_tuple(const Dims& dims) {

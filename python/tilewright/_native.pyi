@@ -144,6 +144,8 @@ class Launch:
     def __init__(
         self,
         operator: Operator,
+        inputs: list[Any],
+        outputs: list[Any],
         make_outputs: Sequence[Callable[[], Any]],
         current_stream: Callable[[], int],
         make_scratch: Callable[[int], Any] | None,

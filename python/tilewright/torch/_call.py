@@ -167,8 +167,10 @@ def new_shortcuts() -> _native.Shortcuts:
     return _native.Shortcuts(_CONDITIONS)
 
 
-def launch_for(operator: _native.Operator, outputs: Sequence[torch.Tensor]) -> _native.Launch:
-    """What `call` does, for outputs like these."""
+def launch_for(
+    operator: _native.Operator, inputs: Sequence[Any], outputs: Sequence[torch.Tensor]
+) -> _native.Launch:
+    """What `call` does, for tensors like these."""
     index = outputs[0].get_device()
     is_current = index >= 0 and index == torch._C._cuda_getDevice()
     makers = [
@@ -179,8 +181,12 @@ def launch_for(operator: _native.Operator, outputs: Sequence[torch.Tensor]) -> _
         )
         for each in outputs
     ]
+    examples = exported(inputs), exported(outputs)
     if index < 0:
-        return _native.Launch(operator, makers, lambda: 0, None, [])
+        return _native.Launch(operator, *examples, makers, lambda: 0, None, [])
     stays_current = [(torch._C._cuda_getDevice, index)] if is_current else []
     stream = partial(_raw_stream, index)
-    return _native.Launch(operator, makers, stream, _scratch_allocator(index), stays_current)
+    # Asking on each call would take a twentieth of its time. Should a later kernel want scratch
+    # after all, it gets the runtime's own.
+    scratch = _scratch_allocator(index) if operator.workspace_bytes(*examples, stream()) else None
+    return _native.Launch(operator, *examples, makers, stream, scratch, stays_current)

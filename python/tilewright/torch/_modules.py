@@ -237,8 +237,10 @@ def _serve_by_plan(
     if copies_results:
         results = [_layout.dense_copy(each, plan.channels_last) for each in results]
     if shortcuts and _layout.have_same_order(written, results[0]):
-        shortcut_for = _after_copy if plan.copies_input else _call.launch_for
-        shortcuts.add(given, shortcut_for(operator, results))
+        if plan.copies_input:
+            shortcuts.add(given, _after_copy(operator, results))
+        else:
+            shortcuts.add(given, _call.launch_for(operator, given, results))
     if not torch.compiler.is_compiling() and (report := _report.current.get()):
         line = _operator_of(plan, is_convolution).problem(_call.exported(tensors), [])
         report.served.append(_report.Entry(report.layers.get(module, ""), plan.name))

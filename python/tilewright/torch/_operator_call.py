@@ -26,7 +26,8 @@ def call(
     results = _call.call_with(operator._native, inputs, outputs, stream, workspace)
     if outputs is None and stream is None and workspace is None:
         operator._shortcuts = operator._shortcuts or _call.new_shortcuts()
-        operator._shortcuts.add(tuple(inputs), _call.launch_for(operator._native, results))
+        if operator._shortcuts.admits(tensors := tuple(inputs)):
+            operator._shortcuts.add(tensors, _call.launch_for(operator._native, tensors, results))
     return results
 
 
