@@ -55,6 +55,13 @@ def spread(items: list[Item], count: int | None) -> list[Item]:
     return [items[(2 * part + 1) * len(items) // (2 * count)] for part in range(count)]
 
 
+def from_end_to_end(items: list[Item], count: int | None) -> list[Item]:
+    """That many at equal distances, the first and the last among them; or all."""
+    if count is None or count >= len(items):
+        return items
+    return [items[place * (len(items) - 1) // max(count - 1, 1)] for place in range(count)]
+
+
 def print_ratios(title: str, ratios: list[float]) -> None:
     if ratios:
         print(f"  {title}: {statistics.geometric_mean(ratios):.3f}x, at worst {max(ratios):.3f}x")
@@ -119,7 +126,7 @@ def lengths(model: nn.Module, shape: tuple[int, ...], axis: int, options: Option
     print(f"  slower than PyTorch's: {sum(a > b for a, b in zip(ours, theirs, strict=True))}")
 
     ratios = []
-    for x in map(input_of, spread(sorted(others), options.compared)):
+    for x in map(input_of, from_end_to_end(sorted(others), options.compared)):
         own = network_on(new_runtime(options, neighbour_ratio=1))  # it needs no generic forms
         own(x)
         generic, specialized = microseconds(network, x), microseconds(own, x)

@@ -66,8 +66,8 @@ def _replace_convolution(node: Node, passes: list[_convolutions.Pass]) -> None:
         shape = value_of(nodes[-1]).shape
         if moments:
             lowering = _lowering.convolution_with_moments(call, shape, value_of(moments)[0].shape)
-            parts = parts_of(moments)
-            places = {node: 0} | {part: 1 + part.args[1] for part in parts}  # type: ignore[operator]
+            parts: list[Any] = parts_of(moments)
+            places = {node: 0} | {part: 1 + part.args[1] for part in parts}
             replace_all(node, places, (value_of(node), *value_of(moments)), lowering, operands)
             nodes = [node, moments, *parts]
         else:
