@@ -69,6 +69,13 @@ bool fills_patches(const Convolution& conv, const Target& target) {
   return conv.input_channels >= shape.k && 2 * conv.axes[2].output >= shape.m;
 }
 
+/// Whether enough windows cover each input pixel that a patch beats a gather. Under a 3x3 filter
+/// with a stride of 2, they do not.
+bool reuses_patches(const Convolution& conv) {
+  const ConvolutionAxis &rows = conv.axes[1], &columns = conv.axes[2];
+  return rows.filter * columns.filter >= 3 * rows.stride * columns.stride;
+}
+
 class GemmVariant final : public ConvolutionVariant {
  public:
   GemmVariant(std::string_view name, Source source, Engine engine)
@@ -171,7 +178,7 @@ class GemmVariant final : public ConvolutionVariant {
 
   /// Whether this is one that usually wins among these variants.
   bool is_mainstay(const Convolution& conv, const Target& target) const {
-    if (source_ == Source::patch) return fills_patches(conv, target);
+    if (source_ == Source::patch) return fills_patches(conv, target) && reuses_patches(conv);
     return (source_ == Source::pointwise || source_ == Source::implicit) &&
            uses_matrix_units() == has_matrix_units(conv, target);
   }
