@@ -46,7 +46,8 @@ class CheckJob final : public Job {
            .start = next_,
            .on_start = [&](CheckPosition position,
                            const CandidateName& name) { send(CandidateStarted{position, name}); },
-           .on_result = send});
+           .on_result = send,
+           .processes = command_.workers.jobs});
   }
 
   void receive(const Message& message) override {

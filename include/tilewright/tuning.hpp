@@ -184,6 +184,9 @@ struct CheckOptions {
   /// Called just before a candidate runs, and with its result. Both on the caller's thread.
   std::function<void(CheckPosition, const CandidateName&)> on_start;
   std::function<void(const CheckResult&)> on_result;
+
+  /// How many processes check side by side. Each compiles on its share of the cores.
+  int processes = 1;
 };
 
 /// Forces each variant, specialized and generic, on plain and on hostile inputs, and compares it

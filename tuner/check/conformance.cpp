@@ -115,7 +115,7 @@ class Session {
   bool with_generic_;
   core::OwnedStream stream_ = device_.create_stream();
   core::Jit jit_{nullptr};
-  TaskPool pool_{available_cores()};
+  TaskPool pool_{std::max(available_cores() / std::max(options_.processes, 1), 1)};
 };
 
 }  // namespace
