@@ -101,6 +101,13 @@ bool can_absorb(const Dataflow& flow, const Node& conv) {
          (conv.expression == Expression::operand(kAccumulator) || conv.expression == biased_sum());
 }
 
+// Beside so many terms a multiplication in the epilogue is free, and the weight, which is large,
+// then needs no scaled copy.
+bool has_long_sums(const Dataflow& flow, const Node& conv) {
+  constexpr int64_t kMostTermsToFold = 1024;
+  return flow.spec(*conv.find("weight")).shape.from(1).product() > kMostTermsToFold;
+}
+
 void absorb(Dataflow& flow, Node& conv, const Node& norm) {
   const Affine affine(flow, norm);
   const TensorSpec spec = flow.spec(*conv.find("weight"));
@@ -137,7 +144,7 @@ Dataflow fold_batch_norms(Dataflow flow) {
     const ValueId input = *node.find("input");
     const int producer = uses.producer[input];
     if (producer != Uses::kNoNode && uses.readers[input].size() == 1 &&
-        can_absorb(flow, flow.nodes[producer])) {
+        can_absorb(flow, flow.nodes[producer]) && !has_long_sums(flow, flow.nodes[producer])) {
       absorb(flow, flow.nodes[producer], node);
       node = {};
     } else {

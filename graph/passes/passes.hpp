@@ -24,7 +24,7 @@ Dataflow remove_identities(Dataflow flow);
 Dataflow fold_constants(Dataflow flow);
 
 /// A batch norm with constant statistics goes into the weight and the bias of the convolution
-/// before it, or else becomes a multiply-add.
+/// before it. After anything else, or a convolution with long sums, it becomes a multiply-add.
 Dataflow fold_batch_norms(Dataflow flow);
 
 /// Zeros that `pad` adds before a convolution become that one's own padding.

@@ -73,6 +73,18 @@ TEST(FoldBatchNorms, AResidualBlockIsSpeltAsOneConvolutionAlwaysWas) {
                   "residual=f16[2,8,6,6]:channels_last activation=relu constant_weight=true"));
 }
 
+TEST(FoldBatchNorms, OneAfterLongSumsIsAnEpilogueThatLeavesTheWeightAsItIs) {
+  const Graph graph = graph_of(
+      "input %x f16[1,120,6,6]:channels_last\n"
+      "%a = conv2d input=%x weight=%w\n"
+      "%y = batch_norm input=%a running_mean=%c running_var=%c\n"
+      "output y %y",
+      {{"w", {8, 120, 3, 3}}, {"c", {8}}});
+  EXPECT_THAT(lines_of(graph), ElementsAre(HasSubstr("epilogue=add(mul(acc,a),b)")));
+  const auto program = graph::Forms::build(graph.internal(), {&graph.inputs()[0].example, 1}).plain;
+  EXPECT_EQ(program.buffers[program.steps[0].operands[1].buffer].constant->key, "w");
+}
+
 TEST(FoldBatchNorms, OneAfterAnythingElseIsAMultiplyAddWithItsActivation) {
   EXPECT_THAT(lines("%a = batch_norm input=%x running_mean=%c running_var=%c\n"
                     "%y = elementwise expression=relu(a) a=%a"),
