@@ -161,6 +161,21 @@ def test_moments_that_a_model_returns_are_right_and_apart(first, device, monkeyp
     assert sum(line.startswith("sum_of") for line in lines) == 1
 
 
+def test_convolutions_yield_their_norms_statistics_under_autocast(device, monkeypatch):
+    monkeypatch.setattr(_sums, "_FEWEST_ELEMENTS", 0)
+    layers = nn.Conv2d(8, 16, 3), nn.BatchNorm2d(16), nn.Conv2d(16, 8, 1), nn.InstanceNorm2d(8)
+    model = nn.Sequential(*layers).to(device)
+    twin = copy.deepcopy(model)
+    fast = torch.compile(twin, backend="tilewright", options={"fx_graph_cache": False})
+    x = torch.randn(2, 8, 9, 10, device=device)
+    with torch.autocast(device, torch.bfloat16):
+        torch.testing.assert_close(fast(x), model(x), rtol=0.03, atol=0.05, check_dtype=False)
+        torch.testing.assert_close(twin[1].running_var, model[1].running_var, rtol=1e-3, atol=0)
+        lines = " ".join(line for line, _ in report(fast, x).problems)
+    assert re.findall(r"statistics=(\w+)", lines) == ["batch", "instance"]
+    assert "sum_of" not in lines
+
+
 def test_a_step_runs_the_problems_that_were_tuned_beside_its_compilation(device, monkeypatch):
     monkeypatch.setattr(_sums, "_FEWEST_ELEMENTS", 0)
     preloaded, calls = [], []

@@ -16,7 +16,7 @@ from .._verdicts import parts_of, tensors_of
 from . import _convolutions, _lowering, _sums
 from ._layouts import dense_strides, signature_of, wants_channels_last
 from ._moments import decompose_moments, find_moments
-from ._nodes import replace, replace_all, value_of
+from ._nodes import CAST, replace, replace_all, value_of
 
 aten = torch.ops.aten
 
@@ -37,7 +37,8 @@ def rewrite(graph: Graph, target: str | None) -> Taken:
         if wants_channels_last(fake.shape, torch.float32)
     }
     moments = find_moments(graph, activations)
-    for node, x in moments.items():
+    for node, terms in moments.items():
+        x = terms.all_input_nodes[0] if terms.target is CAST else terms  # from 16 bits to f32
         if x in convolutions:
             convolutions[x] = [_convolutions.with_moments(each, node) for each in convolutions[x]]
     # From the end, since a pass's operands are nodes as they were.
