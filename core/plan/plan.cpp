@@ -165,7 +165,7 @@ Launch& Launch::define(std::string_view name, std::string_view value) {
 Launch& Launch::define_list(std::string_view name, const std::vector<std::string>& values) {
   std::string choices;
   for (size_t i = 0; i + 1 < values.size(); ++i) {
-    choices += fmt::format("(i) == {} ? {} : ", i, values[i]);
+    if (values[i] != values.back()) choices += fmt::format("(i) == {} ? {} : ", i, values[i]);
   }
   return define(fmt::format("{}(i)", name),
                 fmt::format("({}{})", choices, values.empty() ? "0" : values.back()));

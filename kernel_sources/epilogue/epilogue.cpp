@@ -187,9 +187,14 @@ void define_tensors(core::Launch& launch, const Epilogue& epilogue, const Epilog
     add(tensor);
     channel_strides.push_back(tensor.strides[0]);
   }
+  const auto least = [&](std::span<const int64_t> some) {
+    return some.empty() ? use.run : std::ranges::min(some);
+  };
   launch.address_list("EPILOGUE_ADDRESS", places)
       .constants("EPILOGUE_DTYPE", dtypes)
       .constants("EPILOGUE_VECTOR", vectors)
+      .constant("EPILOGUE_LEAST_STORE", least(std::span(vectors).first(epilogue.outputs.size())))
+      .constant("EPILOGUE_LEAST_LOAD", least(std::span(vectors).subspan(epilogue.outputs.size())))
       .constants("EPILOGUE_BROADCAST", broadcasts)
       .extents("EPILOGUE_STRIDE", strides)
       .extents("EPILOGUE_RUN_STRIDE", run_strides)
