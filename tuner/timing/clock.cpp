@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
-#include <optional>
 
 #include "core/base/log.hpp"
 #include "tuner/timing/stopwatch.hpp"
@@ -17,25 +16,26 @@ constexpr int kProbesInLoad = 64;
 constexpr double kSlowRatio = 1.15;
 constexpr double kLongestWaitSeconds = 1;
 
-/// The time of a probe that each device is expected to reach.
-class ExpectedProbes {
- public:
-  std::optional<double> of(const core::Device& device) {
-    const std::lock_guard lock(mutex_);
-    const auto found = seconds_.find(&device);
-    return found != seconds_.end() ? std::optional(found->second) : std::nullopt;
-  }
-  void set(const core::Device& device, double seconds) {
-    const std::lock_guard lock(mutex_);
-    seconds_[&device] = seconds;
-  }
-
- private:
-  std::mutex mutex_;
-  std::map<const core::Device*, double> seconds_;
-};
+ClockGauge& gauge_of(const core::Device& device) {
+  static auto& mutex = *new std::mutex;
+  static auto& gauges = *new std::map<const core::Device*, ClockGauge>;
+  const std::lock_guard lock(mutex);
+  return gauges[&device];
+}
 
 }  // namespace
+
+bool ClockGauge::raise(const std::function<double(int others)>& time_probe_after,
+                       const std::function<bool()>& may_wait) {
+  const double expected = expected_seconds_;
+  double fastest = time_probe_after(1);
+  const auto is_slow = [&] { return fastest > kSlowRatio * expected; };
+  const bool was_slow = is_slow();
+  while (is_slow() && may_wait()) fastest = std::min(fastest, time_probe_after(kProbesInLoad));
+  // A hot or shared device stays slow, and must not cost every timing this wait.
+  expected_seconds_ = is_slow() ? fastest : std::min(fastest, expected);
+  return was_slow;
+}
 
 core::Launch delay_launch(int64_t steps, int subgroup_size) {
   return utility_launch("timing/delay")
@@ -55,7 +55,6 @@ void warm_up_clock(core::Device& device) {
 bool raise_clock(core::Device& device, core::StreamHandle stream, core::Address spare,
                  const std::function<bool()>& is_urgent) {
   if (!device.description().is_gpu) return false;
-  static auto& expected = *new ExpectedProbes;
   const auto probe = build_delay(device, kProbeSteps);
   const core::Event start = device.create_event();
   const core::Event end = device.create_event();
@@ -67,19 +66,13 @@ bool raise_clock(core::Device& device, core::StreamHandle stream, core::Address 
     return device.elapsed_seconds(start, end);
   };
 
-  const std::optional<double> before = expected.of(device);
-  double fastest = time_probe_after(1);
-  const auto is_slow = [&] { return !before || fastest > kSlowRatio * *before; };
-  const bool was_slow = is_slow();
   const Stopwatch stopwatch;
-  while (is_slow() && stopwatch.seconds() < kLongestWaitSeconds && !(is_urgent && is_urgent())) {
-    fastest = std::min(fastest, time_probe_after(kProbesInLoad));
-  }
-  // A hot or shared device stays slow, and must not cost every timing this wait.
-  expected.set(device, is_slow() ? fastest : std::min(fastest, *before));
+  const bool was_slow = gauge_of(device).raise(time_probe_after, [&] {
+    return stopwatch.seconds() < kLongestWaitSeconds && !(is_urgent && is_urgent());
+  });
   if (was_slow) {
-    core::log_debug("kept {} busy for {:.0f} ms to raise its clock; a probe takes {:.1f} us",
-                    device.name(), stopwatch.seconds() * 1e3, fastest * 1e6);
+    core::log_debug("kept {} busy for {:.0f} ms to raise its clock", device.name(),
+                    stopwatch.seconds() * 1e3);
   }
   return was_slow;
 }

@@ -1,6 +1,7 @@
 // A kernel that takes a fixed number of cycles, and what it tells of a GPU's clock.
 #pragma once
 
+#include <atomic>
 #include <functional>
 
 #include "core/dispatch/executable.hpp"
@@ -10,6 +11,19 @@ namespace tilewright::tuner {
 /// Its one operand is a word that it may overwrite.
 core::Launch delay_launch(int64_t steps, int subgroup_size);
 std::shared_ptr<const core::Executable> build_delay(core::Device& device, int64_t steps);
+
+/// Tells one device's clock by the time of a probe, a delay of fixed length.
+class ClockGauge {
+ public:
+  /// While `may_wait`, keeps the device busy until a probe is about as quick as it has been. True
+  /// if it was not at first. `time_probe_after` times one behind so many others.
+  bool raise(const std::function<double(int others)>& time_probe_after,
+             const std::function<bool()>& may_wait);
+
+ private:
+  /// No probe reaches 0, so the first call waits for as long as it may.
+  std::atomic<double> expected_seconds_ = 0;
+};
 
 /// Compiles what `raise_clock` needs ahead of its first use.
 void warm_up_clock(core::Device& device);
