@@ -11,13 +11,14 @@ constexpr int kLoadsToSpeedUp = 4;
 
 class RaiseClock : public testing::Test {
  protected:
-  bool raise() {
+  bool raise(bool is_urgent = false) {
     waits_ = 0;
     const auto time_probe_after = [&](int others) {
       if (others > 1) ++loads_;
       return loads_ >= kLoadsToSpeedUp ? top_seconds_ : 6.0;
     };
-    return gauge_.raise(time_probe_after, [&] { return waits_++ < kPatience; });
+    return gauge_.raise(
+        time_probe_after, [&] { return waits_++ < kPatience; }, [&] { return is_urgent; });
   }
   void idle() { loads_ = 0; }
 
@@ -37,6 +38,20 @@ TEST_F(RaiseClock, DoesNotTakeAnIdleClockForTheTopOne) {
   idle();
   EXPECT_TRUE(raise());
   EXPECT_EQ(loads_, kLoadsToSpeedUp);
+}
+
+TEST_F(RaiseClock, AnUrgentFirstCallDoesNotWait) {
+  raise(/*is_urgent=*/true);
+  EXPECT_EQ(loads_, 0);
+}
+
+TEST_F(RaiseClock, AnUrgentLaterCallDoesNotForgetTheTopClock) {
+  raise();
+  for (const bool is_urgent : {true, false}) {
+    idle();
+    EXPECT_TRUE(raise(is_urgent));
+    EXPECT_EQ(loads_, kLoadsToSpeedUp);
+  }
 }
 
 TEST_F(RaiseClock, WaitsOnlyOnceForADeviceThatStaysSlow) {

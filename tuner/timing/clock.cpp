@@ -26,12 +26,16 @@ ClockGauge& gauge_of(const core::Device& device) {
 }  // namespace
 
 bool ClockGauge::raise(const std::function<double(int others)>& time_probe_after,
-                       const std::function<bool()>& may_wait) {
+                       const std::function<bool()>& may_wait,
+                       const std::function<bool()>& is_urgent) {
   const double expected = expected_seconds_;
   double fastest = time_probe_after(1);
   const auto is_slow = [&] { return fastest > kSlowRatio * expected; };
   const bool was_slow = is_slow();
-  while (is_slow() && may_wait()) fastest = std::min(fastest, time_probe_after(kProbesInLoad));
+  const auto hurries = [&] { return expected == 0 && is_urgent && is_urgent(); };
+  while (is_slow() && !hurries() && may_wait()) {
+    fastest = std::min(fastest, time_probe_after(kProbesInLoad));
+  }
   // A hot or shared device stays slow, and must not cost every timing this wait.
   expected_seconds_ = is_slow() ? fastest : std::min(fastest, expected);
   return was_slow;
@@ -67,9 +71,8 @@ bool raise_clock(core::Device& device, core::StreamHandle stream, core::Address 
   };
 
   const Stopwatch stopwatch;
-  const bool was_slow = gauge_of(device).raise(time_probe_after, [&] {
-    return stopwatch.seconds() < kLongestWaitSeconds && !(is_urgent && is_urgent());
-  });
+  const auto may_wait = [&] { return stopwatch.seconds() < kLongestWaitSeconds; };
+  const bool was_slow = gauge_of(device).raise(time_probe_after, may_wait, is_urgent);
   if (was_slow) {
     core::log_debug("kept {} busy for {:.0f} ms to raise its clock", device.name(),
                     stopwatch.seconds() * 1e3);

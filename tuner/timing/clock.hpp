@@ -16,9 +16,10 @@ std::shared_ptr<const core::Executable> build_delay(core::Device& device, int64_
 class ClockGauge {
  public:
   /// While `may_wait`, keeps the device busy until a probe is about as quick as it has been. True
-  /// if it was not at first. `time_probe_after` times one behind so many others.
+  /// if it was not at first. `time_probe_after` times one behind so many others. `is_urgent` ends
+  /// only the first call's wait: a later one would take the idle clock for a hot device's.
   bool raise(const std::function<double(int others)>& time_probe_after,
-             const std::function<bool()>& may_wait);
+             const std::function<bool()>& may_wait, const std::function<bool()>& is_urgent);
 
  private:
   /// No probe reaches 0, so the first call waits for as long as it may.
