@@ -46,7 +46,7 @@ int64_t peak_of(std::span<const Lifetime> lifetimes) {
 }
 
 // Those of the buffers, which take no room unless they are activations, then each step's scratch.
-std::vector<Lifetime> lifetimes_of(const Program& program, std::span<const int64_t> scratch_bytes) {
+std::vector<Lifetime> lifetimes_of(const Program& program, std::span<const StepNeeds> needs) {
   std::vector<Lifetime> lifetimes(program.buffers.size());
   for (int step = 0; step < std::ssize(program.steps); ++step) {
     for (const Place& place : program.steps[step].operands) {
@@ -55,46 +55,46 @@ std::vector<Lifetime> lifetimes_of(const Program& program, std::span<const int64
       Lifetime& lifetime = lifetimes[place.buffer];
       lifetime = {buffer.spec.span_bytes(), lifetime.bytes > 0 ? lifetime.first : step, step};
     }
-    lifetimes.push_back({scratch_bytes[step], step, step});
+    lifetimes.push_back({needs[step].scratch_bytes, step, step});
   }
   return lifetimes;
 }
 
-// Whether each of the step's operands in `buffer` is all of it, and lies as `output` does.
-bool lies_like(const Program& program, const Step& step, int buffer, const core::Operand& output) {
-  const int64_t bytes = output.elements() * size_of(output.dtype);
-  const Buffer& whole = program.buffers[buffer];
-  return whole.kind == Buffer::Kind::activation && whole.spec.span_bytes() == bytes &&
-         std::ranges::all_of(step.request.problem->operands(), [&](const core::Operand& each) {
-           return step.operands[each.slot].buffer != buffer ||
-                  (each.span_bytes() == bytes && each.dtype == output.dtype &&
-                   each.strides == output.strides);
+// Whether the step's last output is all of an activation, and may have the memory of `buffer`.
+bool can_overwrite(const Program& program, const Step& step, int buffer) {
+  const core::Problem& problem = *step.request.problem;
+  const auto is_as_large = [&](const Buffer& whole) {
+    return whole.kind == Buffer::Kind::activation &&
+           whole.spec.span_bytes() == problem.operands().back().span_bytes();
+  };
+  return is_as_large(program.buffers[step.operands.back().buffer]) &&
+         is_as_large(program.buffers[buffer]) &&
+         std::ranges::all_of(problem.operands(), [&](const core::Operand& each) {
+           return step.operands[each.slot].buffer != buffer || problem.can_overwrite(each);
          });
 }
 
 // For each lifetime, the one whose memory it has. A step that can run in place puts its result over
 // an operand that nothing needs later, unless a plugin's kernel may serve it.
-std::vector<int> owners_of(const Program& program, std::span<const Lifetime> lifetimes) {
+std::vector<int> owners_of(const Program& program, std::span<const StepNeeds> needs,
+                           std::span<const Lifetime> lifetimes) {
   std::vector<int> owners(lifetimes.size());
   std::iota(owners.begin(), owners.end(), 0);
   for (int index = 0; index < std::ssize(program.steps); ++index) {
     const Step& step = program.steps[index];
-    if (!step.request.problem->can_run_in_place() || !step.request.added_variants.empty()) continue;
-    const core::Operand& output = step.request.problem->operands().back();
-    const int result = step.operands.back().buffer;
+    if (needs[index].inputs_intact || !step.request.added_variants.empty()) continue;
     const auto replaced = std::ranges::find_if(step.operands, [&](const Place& place) {
       return lifetimes[place.buffer].first < index && lifetimes[place.buffer].last == index &&
-             lies_like(program, step, place.buffer, output);
+             can_overwrite(program, step, place.buffer);
     });
-    if (replaced != step.operands.end() && lies_like(program, step, result, output)) {
-      owners[result] = owners[replaced->buffer];
+    if (replaced != step.operands.end()) {
+      owners[step.operands.back().buffer] = owners[replaced->buffer];
     }
   }
   return owners;
 }
 
-ArenaLayout lay_out_in_place(const Program& program, std::vector<Lifetime> lifetimes) {
-  const std::vector<int> owners = owners_of(program, lifetimes);
+ArenaLayout lay_out_in_place(std::vector<Lifetime> lifetimes, const std::vector<int>& owners) {
   for (int i = 0; i < std::ssize(owners); ++i) {
     if (owners[i] == i) continue;
     lifetimes[owners[i]].last = std::max(lifetimes[owners[i]].last, lifetimes[i].last);
@@ -175,10 +175,10 @@ ArenaLayout lay_out(std::span<const Lifetime> lifetimes) {
   return *best;
 }
 
-MemoryPlan::MemoryPlan(const Program& program, std::span<const int64_t> scratch_bytes)
+MemoryPlan::MemoryPlan(const Program& program, std::span<const StepNeeds> needs)
     : first_scratch(static_cast<int>(program.buffers.size())) {
-  const std::vector<Lifetime> lifetimes = lifetimes_of(program, scratch_bytes);
-  arena = lay_out_in_place(program, lifetimes);
+  const std::vector<Lifetime> lifetimes = lifetimes_of(program, needs);
+  arena = lay_out_in_place(lifetimes, owners_of(program, needs, lifetimes));
   const auto access = [&](int memory, bool writes) {
     const int64_t begin = arena.offsets[memory];
     return Access{memory, writes, begin, begin + lifetimes[memory].bytes};

@@ -25,9 +25,14 @@ struct ArenaLayout {
 /// Lifetimes that meet get memory apart.
 ArenaLayout lay_out(std::span<const Lifetime> lifetimes);
 
+/// What the kernels that were chosen for a step ask of memory.
+struct StepNeeds {
+  int64_t scratch_bytes = 0;
+  bool inputs_intact = false;
+};
+
 struct MemoryPlan {
-  /// `scratch_bytes` has a number for each step.
-  MemoryPlan(const Program& program, std::span<const int64_t> scratch_bytes);
+  MemoryPlan(const Program& program, std::span<const StepNeeds> needs);
 
   int64_t offset_of_buffer(int buffer) const { return arena.offsets[buffer]; }
   int64_t offset_of_scratch(int step) const { return arena.offsets[first_scratch + step]; }

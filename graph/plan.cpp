@@ -30,7 +30,7 @@ std::vector<NetworkPlan::Step> steps_of(const Program& program) {
 }  // namespace
 
 NetworkPlan plan_of(const Program& program, std::span<const Step* const> rivals) {
-  const MemoryPlan memory(program, std::vector<int64_t>(program.steps.size()));
+  const MemoryPlan memory(program, std::vector<StepNeeds>(program.steps.size()));
   NetworkPlan plan{.steps = steps_of(program),
                    .outputs = program.outputs,
                    .arena_bytes = memory.arena.bytes,

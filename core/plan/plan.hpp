@@ -135,6 +135,8 @@ struct Plan {
   int64_t counter_bytes = 0;
   /// The most that the first launch prefetches; unset, a share of the last-level cache.
   std::optional<int64_t> prefetch_bytes;
+  /// Whether it cannot run in place, though its problem can.
+  bool needs_inputs_intact = false;
 
   /// Memory of unspecified contents, aligned to 256 bytes.
   Place add_scratch(int64_t bytes);

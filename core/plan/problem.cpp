@@ -18,6 +18,13 @@ int64_t Problem::bytes_moved() const {
   return bytes;
 }
 
+bool Problem::can_overwrite(const Operand& input) const {
+  const Operand& output = operands_.back();
+  return can_run_in_place() && !input.is_output && output.span() == output.elements() &&
+         input.dtype == output.dtype && input.shape == output.shape &&
+         input.strides == output.strides && input.alignment <= output.alignment;
+}
+
 double Problem::tolerance(const Operand& output) const {
   switch (output.dtype) {
     case DType::f32:

@@ -59,9 +59,11 @@ class Problem {
   int64_t bytes_moved() const;
   /// What kernels may have to read a second time, on top of that.
   virtual int64_t bytes_reread() const { return 0; }
-  /// Whether every kernel reads an element before it writes the last output's at the same place,
-  /// and at no other time. That output can then replace an input that lies as it does.
+  /// Whether its kernels are done with an input's element when they write the last output's at the
+  /// same place. A plan can be an exception.
   virtual bool can_run_in_place() const { return false; }
+  /// Whether the last output may have the memory of `input`: both are dense, and lie alike.
+  bool can_overwrite(const Operand& input) const;
   virtual double flops() const { return 0; }
 
   /// Draws valid contents for an input's memory, or for the period with which it repeats. The

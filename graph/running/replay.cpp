@@ -31,14 +31,15 @@ bool is_needed(const Step& step, const core::Plan& plan, int slot) {
   });
 }
 
-std::vector<int64_t> scratch_bytes_of(const Program& program, const Executables& executables) {
-  std::vector<int64_t> bytes;
+std::vector<StepNeeds> needs_of(const Program& program, const Executables& executables) {
+  std::vector<StepNeeds> needs;
   for (size_t i = 0; i < executables.size(); ++i) {
     const core::Plan& plan = executables[i]->plan();
-    bytes.push_back(packs_once(program.steps[i], plan) ? plan.scratch_bytes
-                                                       : plan.workspace_bytes());
+    needs.push_back(
+        {packs_once(program.steps[i], plan) ? plan.scratch_bytes : plan.workspace_bytes(),
+         plan.needs_inputs_intact});
   }
-  return bytes;
+  return needs;
 }
 
 }  // namespace
@@ -48,7 +49,7 @@ Replay::Replay(const Program& program, core::Device& device, Executables executa
     : program_(program),
       device_(device),
       executables_(std::move(executables)),
-      plan_(program, scratch_bytes_of(program, executables_)),
+      plan_(program, needs_of(program, executables_)),
       constants_(program.buffers.size()),
       packed_(program.steps.size()),
       counter_offsets_{0} {

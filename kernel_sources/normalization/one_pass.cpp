@@ -178,7 +178,8 @@ class RowAcrossParty : public OnePass {
     const RowTiling tiling = RowTiling::of(config);
     const RowShape shape = shape_of(problem);
     const int64_t splits = Split::of(tiling.tiles(shape.packs), target.subgroup_size).splits;
-    Plan plan;
+    // A workgroup that gives up waiting reads a tile that its owner may be storing.
+    Plan plan{.needs_inputs_intact = true};
     const Place mailboxes = plan.add_counters(party_words(shape, splits, state_words(problem)));
     plan.launches = {
         launch("normalization/rows_in_party.kernel", problem, target, tiling, splits, binding)

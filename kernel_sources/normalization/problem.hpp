@@ -68,6 +68,7 @@ class NormProblem final : public core::Problem {
 
   const core::Kind& kind() const override;
   int64_t bytes_reread() const override;
+  bool can_run_in_place() const override { return true; }
   void draw_input(const core::Operand& operand, core::InputStyle style, uint64_t seed,
                   std::span<double> values) const override;
   void reference(std::span<const core::InputValues> inputs, const core::Operand& output,

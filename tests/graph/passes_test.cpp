@@ -162,7 +162,7 @@ TEST(FuseElementwise, ASumOfBranchesGoesToTheLongerSoThatTheShorterRunsBesideIt)
   const auto program = graph::Forms::build(graph.internal(), {&graph.inputs()[0].example, 1}).plain;
   ASSERT_EQ(program.steps.size(), 3);
   EXPECT_THAT(program.steps[2].nodes, ElementsAre("b", "y"));
-  EXPECT_THAT(graph::MemoryPlan(program, std::vector<int64_t>(3)).dependencies,
+  EXPECT_THAT(graph::MemoryPlan(program, std::vector<graph::StepNeeds>(3)).dependencies,
               ElementsAre(IsEmpty(), IsEmpty(), ElementsAre(1, 0)));
 }
 
@@ -249,6 +249,21 @@ TEST(MemoryPlan, AnElementwiseStepWritesOverAnOperandThatLiesLikeItsResultAndIsD
   EXPECT_EQ(
       tensors_in_arena("%b = elementwise expression=exp(a) a=%a\n%y = matmul input=%b other=%a"),
       2);
+}
+
+TEST(MemoryPlan, ANormWritesOverItsInputUnlessItsKernelsNeedIt) {
+  const Graph graph = graph_of(
+      "input %x f16[2,16,8]\n"
+      "%a = cumsum input=%x dim=1\n"
+      "%b = group_norm input=%a num_groups=4\n"
+      "%y = cumsum input=%b dim=0\n"
+      "output y %y",
+      {});
+  const auto program = graph::Forms::build(graph.internal(), {&graph.inputs()[0].example, 1}).plain;
+  std::vector<graph::StepNeeds> needs(3);
+  EXPECT_EQ(graph::MemoryPlan(program, needs).arena.bytes, 512);
+  needs[1].inputs_intact = true;
+  EXPECT_EQ(graph::MemoryPlan(program, needs).arena.bytes, 1024);
 }
 
 TEST(SinkViews, WorkBehindAPermuteReachesTheKernelBeforeIt) {

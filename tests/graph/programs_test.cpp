@@ -65,7 +65,7 @@ std::vector<int> some_order(const MemoryPlan& plan, std::mt19937& random) {
 
 std::vector<Tensor> interpret(const Program& program, const Tensor& input, std::mt19937& random) {
   constexpr int64_t kScratchBytes = 300;
-  const MemoryPlan plan(program, std::vector(program.steps.size(), kScratchBytes));
+  const MemoryPlan plan(program, std::vector(program.steps.size(), StepNeeds{kScratchBytes}));
   EXPECT_LE(plan.arena.bytes, 1.3 * plan.arena.peak_live_bytes);
   const Tensor arena = Tensor::empty(DType::boolean, {plan.arena.bytes}, Device());
   char* const arena_start = static_cast<char*>(arena.data());

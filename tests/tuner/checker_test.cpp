@@ -45,6 +45,7 @@ TEST_P(CheckerTest, NamesEachKindOfFlaw) {
       {Flaw::overruns_scratch, "outside scratch"},
       {Flaw::varies, "a second run gave other bits"},
       {Flaw::loses_infinity, "on hostile inputs"},
+      {Flaw::reads_after_writing, "other bits when it wrote over input"},
   };
   for (const auto& [flaw, words] : flaws) EXPECT_THAT(failure_of(flaw), HasSubstr(words));
 }

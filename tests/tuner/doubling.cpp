@@ -25,6 +25,7 @@ class DoublingProblem : public core::Problem {
 
   const core::Kind& kind() const override { return kind_; }
   int64_t reference_cost() const override { return reference_cost_; }
+  bool can_run_in_place() const override { return true; }
 
   void draw_input(const core::Operand&, core::InputStyle style, uint64_t seed,
                   std::span<double> values) const override {

@@ -22,6 +22,7 @@ enum class Flaw {
   overruns_scratch,
   varies,
   loses_infinity,
+  reads_after_writing,
 };
 
 /// One with no delay takes more scratch than one with.

@@ -10,6 +10,7 @@
 
 #include "core/base/hash.hpp"
 #include "tuner/check/checker.hpp"
+#include "tuner/check/in_place.hpp"
 #include "tuner/search/task_pool.hpp"
 
 namespace tilewright {
@@ -78,7 +79,7 @@ class Session {
                          .name = name_of(pending.candidates[i])};
       if (options_.on_start) options_.on_start(result.position, result.name);
       try {
-        result.failure = failure_of(pending, i, checker);
+        result.failure = failure_of(pending, i, buffers, checker);
       } catch (const DeviceLost& error) {
         throw DeviceLost(fmt::format("{} faulted the device on '{}': {}", result.name.text(),
                                      pending.request->line, error.what()));
@@ -95,7 +96,8 @@ class Session {
     });
   }
 
-  static std::string failure_of(const Pending& pending, size_t index, Checker& checker) {
+  static std::string failure_of(const Pending& pending, size_t index, GuardedBuffers& buffers,
+                                Checker& checker) {
     std::shared_ptr<const core::Executable> executable;
     try {
       executable = pending.executables[index].get();
@@ -105,6 +107,9 @@ class Session {
       return fmt::format("did not compile: {}", error.what());
     }
     std::string failure = checker.check(*executable, pending.plain.get()).failure;
+    if (failure.empty() && pending.request->added_variants.empty()) {
+      failure = in_place_failure(buffers, *executable).value_or("");
+    }
     if (!failure.empty()) return failure;
     failure = checker.check(*executable, pending.hostile.get()).failure;
     return failure.empty() ? failure : "on hostile inputs, " + failure;

@@ -41,7 +41,7 @@ std::vector<double> reference_results(const core::Problem& problem, std::vector<
 }
 
 std::vector<double> device_results(const core::Problem& problem, const std::vector<double>& memory,
-                                   core::Plan plan, core::Device& device) {
+                                   core::Plan plan, core::Device& device, bool in_place) {
   static auto& jit = *new core::Jit(nullptr);
   std::vector<core::Buffer> buffers;
   const auto allocate = [&](int64_t bytes) {
@@ -51,6 +51,7 @@ std::vector<double> device_results(const core::Problem& problem, const std::vect
   for (const core::Operand& operand : problem.operands()) {
     operands.push_back(allocate(operand.span_bytes()) + operand.alignment % kFullAlignment);
   }
+  if (in_place) operands.back() = operands.front();
 
   const core::Operand& input = problem.operands()[0];
   std::vector<std::byte> bytes(input.span_bytes());

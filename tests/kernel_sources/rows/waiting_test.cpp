@@ -39,6 +39,15 @@ core::KernelText scattered(const core::Launch& launch) {
   return text;
 }
 
+/// The launch's kernel with a spin limit of 0.
+core::KernelText impatient(const core::Launch& launch) {
+  constexpr std::string_view kLimit = "SPIN_LIMIT = ";
+  core::KernelText text = launch.text();
+  text.text.insert(text.text.find(kLimit) + kLimit.size(), "0 * ");
+  text.digest = core::digest({text.text});
+  return text;
+}
+
 class Waiting : public DeviceTest {
  protected:
   void SetUp() override {
@@ -103,6 +112,20 @@ TEST_P(Waiting, APartyOfANormFillsItsBoardItself) {
         "columns_across_party",
         {{"lanes", 2}, {"threads", 64}, {"packs", 2}, {"stash", 0}, {"ahead", ahead}});
   }
+}
+
+// Each workgroup helps another, whose owner may have stored its results already.
+TEST_P(Waiting, ABoardTakesNoStateOfASplitThatWasOverwritten) {
+  const auto problem =
+      request_of("group_norm input=f32[64,8,1000]:channels_last num_groups=4").problem;
+  const std::vector<double> memory = random_input(*problem, 0.0037);
+  core::Plan plan =
+      plan_of(*problem, "columns_across_party",
+              {{"lanes", 2}, {"threads", 64}, {"packs", 2}, {"stash", 0}, {"ahead", 0}}, target_);
+  const std::vector<double> apart = device_results(*problem, memory, plan, core_device());
+  const core::KernelText text = impatient(plan.launches.back());
+  plan.launches.back().text(text);
+  EXPECT_TRUE(device_results(*problem, memory, plan, core_device(), /*in_place=*/true) == apart);
 }
 
 TEST_P(Waiting, StatesWithIntegersTravelWhole) {
