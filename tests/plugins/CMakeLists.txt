@@ -6,10 +6,10 @@ endif()
 find_package(VulkanHeaders REQUIRED)
 tilewright_add_test(plugins tilewright_kernels Vulkan::Headers ${CMAKE_DL_LIBS})
 file(GLOB_RECURSE vulkan_tests CONFIGURE_DEPENDS vulkan/*.cpp)
+file(GLOB evaluator CONFIGURE_DEPENDS ${tilewright_SOURCE_DIR}/plugins/vulkan/evaluator/*.cpp)
 target_sources(test_plugins PRIVATE
   ${vulkan_tests} ${tilewright_SOURCE_DIR}/plugins/vulkan/pipelines/pipeline_store.cpp
-  ${tilewright_SOURCE_DIR}/plugins/vulkan/spirv/instructions.cpp
-  ${tilewright_SOURCE_DIR}/plugins/vulkan/spirv/unrolling.cpp)
+  ${tilewright_SOURCE_DIR}/plugins/vulkan/spirv/instructions.cpp ${evaluator})
 target_include_directories(test_plugins SYSTEM PRIVATE ${SPIRV_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 
 # Lavapipe reads its subgroup size when it starts, so each size needs a process of its own.

@@ -286,6 +286,34 @@ uint64_t random_magnitude(std::mt19937_64& random) {
   return highest | (lower[random() % 5] & (highest - 1));
 }
 
+TEST_P(Arithmetic, ConstantArgumentsGiveWhatTheDeviceComputes) {
+  const std::vector<std::string> expressions = {
+      "a * b - (~a ^ (a & b | 4u))",
+      "a / max(b, 1u) + a % max(b, 1u) * 5u + min(a, b)",
+      "i32(a) / max(i32(b), 1) + max(i32(a), 0) % max(i32(b), 1) * 5 + min(i32(a), i32(b))",
+      "(a << (b & 31u)) + (a >> (b & 31u)) * 3u + u32(i32(a) >> (b & 31u)) * 5u",
+      "i32(a < b) + 2 * i32(a <= b) + 4 * i32(a > b) + 8 * i32(a >= b) + 16 * i32(a == b)",
+      "i32(i32(a) < i32(b)) + 2 * i32(i32(a) <= i32(b)) + 4 * i32(i32(a) > i32(b)) + 8 * "
+      "i32(i32(a) >= i32(b))",
+      "(-i64(i32(a)) * i64(b) >> 31) + i64(u64(a) * u64(b) >> 33) + i64(u16(a))",
+      "(a != 0u) == (b != 1u) || !(a < 2u && b > 7u) != (a == b)"};
+  const auto [a, b] = all_pairs({0, 1, 7, 0x7fffffff, 0x80000000, 0xfffffffd});
+  std::string functions;
+  std::vector<std::string> calls;
+  for (size_t j = 0; j < expressions.size(); ++j) {
+    functions += fmt::format(
+        "FN u32 f{0}(u32 a, u32 b) {{ return u32({1}); }}\n"
+        "FN u32 known{0}(i32 i) {{\nu32 value = 0u;\n",
+        j, expressions[j]);
+    for (size_t i = 0; i < a.size(); ++i) {
+      functions += fmt::format("if (i == {}) value = f{}({}u, {}u);\n", i, j, a[i], b[i]);
+    }
+    functions += "return value;\n}\n";
+    calls.push_back(fmt::format("known{}(i)", j));
+  }
+  EXPECT_EQ(evaluate(calls, a, b, {}, functions), evaluate(expressions, a, b));
+}
+
 TEST_P(Arithmetic, DividesSixtyFourBits) {
   constexpr size_t kCases = 1 << 14;
   constexpr size_t kValues = 8;  // of a case: its operands, and then the results

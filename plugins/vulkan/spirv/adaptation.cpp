@@ -6,9 +6,9 @@
 #include <set>
 #include <utility>
 
+#include "plugins/vulkan/evaluator/evaluator.hpp"
 #include "plugins/vulkan/spirv/instructions.hpp"
 #include "plugins/vulkan/spirv/reconvergence.hpp"
-#include "plugins/vulkan/spirv/unrolling.hpp"
 
 namespace tilewright::vulkan {
 namespace {
@@ -101,10 +101,11 @@ std::vector<uint32_t> adapt_module(const Adapter& adapter, const TwBinary& binar
   }
   // These two know only the control flow that glslang writes.
   if (words[kGeneratorWord] >> 16 != kGeneratorShaderc) return adapted;
-  if (adapter.features.reconvergence.shaderMaximalReconvergence) {
-    adapted = ask_for_reconvergence(std::move(adapted));
-  }
-  return unrolls ? unroll_loops(adapted) : adapted;
+  // The prelude's KERNEL, which no optimiser would have left as a function.
+  if (functions_by_name(module).contains("tw_kernel")) adapted = evaluate_constants(adapted);
+  return adapter.features.reconvergence.shaderMaximalReconvergence
+             ? ask_for_reconvergence(std::move(adapted))
+             : adapted;
 }
 
 }  // namespace tilewright::vulkan

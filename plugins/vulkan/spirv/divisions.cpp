@@ -38,19 +38,6 @@ bool is_wide_division(const Instruction& instruction, const std::set<uint32_t>& 
   return !replacement_of(instruction.opcode()).empty() && types.contains(instruction.operand(0));
 }
 
-/// Glslang names a function by its signature, as in "f(u641;u641;".
-std::map<std::string_view, uint32_t> functions_by_name(Code module) {
-  std::map<std::string_view, uint32_t> functions;
-  for (const Instruction& each : module) {
-    if (each.opcode() != spv::OpName) continue;
-    const std::string_view name = reinterpret_cast<const char*>(&each.words[2]);
-    if (const size_t end = name.find('('); end != std::string_view::npos) {
-      functions[name.substr(0, end)] = each.operand(0);
-    }
-  }
-  return functions;
-}
-
 }  // namespace
 
 bool has_wide_divisions(const std::vector<uint32_t>& words) {

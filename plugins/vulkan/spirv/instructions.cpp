@@ -20,14 +20,34 @@ std::vector<Instruction> instructions_of(std::span<const uint32_t> module) {
   return instructions;
 }
 
+// Glslang names a function by its signature, as in "f(u641;u641;".
+std::map<std::string_view, Id> functions_by_name(Code module) {
+  std::map<std::string_view, Id> functions;
+  for (const Instruction& each : module) {
+    if (each.opcode() != spv::OpName) continue;
+    const std::string_view name = reinterpret_cast<const char*>(&each.words[2]);
+    if (const size_t end = name.find('('); end != std::string_view::npos) {
+      functions[name.substr(0, end)] = each.operand(0);
+    }
+  }
+  return functions;
+}
+
+uint32_t first_word(Op opcode, size_t operands) {
+  return static_cast<uint32_t>(operands + 1) << spv::WordCountShift | static_cast<uint32_t>(opcode);
+}
+
 void append(std::vector<uint32_t>& words, const Instruction& instruction) {
   words.insert(words.end(), instruction.words.begin(), instruction.words.end());
 }
 
+void append(std::vector<uint32_t>& words, Op opcode, std::span<const uint32_t> operands) {
+  words.push_back(first_word(opcode, operands.size()));
+  words.insert(words.end(), operands.begin(), operands.end());
+}
+
 void append(std::vector<uint32_t>& words, Op opcode, std::initializer_list<uint32_t> operands) {
-  words.push_back(static_cast<uint32_t>(operands.size() + 1) << spv::WordCountShift |
-                  static_cast<uint32_t>(opcode));
-  words.insert(words.end(), operands);
+  append(words, opcode, std::span(operands.begin(), operands.size()));
 }
 
 }  // namespace tilewright::vulkan
