@@ -37,7 +37,6 @@ void Declarations::read_type(const Instruction& instruction) {
     case spv::OpTypeBool:
     case spv::OpTypeInt:
       declared.bits = std::max(static_cast<int>(instruction.operand(1)), 1);
-      declared.is_signed = instruction.operand(2) != 0;
       integer_types_[declared.bits] = id;
       break;
     case spv::OpTypePointer:
@@ -93,12 +92,9 @@ Id Declarations::constant(Id type_id, uint64_t value) {
     return add(integer.value != 0 ? spv::OpConstantTrue : spv::OpConstantFalse,
                {type_id, next_id_});
   }
-  // A narrow literal is extended to a word as its type's sign says.
-  const uint64_t literal = of.is_signed ? integer.as_signed() : integer.value;
-  const auto low = static_cast<uint32_t>(literal);
-  return of.bits <= 32
-             ? add(spv::OpConstant, {type_id, next_id_, low})
-             : add(spv::OpConstant, {type_id, next_id_, low, static_cast<uint32_t>(literal >> 32)});
+  const auto low = static_cast<uint32_t>(value), high = static_cast<uint32_t>(value >> 32);
+  return of.bits == 32 ? add(spv::OpConstant, {type_id, next_id_, low})
+                       : add(spv::OpConstant, {type_id, next_id_, low, high});
 }
 
 Id Declarations::integer_type(int bits) {

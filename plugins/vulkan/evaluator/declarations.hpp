@@ -19,7 +19,6 @@ struct Type {
   };
 
   int bits = 0;  ///< of an integer; 1 for a bool, and 0 for the rest
-  bool is_signed = false;
   bool is_void = false;
   Id pointee = 0;
   std::vector<Member> members;
@@ -50,7 +49,7 @@ class Declarations {
 
   // These find a declaration, or add it.
 
-  /// Of the low bits of `value`.
+  /// A bool, or an integer of 32 or 64 bits, with the low bits of `value`.
   Id constant(Id type, uint64_t value);
   Id integer_type(int bits);
   Id local_pointer_to(Id pointee);

@@ -140,8 +140,10 @@ Id fold(Declarations& declarations, Op op, Id type, std::span<const uint32_t> op
   if (op == spv::OpSelect || op == spv::OpLogicalAnd || op == spv::OpLogicalOr) {
     return choose(declarations, op, operands);
   }
+  // A module that only stores 8 or 16 bits may not have such constants.
+  const int bits = declarations.type(type).bits;
   const Result result =
-      declarations.type(type).bits > 0 ? compute(declarations, op, operands) : std::nullopt;
+      bits == 1 || bits >= 32 ? compute(declarations, op, operands) : std::nullopt;
   return result ? declarations.constant(type, *result) : 0;
 }
 
