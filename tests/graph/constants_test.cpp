@@ -25,18 +25,19 @@ class NetworkConstants : public OperatorTest {
   }
 };
 
+// 36 channels are no multiple of 16 bytes, so not even TMA can read the weight where it is.
 TEST_P(NetworkConstants, OfPackedWeightsOnlyThePackedFormStays) {
   const Graph graph = graph_of(
       "input %x f16[1,24,16,16]:channels_last\n"
-      "%y = conv2d_backward_input grad_output=%x weight=%w bias=%b stride=2 input_size=1,40,33,33\n"
+      "%y = conv2d_backward_input grad_output=%x weight=%w bias=%b stride=2 input_size=1,36,33,33\n"
       "output y %y",
-      {{"w", {24, 40, 3, 3}}, {"b", {40}}});
+      {{"w", {24, 36, 3, 3}}, {"b", {36}}});
   graph::ConstantPool pool(graph.internal(), {});
   graph::Specialization specialization(
       graph::Forms::build(graph.internal(), {&graph.inputs()[0].example, 1}).plain, core_device(),
       /*has_default_outputs=*/true);
   const auto replay = specialization.replay(runtime().internal().tuner(), false, pool);
-  ASSERT_GT(replay->executables().at(0)->plan().packed_bytes, 24 * 40 * 9);
+  ASSERT_GT(replay->executables().at(0)->plan().packed_bytes, 24 * 36 * 9);
 
   std::map<std::string, bool> is_kept;
   for (const graph::Buffer& buffer : specialization.program().buffers) {
