@@ -51,6 +51,8 @@ class Declarations {
 
   /// A bool, or an integer of 32 or 64 bits, with the low bits of `value`.
   Id constant(Id type, uint64_t value);
+  Id boolean(bool value) { return constant(integer_type(1), value); }
+  Id word(uint32_t value) { return constant(integer_type(32), value); }
   Id integer_type(int bits);
   Id local_pointer_to(Id pointee);
 

@@ -200,8 +200,7 @@ class Evaluator {
     const Id selector = value_of(choice.operand(0));
     return regions_.scope(merge, [&] {
       for (size_t i = 2; choice.operand(i + 1) != 0; i += 2) {
-        const Id literal =
-            declarations_.constant(declarations_.integer_type(32), choice.operand(i));
+        const Id literal = declarations_.word(choice.operand(i));
         const Id matches =
             builder_.compute(spv::OpIEqual, declarations_.integer_type(1), {selector, literal});
         const Regions::Body body = [&] { return run(choice.operand(i + 1), 0); };

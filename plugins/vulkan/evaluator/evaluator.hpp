@@ -5,7 +5,7 @@
 // call. Inlined and unrolled as they stand, they are tens of times the code that survives, and a
 // driver spends most of its time on the dead part. NVIDIA's also takes UNROLL as a hint, passes
 // over long loops, and then keeps every array that they index in memory. SPIRV-Tools' optimiser
-// does this job too, but takes up to a minute for a kernel.
+// does this job too, but can take over a minute for a kernel.
 #pragma once
 
 #include "plugins/vulkan/spirv/instructions.hpp"

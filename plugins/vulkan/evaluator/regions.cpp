@@ -9,11 +9,6 @@ std::optional<size_t> Regions::find(Id end) const {
   return found != open_.end() ? std::optional<size_t>(found - open_.begin()) : std::nullopt;
 }
 
-Id Regions::boolean(bool value) const {
-  Declarations& declarations = builder_.declarations();
-  return declarations.constant(declarations.integer_type(1), value);
-}
-
 Regions::Checkpoint Regions::checkpoint() const {
   return {open_.size(), builder_.position(), variables_.checkpoint()};
 }
@@ -40,13 +35,12 @@ void Regions::close(bool is_reached) {
   if (is_reached) builder_.emit(spv::OpBranch, {region.label});
   builder_.emit(spv::OpLabel, {region.label});
   builder_.insert(region.start.position, [&] {
-    for (const auto& [target, flag] : region.flags) variables_.store(flag, boolean(false));
+    for (const auto& [target, flag] : region.flags)
+      variables_.store(flag, declarations_.boolean(false));
     if (region.kind != Kind::scope) return;
-    Declarations& declarations = builder_.declarations();
     const Id only_case = builder_.new_id();
     builder_.emit(spv::OpSelectionMerge, {region.label, spv::SelectionControlMaskNone});
-    builder_.emit(spv::OpSwitch,
-                  {declarations.constant(declarations.integer_type(32), 0), only_case});
+    builder_.emit(spv::OpSwitch, {declarations_.word(0), only_case});
     builder_.emit(spv::OpLabel, {only_case});
   });
   variables_.forget_since(region.start.knowledge);
@@ -122,9 +116,9 @@ void Regions::jump(Id end) {
   if (region.label == 0) region.label = builder_.new_id();
   if (left != target) {
     if (!region.flags.contains(end)) {
-      region.flags.emplace(end, variables_.add(builder_.declarations().integer_type(1)));
+      region.flags.emplace(end, variables_.add(declarations_.integer_type(1)));
     }
-    variables_.store(region.flags.at(end), boolean(true));
+    variables_.store(region.flags.at(end), declarations_.boolean(true));
   }
   builder_.emit(spv::OpBranch, {region.label});
 }

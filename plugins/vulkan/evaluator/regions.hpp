@@ -62,9 +62,9 @@ class Regions {
   void open(Kind kind, Id end = 0, Id label = 0);
   void close(bool is_reached);
   void start_block(Id label);
-  Id boolean(bool value) const;
 
   Builder& builder_;
+  Declarations& declarations_ = builder_.declarations();
   Variables& variables_;
   std::vector<Region> open_;
   Id certain_jump_ = 0;  ///< its target, while the bodies in between return

@@ -93,8 +93,7 @@ void Variables::forget_since(size_t checkpoint) {
 void Variables::declare_leaves(Id whole, Id type, size_t first_leaf, std::vector<Id>& indices) {
   const auto& members = declarations_.type(type).members;
   for (uint32_t index = 0; const Type::Member& each : members) {
-    indices.push_back(whole != 0 ? declarations_.constant(declarations_.integer_type(32), index++)
-                                 : 0);
+    indices.push_back(whole != 0 ? declarations_.word(index++) : 0);
     declare_leaves(whole, each.type, first_leaf + each.first_leaf, indices);
     indices.pop_back();
   }

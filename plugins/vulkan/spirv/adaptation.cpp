@@ -103,9 +103,8 @@ std::vector<uint32_t> adapt_module(const Adapter& adapter, const TwBinary& binar
   if (words[kGeneratorWord] >> 16 != kGeneratorShaderc) return adapted;
   // The prelude's KERNEL, which no optimiser would have left as a function.
   if (functions_by_name(module).contains("tw_kernel")) adapted = evaluate_constants(adapted);
-  return adapter.features.reconvergence.shaderMaximalReconvergence
-             ? ask_for_reconvergence(std::move(adapted))
-             : adapted;
+  if (!adapter.features.reconvergence.shaderMaximalReconvergence) return adapted;
+  return ask_for_reconvergence(std::move(adapted));
 }
 
 }  // namespace tilewright::vulkan

@@ -28,7 +28,7 @@ bool has_subgroup_operations(Code module) {
 
 void append_extension(std::vector<uint32_t>& words, std::string_view name) {
   const size_t name_words = name.size() / sizeof(uint32_t) + 1;  // it ends in a zero
-  words.push_back((name_words + 1) << spv::WordCountShift | spv::OpExtension);
+  words.push_back(first_word(spv::OpExtension, name_words));
   words.resize(words.size() + name_words);
   std::memcpy(&words[words.size() - name_words], name.data(), name.size());
 }

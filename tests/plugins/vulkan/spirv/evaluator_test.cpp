@@ -5,23 +5,15 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cstring>
 
-#include "core/device/registry.hpp"
+#include "tests/plugins/vulkan/spirv/compile.hpp"
 
 namespace tilewright::vulkan {
 namespace {
 
 class Evaluated {
  public:
-  explicit Evaluated(const char* text) {
-    const std::string bytes = core::find_plugin("vulkan")->compile(
-        {sizeof(TwSource), "spirv", "probe",
-         "#define WORKGROUP_SIZE 32\n#define SUBGROUP_SIZE 32\n#define ARGUMENT_BYTES 12\n", text});
-    words_.resize(bytes.size() / 4);
-    std::memcpy(words_.data(), bytes.data(), bytes.size());
-    words_ = evaluate_constants(words_);
-  }
+  explicit Evaluated(const char* text) : words_(evaluate_constants(test::compile_to_spirv(text))) {}
 
   ptrdiff_t count(Op op) const {
     return std::ranges::count(instructions_of(words_), op, &Instruction::opcode);
