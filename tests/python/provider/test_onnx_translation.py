@@ -33,6 +33,7 @@ CONSTANTS = {
     "shorter": np.array([0, 0, 3, 3]),
     "twice": np.array([1, 1, 2, 2], np.float32),
     "half_more": np.array([1, 1, 1.5, 1], np.float32),
+    "eighth_more": np.array([1, 1, 1.125, 2], np.float32),
     "margins": np.array([0, 0, 1, 2, 0, 0, 2, 1]),
     "w": random(6, 3, 3, 2),
     "gain": random(6),
@@ -90,6 +91,28 @@ def test_indices_with_gaps_are_not_taken_for_a_range():
     session = on_tilewright(model)
     assert "Gather" in left_to_the_cpu(session)
     assert_close(session.run(None, feed), on_cpu(model).run(None, feed))
+
+
+def test_an_axis_that_keeps_its_extent_is_still_stretched():
+    model = model_of('y = Resize <mode = "linear"> (x, "", eighth_more)')
+    rows = np.arange(5, dtype=np.float32)[:, None]
+    result = on_tilewright(model).run(None, {"x": np.tile(rows, (1, 6, 1, 2))})
+    assert_close(result, [np.tile(np.maximum((rows + 0.5) / 1.125 - 0.5, 0), (1, 6, 1, 4))])
+
+
+def test_an_average_counts_uneven_pads():
+    body = "y = AveragePool <kernel_shape = [1, 3], pads = [0, 2, 0, 1], count_include_pad = 1> (x)"
+    session = on_tilewright(model_of(body))
+    assert left_to_the_cpu(session) == []
+    result = session.run(None, {"x": np.full((1, 6, 1, 3), 3, np.float32)})
+    assert_close(result, [np.tile(np.float32([1, 2, 3, 2]), (1, 6, 1, 1))])
+
+
+@pytest.mark.parametrize(("rows", "left"), [(10, []), (11, ["ConvTranspose"])])
+def test_an_output_shape_may_add_less_than_a_stride(rows, left):
+    node = f"y = ConvTranspose <strides = [2, 1], output_shape = [{rows}, 5]> (x, w)"
+    model = parse(f"net (float[n, 6, 4, 4] x) => (float[] y) {{ {node} }}", w=CONSTANTS["w"])
+    assert left_to_the_cpu(on_tilewright(model)) == left
 
 
 class Attention(nn.Module):

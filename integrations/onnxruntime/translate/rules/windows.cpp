@@ -111,12 +111,14 @@ Results transposed_convolution(Call& call) {
     const Size& stride = window.strides[axis];
     const Size overhang = window.reach(axis) + extra[axis] - stride;
     const Size stretched = input[kFirstSpatialAxis + axis] * stride;
-    require(extra[axis].number() < max(stride, window.dilations[axis]).number(),
-            "its output_padding is a stride or more");
+    const std::optional<int64_t> spacing = max(stride, window.dilations[axis]).number();
+    require(extra[axis].number() < spacing, "its output_padding is a stride or more");
     if (wanted) {
       require(stretched.number().has_value(), "it has an output_shape, and a free extent");
       shape.emplace_back(wanted->end()[axis - window.axes]);
-      window.share_padding(axis, max(stretched + overhang - shape.back(), 0));
+      const Size padding = stretched + overhang - shape.back();
+      require((extra[axis] - padding).number() < spacing, "its output_shape is too large");
+      window.share_padding(axis, max(padding, 0));
       continue;
     }
     if (window.is_same()) {
