@@ -5,9 +5,11 @@ import random as draws
 
 import numpy as np
 import pytest
-from onnx_sessions import assert_close, on_cpu, on_tilewright, onnx, partitions, random
+from onnx_sessions import assert_close, on_cpu, on_tilewright, onnx, onnxruntime, partitions, random
 
 DRAWS = int(os.environ.get("TILEWRIGHT_TEST_DRAWS", "6"))
+# An older CPU provider counts an axis's first padding in place of its last.
+COUNTS_UNEVEN_PADS = tuple(map(int, onnxruntime.__version__.split(".")[:2])) >= (1, 30)
 
 
 def integers(draw, count, least, most):
@@ -45,7 +47,9 @@ def pool(draw, shape):
     attributes = window(draw, len(shape) - 2) | {"ceil_mode": draw.randint(0, 1)}
     if draw.random() < 0.5:
         return "MaxPool", [], attributes
-    return "AveragePool", [], attributes | {"count_include_pad": draw.randint(0, 1)}
+    pads, axes = attributes.get("pads"), len(shape) - 2
+    may_count = COUNTS_UNEVEN_PADS or (pads is not None and pads[:axes] == pads[axes:])
+    return "AveragePool", [], attributes | {"count_include_pad": draw.randint(0, int(may_count))}
 
 
 def resize(draw, shape):
@@ -113,8 +117,9 @@ def test_a_claimed_node_agrees_with_the_cpu_provider(make):
             continue
         try:
             session = on_tilewright(model)
-            served += len(partitions(session))
-            assert_close(session.run(None, feed), expected)
+            if partitions(session):
+                served += 1
+                assert_close(session.run(None, feed), expected)
         except Exception as error:
             constants = [each if each is None or each.ndim < 2 else each.shape for each in node[1]]
             failures.append(f"{seed}: {shape} as {declared}, {node[2]}, {constants}: {error}")
