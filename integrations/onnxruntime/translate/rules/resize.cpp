@@ -36,8 +36,8 @@ struct Axis {
 Axis scaled_axis(const Size& inputs, double scale) {
   require(scale > 0 && scale < 0x1p31, "a scale is out of range");
   if (is_whole(scale)) return {inputs, inputs * static_cast<int64_t>(scale), scale};
-  // ONNX Runtime multiplies in f32, and `interpolate` multiplies the shortest decimal in f64. And an
-  // axis whose extent stays is still stretched in ONNX, but copied by `interpolate`.
+  // ONNX Runtime multiplies in f32, and `interpolate` multiplies the shortest decimal in f64.
+  // An axis whose extent stays is still stretched in ONNX, but copied by `interpolate`.
   const std::optional<int64_t> extent = inputs.number();
   if (!extent) {
     require(is_whole(scale * 64), "its scale is inexact, and its input has a free extent");
