@@ -24,6 +24,8 @@ NAMES = [description.name for description in tilewright.list_operators()]
 
 def torch_outputs(draw):
     """Tensors of the shapes and dtypes that PyTorch returns, or None if it refuses the call."""
+    if draw.name in ("cumsum", "cumprod") and draw.parameters.get("dtype") == torch.bool:
+        return None  # it has no such kernel, but does not look for one on an empty or 0-d tensor
     try:
         if "conv" in draw.name or "pool" in draw.name:  # some lack 16-bit kernels on the CPU
             exact = reference.exact_results(draw.name, draw.parameters, draw.tensors, torch.float64)
