@@ -14,13 +14,14 @@ import torch_reference as reference
 FLOATING = (torch.float32, torch.float16, torch.bfloat16)
 INTEGRAL = (torch.bool, torch.int32, torch.int64)
 SPECIAL = (math.nan, math.inf, -math.inf, 0.0, -0.0)
-# Magnitudes at which the result is in range, but squares or partial sums are not.
+# Magnitudes at which the result is in range, but squares or partial sums are not. They are powers
+# of two, so that whole numbers which cancel still do: no f32 sum can match a remainder of rounding.
 SCALED = {
-    "mean": (1e36,),
-    "var": (1e18,),
-    "var_mean": (1e18,),
-    "std": (1e30, 1e-30),
-    "vector_norm": (1e25, 1e-25),
+    "mean": (2.0**120,),
+    "var": (2.0**60,),
+    "var_mean": (2.0**60,),
+    "std": (2.0**100, 2.0**-100),
+    "vector_norm": (2.0**83, 2.0**-83),
 }
 
 
