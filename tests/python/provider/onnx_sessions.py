@@ -14,6 +14,7 @@ except tilewright.Error as error:
 
 PROVIDER = tilewright.onnxruntime.PROVIDER
 OPTIMIZATION = onnxruntime.GraphOptimizationLevel
+IS_RECENT = tuple(map(int, onnxruntime.__version__.split(".")[:2])) >= (1, 30)
 
 
 def parse(graph, opset=21, **constants):

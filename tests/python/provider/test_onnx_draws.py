@@ -5,11 +5,9 @@ import random as draws
 
 import numpy as np
 import pytest
-from onnx_sessions import assert_close, on_cpu, on_tilewright, onnx, onnxruntime, partitions, random
+from onnx_sessions import IS_RECENT, assert_close, on_cpu, on_tilewright, onnx, partitions, random
 
 DRAWS = int(os.environ.get("TILEWRIGHT_TEST_DRAWS", "6"))
-# An older CPU provider counts an axis's first padding in place of its last.
-COUNTS_UNEVEN_PADS = tuple(map(int, onnxruntime.__version__.split(".")[:2])) >= (1, 30)
 
 
 def integers(draw, count, least, most):
@@ -48,7 +46,8 @@ def pool(draw, shape):
     if draw.random() < 0.5:
         return "MaxPool", [], attributes
     pads, axes = attributes.get("pads"), len(shape) - 2
-    may_count = COUNTS_UNEVEN_PADS or (pads is not None and pads[:axes] == pads[axes:])
+    # An older CPU provider counts an axis's first padding in place of its last.
+    may_count = IS_RECENT or (pads is not None and pads[:axes] == pads[axes:])
     return "AveragePool", [], attributes | {"count_include_pad": draw.randint(0, int(may_count))}
 
 

@@ -11,6 +11,7 @@ import pytest
 import tilewright
 import torch
 from onnx_sessions import (
+    IS_RECENT,
     PROVIDER,
     assert_close,
     left_to_the_cpu,
@@ -42,7 +43,6 @@ CUT = parse(
     }"""
 )
 FEED = {"x": random(2, 3, 5, 8)}
-IS_RECENT = tuple(map(int, onnxruntime.__version__.split(".")[:2])) >= (1, 30)
 
 
 def assert_as_on_cpu(session, model, feed, tolerance=1e-4):
